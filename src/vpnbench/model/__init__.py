@@ -1,0 +1,1 @@
+"""Plans, trials, runs and metrics: plain data."""

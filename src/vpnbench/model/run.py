@@ -1,0 +1,109 @@
+"""One execution of a plan."""
+
+import re
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum, auto
+
+from pydantic import Field
+
+from vpnbench.model.base import Record
+from vpnbench.model.plan import Plan
+from vpnbench.model.trial import Trial
+
+FORMAT_VERSION = 1
+# At AWS, Azure and Google.
+_BURSTABLE = re.compile(r"t[1-4][a-z]?\.|Standard_B|e2-(micro|small|medium)|f1-micro|g1-small")
+
+
+class Condition(StrEnum):
+    """Something about a testbed that colours every result."""
+
+    DESKTOP_ENGINE = auto()
+    USERLAND_PROXY = auto()
+    INSIDE_A_TUNNEL = auto()
+    SPOKE_IN_NAMESPACE = auto()
+
+
+class HostFacts(Record):
+    """The machine under one node. Nodes with one boot id share their CPUs."""
+
+    node: str
+    boot_id: str
+    system: str
+    kernel: str
+    architecture: str
+    cpu_model: str
+    cores: int
+    cpu_flags: list[str]
+    memory_mb: int
+    hypervisor: str
+    governor: str
+    cgroup_version: int
+    congestion_control: str
+    instance_type: str = ""
+    pinned_to: list[int] = Field(default_factory=list)
+    versions: dict[str, str] = Field(default_factory=dict)
+
+    @property
+    def is_burstable(self) -> bool:
+        return bool(_BURSTABLE.match(self.instance_type))
+
+
+class MarkerProof(Record):
+    """What a capture of the link showed while a known marker crossed it."""
+
+    target: str
+    link: str
+    arrived: bool
+    captured_packets: int
+    tunnel_packets: int | None  # None for a user's own tunnel, whose packets cannot be told from others.
+    marker_on_link: bool
+    fault: str = ""
+
+
+class Pilot(Record):
+    """A short TCP transfer over each target, which sets the rate of the `cpu` workload on one link."""
+
+    link: str
+    throughput_mbps: dict[str, float]
+    cpu_rate_mbps: float | None
+
+
+class Precision(Record):
+    """`--precision`: the plan's rounds are a pilot, and then grow to what it shows to be needed."""
+
+    share: float
+    pilot_rounds: int
+    budget_s: float
+    needed_rounds: int | None = None
+
+
+class RunInfo(Record):
+    format_version: int = FORMAT_VERSION
+    run_id: str
+    vpnbench_version: str
+    started: datetime
+    resumed: list[datetime] = Field(default_factory=list)
+    finished: datetime | None = None
+    command: list[str]
+    testbed: str
+    site_name: str = ""
+    site: dict[str, str] = Field(default_factory=dict)  # The settings that name and reach the machines.
+    conditions: dict[Condition, str] = Field(default_factory=dict)
+    plan: Plan
+    precision: Precision | None = None
+    hosts: list[HostFacts] = Field(default_factory=list)
+    pilots: list[Pilot] = Field(default_factory=list)
+    proofs: list[MarkerProof] = Field(default_factory=list)
+
+    @property
+    def planned_trials(self) -> int:
+        plan = self.plan
+        return plan.rounds * len(plan.links) * len(plan.targets) * len(plan.workloads)
+
+
+@dataclass(frozen=True)
+class Run:
+    info: RunInfo
+    trials: list[Trial]

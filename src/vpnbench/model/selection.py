@@ -1,0 +1,28 @@
+"""Which trials and metrics to look at: --group, --metric and --where."""
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Selection:
+    group: str | None = None
+    metrics: tuple[str, ...] = ()
+    where: dict[str, list[str]] = field(default_factory=dict)  # Any of a column's values, and every column.
+    decimal: str | None = None
+
+
+def column_key(name: str) -> str:
+    """`Throughput (Mbps)` and `throughput_mbps` are one column."""
+    return re.sub(r"[\W_]+", "_", name.casefold()).strip("_")
+
+
+def matches(cell: str, wanted: Iterable[str]) -> bool:
+    def comparable(text: str) -> str | float:
+        with suppress(ValueError):
+            return float(text.replace(",", "."))
+        return text.strip().casefold()
+
+    return comparable(cell) in map(comparable, wanted)

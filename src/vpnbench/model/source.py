@@ -1,0 +1,32 @@
+"""Trials from one place: a run folder, or somebody's file."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from vpnbench.model.run import RunInfo
+from vpnbench.model.sighting import Sighting
+from vpnbench.model.trial import Sample, Trial
+
+TABLE = "table"  # The workload of rows that name none.
+LOOPBACK = "loopback"  # A key of a trial's details.
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    trials: list[Trial]
+    series: Callable[[Trial], Iterable[Sample]] = lambda _: ()
+    info: RunInfo | None = None
+    configs: dict[str, str] = field(default_factory=dict)
+    identity: str = ""  # The same for a copy.
+    is_table: bool = False
+    is_named: bool = True  # Whether its targets have names, and not just addresses.
+    published: tuple[str, datetime] | None = None  # Its id and time, if it comes from Elasticsearch.
+    sightings: dict[str, Sighting] = field(default_factory=dict)  # By trial id, for a tool's output.
+
+
+def series_readers(sources: Iterable[Source]) -> dict[str, Callable[[Trial], Iterable[Sample]]]:
+    """By run id. A table of a run's trials has that run's id, and none of its series."""
+    ordered = sorted(sources, key=lambda source: not source.is_table)
+    return {trial.run_id: source.series for source in ordered for trial in source.trials}

@@ -1,0 +1,90 @@
+"""One workload, on one target, over one link, once."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import Field, JsonValue
+
+from vpnbench.model.base import Record
+from vpnbench.model.plan import DIRECT, IPIP6, DataPlane
+
+# Keys of a trial's details.
+ENDS_AT_ROUTER = "mtr_ends_at_router"
+PATH_RTT = "path_rtt_s"
+CPU_BASELINE = "cpu_baseline"
+PILOT_ROUNDS = "pilot_rounds"
+RECONNECTS = "reconnects"  # Also in a trial that failed for it, and so has no metrics.
+SENDER_LIMITED = "sender_limited"
+TUNNEL_AGE = "tunnel_age_s"
+
+Status = Literal["ok", "failed", "skipped"]
+
+
+class EndFacts(Record):
+    """One end of a tunnel, as observed and not as asked for."""
+
+    node: str
+    data_plane: DataPlane
+    implementation: str = ""
+    version: str = ""
+    cipher: str = ""
+    mtu: int | None = None
+    port: int | None = None
+
+
+class Evidence(Record):
+    """Bytes over the whole trial, warm-up included, in the direction of the traffic."""
+
+    received_bytes: int
+    tunnel_bytes: int | None
+    link_bytes: int | None
+
+
+class Sample(Record):
+    """A point of a time series. `t` counts seconds from the end of the warm-up, on the controller's clock."""
+
+    t: float
+    metric: str
+    value: float | None
+    node: str
+    host: str
+    peer: str = ""
+
+
+class Trial(Record):
+    run_id: str
+    trial_id: str
+    round: int | None
+    target: str
+    vpn: str
+    workload: str
+    kind: str
+    link: str
+    settings: dict[str, JsonValue] = Field(default_factory=dict)
+    parameters: dict[str, JsonValue] = Field(default_factory=dict)
+    status: Status
+    reason: str = ""
+    started: datetime | None = None
+    window_start: datetime | None = None
+    window_end: datetime | None = None
+    ends: list[EndFacts] = Field(default_factory=list)
+    hosts: list[str] = Field(default_factory=list)  # Boot ids.
+    tunnel_verified: bool | None = None
+    checks: list[str] = Field(default_factory=list)  # The proofs that were possible, and passed.
+    evidence: Evidence | None = None
+    details: dict[str, JsonValue] = Field(default_factory=dict)
+    metrics: dict[str, float] = Field(default_factory=dict)
+
+    @property
+    def is_direct(self) -> bool:
+        return self.vpn == DIRECT
+
+    @property
+    def is_reference(self) -> bool:
+        """It encrypts nothing, so it is no contender."""
+        return self.vpn in (DIRECT, IPIP6)
+
+    def observed(self, fact: str) -> str:
+        """One fact of the ends: once where they agree, else `hub/spoke`."""
+        values = (getattr(end, fact) for end in self.ends)
+        return "/".join(dict.fromkeys(str(value) for value in values if value))
