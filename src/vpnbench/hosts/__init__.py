@@ -1,0 +1,1 @@
+"""What a node's machine is, has and lacks."""

@@ -1,0 +1,103 @@
+"""Questions to a node's network stack."""
+
+import json
+import secrets
+from dataclasses import dataclass
+from ipaddress import IPv4Address, IPv4Interface
+
+from vpnbench.nodes.node import Node
+
+
+@dataclass(frozen=True)
+class Counters:
+    """Bytes, as one end sees them."""
+
+    sent: int
+    received: int
+
+    def __sub__(self, earlier: "Counters") -> "Counters":
+        return Counters(self.sent - earlier.sent, self.received - earlier.received)
+
+
+@dataclass(frozen=True)
+class Interface:
+    kind: str
+    mtu: int
+
+
+def new_interface_name() -> str:
+    return f"vpnb{secrets.token_hex(3)}"
+
+
+def describe_interface(node: Node, name: str) -> Interface:
+    link = json.loads(node.run("ip", "-d", "-j", "link", "show", "dev", name))[0]
+    return Interface(link.get("linkinfo", {}).get("info_kind", ""), link["mtu"])
+
+
+def can_add_interface(node: Node, kind: str, *options: str) -> bool:
+    """Ask the kernel itself, which also loads the module where there is one."""
+    name = new_interface_name()
+    with node.undoing("ip", "link", "delete", name):
+        return node.attempt("ip", "link", "add", name, "type", kind, *options).ok
+
+
+def can_open_tun(node: Node) -> bool:
+    return node.attempt("sh", "-c", "test -c /dev/net/tun && exec 3<>/dev/net/tun").ok
+
+
+def has_ipv6(node: Node) -> bool:
+    return node.read("/proc/sys/net/ipv6/conf/default/disable_ipv6").strip() == "0"
+
+
+def is_real_root(node: Node) -> bool:
+    return node.read("/proc/self/uid_map").split() in ([], ["0", "0", "4294967295"])
+
+
+def is_listening(node: Node, port: int, protocol: str = "tcp") -> bool:
+    return bool(node.attempt("ss", "-Hln", f"--{protocol}", f"sport = :{port}", quiet=True).output.strip())
+
+
+@dataclass(frozen=True)
+class Route:
+    interface: str
+    source: str
+    gateway: str | None
+
+
+def route_to(node: Node, address: str) -> Route:
+    """Ask the routing table; nothing is sent."""
+    route = json.loads(node.run("ip", "-j", "route", "get", address))[0]
+    return Route(route["dev"], route.get("prefsrc", ""), route.get("gateway"))
+
+
+def default_route(node: Node) -> Route | None:
+    routes = json.loads(node.run("ip", "-4", "-j", "route", "show", "default"))
+    hops = [hop for route in routes for hop in route.get("nexthops", [route]) if "dev" in hop]
+    return Route(hops[0]["dev"], "", hops[0].get("gateway")) if hops else None
+
+
+def addresses(node: Node, *interface: str) -> list[IPv4Interface]:
+    links = json.loads(node.run("ip", "-4", "-j", "address", "show", *interface))
+    return [
+        IPv4Interface(f"{a['local']}/{a['prefixlen']}") for link in links for a in link.get("addr_info", [])
+    ]
+
+
+def resolve(node: Node, name: str) -> str | None:
+    """Give a host's IPv4 address, as this node finds it."""
+    try:
+        return str(IPv4Address(name))
+    except ValueError:
+        return next(iter(node.attempt("getent", "ahostsv4", name).output.split()), None)
+
+
+def snmp_counter(node: Node, protocol: str, name: str) -> int:
+    names, values = (
+        line.split() for line in node.read("/proc/net/snmp").splitlines() if line.startswith(f"{protocol}:")
+    )
+    return int(values[names.index(name)])
+
+
+def interface_counters(node: Node, interface: str) -> Counters:
+    counts = json.loads(node.run("ip", "-s", "-j", "link", "show", "dev", interface))[0]["stats64"]
+    return Counters(counts["tx"]["bytes"], counts["rx"]["bytes"])

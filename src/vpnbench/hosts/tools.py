@@ -1,0 +1,72 @@
+"""The programs that a node needs, and the packages that hold them."""
+
+import os
+import re
+import shutil
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from vpnbench.nodes.node import SEARCH_PATH, Node
+
+Locator = Callable[[str], str | None]
+
+
+@dataclass(frozen=True)
+class Tool:
+    """`places` lists where distributions put it, if not on the PATH under its name."""
+
+    name: str
+    apt: str
+    dnf: str | None
+    places: tuple[str, ...] = ()
+    version_flag: str | None = "--version"
+    only_for: str | None = None  # The one data plane that needs it.
+    disturbs: str | None = None  # The pid file of a daemon that installing it would change.
+
+    def path(self, locate: Locator) -> str | None:
+        return next(filter(None, map(locate, self.places or (self.name,))), None)
+
+    def version(self, node: Node) -> str:
+        path = self.path(node.locate)
+        if not path or not self.version_flag:
+            return ""
+        reply = node.attempt(path, self.version_flag)
+        match = re.search(r"\d+(\.\d+)+|\d{8}", reply.output + reply.errors)
+        return match[0] if match else ""
+
+
+COMMON_TOOLS = (
+    Tool("iperf3", "iperf3", "iperf3"),
+    Tool("mtr", "mtr-tiny", "mtr"),
+    Tool("ping", "iputils-ping", "iputils", version_flag="-V"),
+    Tool("tcpdump", "tcpdump", "tcpdump"),
+    Tool("ethtool", "ethtool", "ethtool"),
+    Tool("ip", "iproute2", "iproute", version_flag=None),
+    Tool("ss", "iproute2", "iproute", version_flag=None),
+    Tool("setsid", "util-linux", "util-linux", version_flag=None),
+    Tool("getconf", "libc-bin", "glibc-common", version_flag=None),
+)
+LINK_TOOLS = (
+    Tool("tc", "iproute2", "iproute-tc", version_flag=None),
+    Tool("nft", "nftables", "nftables"),
+)
+NAMESPACE_TOOLS = tuple(
+    Tool(name, package, "util-linux", version_flag=None)
+    for name, package in (("unshare", "util-linux"), ("nsenter", "util-linux"), ("mount", "mount"))
+)
+
+
+def locate_here(name: str) -> str | None:
+    """Look on this machine, before it has any node."""
+    if name.startswith(os.sep):
+        return name if Path(name).exists() else None
+    return shutil.which(name, path=SEARCH_PATH)
+
+
+def missing(tools: Iterable[Tool], locate: Locator) -> list[Tool]:
+    return [tool for tool in dict.fromkeys(tools) if not tool.path(locate)]
+
+
+def names(tools: Iterable[Tool]) -> str:
+    return ", ".join(tool.name for tool in tools)

@@ -1,0 +1,140 @@
+"""One long-lived shell on a node, reached through any command that ends in `sh`."""
+
+import os
+import re
+import secrets
+import selectors
+import shlex
+import subprocess
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from importlib.resources import files
+
+from vpnbench.errors import RefusalError
+
+LEASE_S = 15
+_HEARTBEAT_S = 2
+_OPEN_TIMEOUT_S = 60
+_CLOSE_TIMEOUT_S = 15
+# Time for a reply to cross a congested link, on top of its command's own deadline.
+_REPLY_MARGIN_S = 15
+
+
+class NodeLostError(RefusalError):
+    """The node's shell could not be opened, or stopped answering."""
+
+    def __init__(self, node: str, detail: str) -> None:
+        super().__init__(f"lost the {node}: {detail}", "It undoes what the run made there within 30 s.")
+        self.detail = detail
+
+
+@dataclass(frozen=True)
+class Reply:
+    status: int
+    output: str
+    errors: str
+
+    @property
+    def ok(self) -> bool:
+        return self.status == 0
+
+
+class Channel:
+    """Requests go one at a time. The node cleans itself when the channel closes or its heartbeat stops."""
+
+    def __init__(self, name: str, shell: Sequence[str], folder: str) -> None:
+        self._name = name
+        self._received = bytearray()
+        self._complaints = bytearray()
+        self._sending = threading.Lock()
+        self._closed = threading.Event()
+        self.usable = self._has_opened = False
+        # A process group of its own keeps Ctrl-C from ending the shell before it has cleaned up.
+        self._process = subprocess.Popen(
+            shell, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE, process_group=0
+        )
+        assert self._process.stdin and self._process.stdout and self._process.stderr
+        self._input = self._process.stdin
+        self._streams = selectors.DefaultSelector()
+        self._streams.register(self._process.stdout, selectors.EVENT_READ, self._received)
+        self._streams.register(self._process.stderr, selectors.EVENT_READ, self._complaints)
+        try:
+            self._send(_keeper_script(folder))
+            ready = self._receive(rb"\nready %b (\d+)\n" % re.escape(folder.encode()), _OPEN_TIMEOUT_S)
+        except BaseException:
+            self.close()
+            raise
+        self.greeting, self.keeper_pid = ready[0], int(ready[1])
+        self.usable = self._has_opened = True
+        threading.Thread(target=self._beat, daemon=True).start()
+
+    def request(self, words: Sequence[str], timeout: float) -> Reply:
+        """Call a function of library.sh, or a shell built-in."""
+        if not self.usable:
+            raise NodeLostError(self._name, "its shell is closed")
+        token = secrets.token_hex(8)
+        # An interrupt between here and the reply leaves the channel out of step for good.
+        self.usable = False
+        self._send(shlex.join(["reply", token, *words]) + "\n")
+        trailer = rb"\n%b (\d+)\n(.*)\n%b\n" % (token.encode(), token.encode())
+        output, status, errors = self._receive(trailer, timeout + _REPLY_MARGIN_S)
+        self.usable = True
+        return Reply(int(status), output, errors)
+
+    def post(self, words: Sequence[str]) -> None:
+        """Call a function that prints nothing, and do not wait for it."""
+        self._send(shlex.join(words) + "\n")
+
+    def close(self) -> None:
+        """End the lease, and wait while the node cleans itself."""
+        self.usable = False
+        self._closed.set()
+        with suppress(OSError):
+            self._input.close()
+        try:
+            self._process.wait(_CLOSE_TIMEOUT_S)
+        except subprocess.TimeoutExpired:
+            with suppress(PermissionError):
+                self._process.kill()
+        self._streams.close()
+        for stream in (self._process.stdout, self._process.stderr):
+            if stream:
+                stream.close()
+
+    def _beat(self) -> None:
+        while not self._closed.wait(_HEARTBEAT_S):
+            self._send("\n")
+
+    def _send(self, text: str) -> None:
+        # A broken pipe shows as the end of the shell's output, where its last words can be read.
+        with self._sending, suppress(OSError, ValueError):
+            self._input.write(text.encode())
+            self._input.flush()
+
+    def _receive(self, trailer: bytes, timeout: float) -> list[str]:
+        """Give what came before the trailer, then the trailer's groups."""
+        deadline = time.monotonic() + timeout
+        while not (match := re.search(trailer, self._received, re.DOTALL)):
+            if not self._streams.get_map():
+                words = self._complaints or (b"" if self._has_opened else self._received)
+                said = " | ".join(words.decode(errors="replace").strip().splitlines()[-2:])
+                raise NodeLostError(self._name, said or "its shell ended")
+            if not (ready := self._streams.select(deadline - time.monotonic())):
+                raise NodeLostError(self._name, f"no answer in {timeout:.0f} s")
+            for key, _ in ready:
+                if chunk := os.read(key.fd, 1 << 16):
+                    key.data.extend(chunk)
+                else:
+                    self._streams.unregister(key.fileobj)
+        parts = [part.decode(errors="replace") for part in (self._received[: match.start()], *match.groups())]
+        del self._received[: match.end()]
+        return parts
+
+
+def _keeper_script(folder: str) -> str:
+    scripts = files(__package__)
+    library = shlex.quote((scripts / "library.sh").read_text())
+    return f"library={library}\n{(scripts / 'keeper.sh').read_text()}\nkeep {folder} {LEASE_S}\n"

@@ -1,0 +1,224 @@
+"""The one interface to a place that runs commands. Namespaces, containers and SSH hosts differ only in
+the command that opens their shell."""
+
+import itertools
+import logging
+import os
+import re
+import secrets
+import shlex
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+from vpnbench.errors import TrialError
+from vpnbench.nodes.channel import Channel, Reply
+
+COMMAND_TIMEOUT_S = 15.0
+FOLDER_PREFIX = "/run/vpnbench-"
+# Where the controller looks for its own machine's tools, which a user's PATH often leaves out.
+SEARCH_PATH = os.pathsep.join([os.environ.get("PATH", ""), "/usr/sbin", "/sbin"])
+# Prints a node's own time, on the clock that ping stamps its replies with.
+WALL_CLOCK = ("date", "+%s.%N")
+_TIMED_OUT = (124, 137)
+_log = logging.getLogger("vpnbench.commands")
+
+
+class CommandError(TrialError):
+    """A command failed or missed its deadline."""
+
+
+def echo(where: str, argv: Sequence[str], ending: str = "") -> None:
+    """Show a command under -v, so that a user can repeat it by hand."""
+    _log.info("[%s] %s%s", where, shlex.join(argv), ending)
+
+
+def wait_until(is_ready: Callable[[], object], timeout: float) -> bool:
+    """Poll, eagerly at first, until something is ready or the time is up."""
+    deadline = time.monotonic() + timeout
+    pause = 0.002
+    while not is_ready():
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(pause)
+        pause = min(pause * 1.3, 0.1)
+    return True
+
+
+class Node:
+    """Runs commands as root, holds private files, and keeps a journal of what to undo when its lease ends."""
+
+    # Set on a node in a user namespace: the controller's own Python, which such a node can run.
+    rootless_python: str | None = None
+    # What goes before a program, and before a function of library.sh, to reach this node's network.
+    entering: Sequence[str] = ()
+    sampling: Sequence[str] = ()
+
+    def __init__(self, name: str, shell: Sequence[str], is_container: bool = False) -> None:
+        self.name = name
+        self.is_container = is_container
+        self.folder = FOLDER_PREFIX + secrets.token_hex(4)
+        echo("controller", shell)
+        self.channel = Channel(name, shell, self.folder)
+        self._entries = (f"{number:09}" for number in itertools.count())
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.channel.close()
+
+    def attempt(self, *argv: str | int, timeout: float = COMMAND_TIMEOUT_S, quiet: bool = False) -> Reply:
+        """Run a command whose failure is an answer."""
+        words = [str(word) for word in argv]
+        if not quiet:
+            echo(self.name, words)
+        return self.channel.request(["timeout", "-k", "1", f"{timeout:g}", *self.entering, *words], timeout)
+
+    def run(self, *argv: str | int, timeout: float = COMMAND_TIMEOUT_S, label: str = "") -> str:
+        """Run a command that must succeed, and give its output. `label` stands for a long one in errors."""
+        reply = self.attempt(*argv, timeout=timeout)
+        if reply.ok:
+            return reply.output
+        said = " ".join((reply.errors or reply.output).split())[-300:] or f"status {reply.status}"
+        outcome = f"did not finish in {timeout:g} s" if reply.status in _TIMED_OUT else f"failed: {said}"
+        raise CommandError(f"on the {self.name}, `{label or shlex.join(map(str, argv))}` {outcome}")
+
+    def call(self, *words: str | int) -> Reply:
+        """Call a function of library.sh or a shell built-in, which costs the node no new program."""
+        return self.channel.request([str(word) for word in words], COMMAND_TIMEOUT_S)
+
+    def record(self, name: str, *words: str | int) -> None:
+        """Have the node keep a call's output. Nothing waits for it, so no delay bends a schedule."""
+        self.channel.post(["record", name, *map(str, words)])
+
+    def collect(self, name: str) -> list[str]:
+        """Give each output that was recorded under a name, and forget them."""
+        return [text.strip("\n") for text in re.findall(r"(?:.+\n)*\n", self.call("collect", name).output)]
+
+    def start(self, *argv: str | int) -> "Process":
+        """Start a background process, which ends with the node at the latest."""
+        words = [str(word) for word in argv]
+        echo(self.name, words, " &")
+        job = next(self._entries)
+        return Process(self, job, int(self.call("start", job, *self.entering, *words).output))
+
+    def write(self, name: str, text: str) -> str:
+        """Put a file of mode 0600 in the node's private folder, and give its path."""
+        reply = self.call("put", name, text)
+        if not reply.ok:
+            raise CommandError(f"on the {self.name}, cannot write {name}: {reply.errors}")
+        return f"{self.folder}/{name}"
+
+    def read(self, path: str) -> str:
+        """Give a file's text, or nothing where there is no such file."""
+        return self.attempt("cat", path, quiet=True).output
+
+    def locate(self, name: str) -> str | None:
+        """Give the path of a program, or of a file named by its full path, if the node has it."""
+        if name.startswith("/"):
+            return name if self.call("test", "-e", name).ok else None
+        return self.call("command", "-v", name).output.strip() or None
+
+    @contextmanager
+    def undoing(self, *argv: str | int, timeout: int = 5) -> Iterator[None]:
+        """Run a command at the end of the block, or when the lease ends. Enter before making the thing."""
+        entry = next(self._entries)
+        words = [str(word) for word in argv]
+        self.write(
+            f"undo/{entry}", f"timeout {timeout} {shlex.join([*self.entering, *words])} >/dev/null 2>&1\n"
+        )
+        try:
+            yield
+        finally:
+            echo(self.name, words)
+            self.undo(entry)
+
+    def undo(self, entry: str) -> None:
+        # Where the channel is gone, the keeper does this by itself.
+        if self.channel.usable:
+            self.call("undo", entry)
+
+    @property
+    def network_pid(self) -> int:
+        """A process in this node's network namespace."""
+        return self.channel.keeper_pid
+
+    @cached_property
+    def boot_id(self) -> str:
+        return self.read("/proc/sys/kernel/random/boot_id").strip()
+
+
+class Process:
+    """A background process. Leaving its block stops it and removes its output from the node."""
+
+    def __init__(self, node: Node, job: str, pid: int) -> None:
+        self.node = node
+        self.pid = pid
+        self._job = job
+        self._output = ""
+        self._lines_read = 0
+        self._unfinished_line = ""
+        self._is_gone = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._is_gone = True
+        self.node.undo(self._job)
+
+    def status(self) -> int | None:
+        """Give the exit status, or None while it runs."""
+        reply = self.node.call("status", self._job)
+        return int(reply.output) if reply.ok else None
+
+    def wait(self, timeout: float) -> bool:
+        return wait_until(lambda: self.status() is not None, timeout)
+
+    def stop(self) -> None:
+        """End it, and keep its output readable."""
+        self.node.call("stop", self._job)
+
+    def outlive_lease(self) -> None:
+        """Let it finish whatever becomes of the controller."""
+        self.node.call("rm", f"{self.node.folder}/undo/{self._job}")
+
+    def mark(self) -> None:
+        """Note how many lines it has printed by now."""
+        self.node.record(f"jobs/{self._job}.marks", "grep", "-c", "", self._log_path)
+
+    def marks(self) -> list[int]:
+        return [int(count) for count in self.node.collect(f"jobs/{self._job}.marks")]
+
+    @property
+    def _log_path(self) -> str:
+        return f"{self.node.folder}/jobs/{self._job}.log"
+
+    def output(self) -> str:
+        """Give all that it has printed so far, on either stream. Only what is new is fetched."""
+        if not self._is_gone:
+            fresh = self.node.attempt(
+                "tail", "-n", f"+{self._lines_read + 1}", self._log_path, quiet=True
+            ).output
+            lines, line_end, self._unfinished_line = fresh.rpartition("\n")
+            self._output += lines + line_end
+            self._lines_read += fresh.count("\n")
+        return self._output + self._unfinished_line
+
+
+@dataclass(frozen=True)
+class End:
+    """One side of a link. `tools` shares the network of `node`; in containers it has its own cgroup."""
+
+    node: Node
+    tools: Node
+    link_interface: str
+
+    @property
+    def observer(self) -> Node:
+        """The node that reads the VPN's processes: not its own, where another can see them."""
+        return self.tools if self.tools.is_container else self.node
