@@ -1,0 +1,8 @@
+# No VPN: the tools that make traffic, measure it and shape the link.
+ARG BASE_IMAGE=debian:13-slim
+FROM ${BASE_IMAGE}
+RUN apt-get update \
+    && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
+        ethtool iperf3 iproute2 iputils-ping mtr-tiny nftables tcpdump \
+    && rm -rf /var/lib/apt/lists/*
+LABEL vpnbench=image

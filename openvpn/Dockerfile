@@ -1,0 +1,8 @@
+# OpenVPN. It uses DCO where the host has the module.
+ARG BASE_IMAGE=debian:13-slim
+FROM ${BASE_IMAGE}
+RUN apt-get update \
+    && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
+        iproute2 openvpn \
+    && rm -rf /var/lib/apt/lists/*
+LABEL vpnbench=image

@@ -1,0 +1,32 @@
+"""The bare link, measured like any other target."""
+
+from vpnbench.model.plan import DIRECT, Target
+from vpnbench.model.trial import EndFacts
+from vpnbench.nodes.node import End
+from vpnbench.tunnels.tunnel import Destination, Tunnel
+from vpnbench.tunnels.wiring import Wiring
+
+
+class Direct(Tunnel):
+    vpn = DIRECT
+    default_port = 5201
+    default_mtu = 1500
+    overhead = 0
+    data_planes = ("none",)
+    protocol = "tcp"
+
+    def __init__(self, target: Target, wiring: Wiring) -> None:
+        super().__init__(target, wiring)
+        self.mtu = wiring.link_mtu
+
+    @property
+    def destination(self) -> Destination:
+        wiring = self.wiring
+        anywhere = "::" if ":" in wiring.dial_address else "0.0.0.0"
+        return Destination(wiring.dial_address, wiring.dial_port, anywhere, wiring.listen_port)
+
+    def _observe(self, end: End) -> EndFacts:
+        return EndFacts(node=end.node.name, data_plane="none", mtu=self.mtu)
+
+    def counters(self, spoke: End) -> None:
+        return None

@@ -1,0 +1,277 @@
+"""IPsec: strongSwan with swanctl and IKEv2, over kernel ESP, else kernel-libipsec."""
+
+import json
+import re
+import secrets
+from dataclasses import dataclass
+from functools import cached_property
+from ipaddress import ip_network
+from typing import ClassVar
+
+from vpnbench.errors import SkipError, TrialError
+from vpnbench.hosts.network import Counters, describe_interface
+from vpnbench.hosts.tools import Tool
+from vpnbench.model.plan import cipher_named
+from vpnbench.model.trial import EndFacts
+from vpnbench.nodes.node import End, Node
+from vpnbench.tunnels.pki import Authority
+from vpnbench.tunnels.tunnel import Sessions, Tunnel
+
+
+def _plugin(name: str, apt: str, dnf: str, only_for: str | None = None) -> Tool:
+    folders = ("/usr/lib/ipsec/plugins", "/usr/lib64/strongswan/plugins")
+    places = tuple(f"{folder}/libstrongswan-{name}.so" for folder in folders)
+    return Tool(
+        f"strongSwan's {name} plugin",
+        apt,
+        dnf,
+        places,
+        version_flag=None,
+        only_for=only_for,
+        disturbs="/run/charon.pid",
+    )
+
+
+_CHARON = Tool(
+    "charon", "strongswan-charon", "strongswan", ("/usr/lib/ipsec/charon", "/usr/libexec/strongswan/charon")
+)
+_CRYPTO_PLUGINS = "random nonce openssl pem pkcs1 pkcs8 x509 pubkey hmac kdf"
+_LIBIPSEC_MTU = 1400
+IKE_PORT = 500
+_LAST_PRIORITY = 2**31 - 1
+_PROPOSALS = {
+    "AES-256-GCM": "aes256gcm16",
+    "AES-128-GCM": "aes128gcm16",
+    "ChaCha20-Poly1305": "chacha20poly1305",
+}
+
+# AppArmor confines charon and swanctl to their standard paths, and charon's pid file has a fixed place. So
+# both see this tunnel's files at those paths, in their own mount namespace. /run goes last: it hides $0.
+_PRIVATE_VIEW = """set -e
+etc=/etc; [ -d /etc/strongswan/swanctl ] && etc=/etc/strongswan
+mount --bind "$0/strongswan.conf" $etc/strongswan.conf
+mount --bind "$0/swanctl" $etc/swanctl
+mkdir -p "$0/run/strongswan"
+mount -n --bind "$0/run" /run
+exec "$@"
+""".strip().replace("\n", "; ")
+
+_LIVE_SA = re.compile(r"spi-in=(\w+) [^{}]*?bytes-in=(\d+)")
+_CLOSED_SA = re.compile(r"closing CHILD_SA \S+ with SPIs (\w+)_i \((\d+) bytes\) .* === (\S+)")
+
+
+@dataclass(frozen=True)
+class _Peer:
+    name: str
+    address: str
+    reqid: int
+
+    @property
+    def host(self) -> str:
+        return str(ip_network(self.address))
+
+
+def _unused_number() -> int:
+    """A reqid or SPI far above those that strongSwan hands out from 1."""
+    return 2**24 + secrets.randbelow(2**30)
+
+
+class Ipsec(Tunnel):
+    vpn = "ipsec"
+    default_port = 4500
+    default_mtu = _LIBIPSEC_MTU
+    overhead = 20 + 8 + 8 + 8 + 3 + 2 + 16  # IPv4, UDP, ESP header, IV, padding, trailer, tag
+    data_planes = ("kernel", "userspace")
+    ciphers = tuple(_PROPOSALS)
+    settings: ClassVar = {
+        "mtu": "# On the route through the tunnel: ip route change PEER_NETWORK ... mtu {}",
+        "mss": "# On the route through the tunnel: ip route change PEER_NETWORK ... advmss {}",
+        "cipher": "esp_proposals = {}",
+        "queue_length": "# Once charon is up: ip link set ipsec0 txqueuelen {}",
+        "data_plane": "# Load the kernel-libipsec plugin before kernel-netlink.",
+        "keepalive": "dpd_delay = {}s",
+        "rekey": "rekey_time = {}s",
+        "inner": "",
+    }
+    tools = (
+        _CHARON,
+        Tool("swanctl", "strongswan-swanctl", "strongswan", version_flag=None),
+        Tool("unshare", "util-linux", "util-linux", version_flag=None),
+        _plugin("openssl", "libstrongswan-standard-plugins", "strongswan"),
+        _plugin("kernel-libipsec", "libcharon-extra-plugins", "strongswan-libipsec", only_for="userspace"),
+    )
+
+    @classmethod
+    def _kernel_obstacle(cls, node: Node) -> str:
+        # Documentation addresses and no policy: this state can never carry a packet.
+        state = ("src", "192.0.2.1", "dst", "192.0.2.2", "proto", "esp", "spi", _unused_number())
+        cipher = ("mode", "tunnel", "aead", "rfc4106(gcm(aes))", "0x" + "00" * 36, 128)
+        with node.undoing("ip", "xfrm", "state", "delete", *state):
+            if node.attempt("ip", "xfrm", "state", "add", *state, *cipher).ok:
+                return ""
+        return "the kernel has no ESP with AES-GCM; run `modprobe esp4`, or use a kernel with CONFIG_INET_ESP"
+
+    @classmethod
+    def added_bytes(cls, end: EndFacts) -> int:
+        """ESP pads the packet and its 2-byte trailer to a multiple of 4."""
+        return cls.overhead - 3 + -((end.mtu or 0) + 2) % 4
+
+    @classmethod
+    def config_line(cls, key: str, value: object) -> str:
+        return super().config_line(key, _PROPOSALS.get(str(value), value))
+
+    @cached_property
+    def _peers(self) -> dict[End, _Peer]:
+        return {
+            end: _Peer(f"end{number}", self.wiring.inner_address(end), _unused_number())
+            for number, end in enumerate(self.wiring.ends)
+        }
+
+    @cached_property
+    def _credentials(self) -> dict[End, dict[str, str]]:
+        authority = Authority()
+        credentials = {}
+        for end, peer in self._peers.items():
+            identity = authority.issue(peer.name, is_server=end is self.wiring.hub)
+            credentials[end] = {
+                "x509ca/ca.crt": authority.certificate,
+                "x509/end.crt": identity.certificate,
+                "private/end.key": identity.key,
+            }
+        return credentials
+
+    def _peers_of(self, end: End) -> list[_Peer]:
+        others = self.wiring.spokes if end is self.wiring.hub else (self.wiring.hub,)
+        return [self._peers[other] for other in others]
+
+    def start(self, end: End) -> None:
+        node, own, is_hub = end.node, self._peers[end], end is self.wiring.hub
+        in_userspace = self._data_plane(end) == "userspace"
+        if in_userspace and self.mtu > _LIBIPSEC_MTU:
+            raise SkipError(
+                f"kernel-libipsec cuts packets over {_LIBIPSEC_MTU} bytes; lower the target's mtu"
+            )
+        for name, text in self._credentials[end].items():
+            self._put(end, f"swanctl/{name}", text)
+        self._put_config(
+            end,
+            "strongswan.conf",
+            "strongswan.conf.j2",
+            crypto_plugins=_CRYPTO_PLUGINS,
+            in_userspace=in_userspace,
+            # On a shared host, another strongSwan may want port 500.
+            ike_port=IKE_PORT if is_hub and end.tools.is_container else 0,
+            nat_t_port=self.wiring.listen_port if is_hub else 0,
+            acquire_expiry=node.read("/proc/sys/net/core/xfrm_acq_expires").strip() or 30,
+        )
+        peers = self._peers_of(end)
+        self._put_config(
+            end,
+            "swanctl/swanctl.conf",
+            "swanctl.conf.j2",
+            identity=own.name,
+            peers=peers,
+            is_hub=is_hub,
+            esp_proposal=_PROPOSALS[self.target.cipher or self.ciphers[0]],
+            may_roam=self.wiring.may_roam,
+        )
+
+        # Deleting the address also deletes every route that has it as source.
+        self._undo_later(end, "ip", "address", "delete", own.host, "dev", "lo")
+        node.run("ip", "address", "add", own.host, "dev", "lo", *(["nodad"] if ":" in own.host else []))
+        if not in_userspace:
+            self._guard_kernel_state(end)
+        daemon = self._start_daemon(end, *self._view(end), _CHARON.path(node.locate) or _CHARON.name)
+        self._await(end, lambda: "worker threads" in daemon.output(), "sign of readiness")
+        self._swanctl(end, "--load-all", "--noprompt")
+        self._route(end)
+
+    def _guard_kernel_state(self, end: End) -> None:
+        """A killed charon leaves its state in the kernel. Remove ours alone: the host may have its own."""
+        own = self._peers[end]
+        for peer in self._peers_of(end):
+            self._undo_later(end, "ip", "xfrm", "state", "deleteall", "reqid", peer.reqid)
+            for source, target in ((own, peer), (peer, own)):
+                self._undo_later(
+                    end, "ip", "xfrm", "policy", "deleteall", "src", source.host, "dst", target.host
+                )
+        # While there is no SA, the route would send packets in the clear.
+        outward = ("src", own.host, "dst", str(self.wiring.subnet), "dir", "out")
+        self._undo_later(end, "ip", "xfrm", "policy", "delete", *outward)
+        end.node.run("ip", "xfrm", "policy", "add", *outward, "action", "block", "priority", _LAST_PRIORITY)
+
+    def dial(self, spoke: End) -> None:
+        self._swanctl(spoke, "--initiate", "--child", "tunnel", "--timeout", "-1")
+
+    def await_connection(self, spoke: End) -> None:
+        self._await_hub(spoke, lambda: re.search(r"CHILD_SA \S+ established", self.daemons[spoke].output()))
+
+    def sessions(self, spoke: End) -> Sessions:
+        log = self.daemons[spoke].output()
+        rekeys = re.findall(r"outbound CHILD_SA \S+ established|IKE_SA \S+ rekeyed", log)
+        return Sessions(len(rekeys), len(re.findall(r"IKE_SA \S+ established", log)) - 1)
+
+    def _route(self, end: End) -> None:
+        if tun := self.device(end):
+            queue = ("txqueuelen", self.target.queue_length) if self.target.queue_length else ()
+            end.node.run("ip", "link", "set", tun, "mtu", self.mtu, *queue)
+        through = ("dev", tun or end.link_interface, "src", self._peers[end].address, "mtu", self.mtu)
+        segments = ("advmss", self.target.mss) if self.target.mss else ()
+        for peer in self._peers_of(end):
+            # An IPv6 route outlives the address that it has as source.
+            if self.wiring.subnet.version == 6:
+                self._undo_later(end, "ip", "route", "delete", peer.host)
+            end.node.run("ip", "route", "replace", peer.host, *through, *segments)
+
+    def _observe(self, end: End) -> EndFacts:
+        sas, peer = self._list_sas(end), self._peers_of(end)[0]
+        cipher = re.search(r"spi-in=[^{}]*?encr-alg=(\w+)(?: encr-keysize=(\d+))?", sas)
+        port = re.search(r"local-port=(\d+)", sas)
+        if not cipher:
+            raise TrialError(f"ipsec on the {end.node.name} has no child SA: {self._telling(end)}")
+        # swanctl says INSTALLED either way; only kernel ESP has states in the kernel.
+        states = end.node.attempt("ip", "xfrm", "state", "list", "nokeys", "reqid", peer.reqid).output
+        route = json.loads(
+            end.node.run("ip", f"-{self.wiring.subnet.version}", "-j", "route", "show", peer.host)
+        )[0]
+        route_mtu = route.get("metrics", [{}])[0].get("mtu")
+        return EndFacts(
+            node=end.node.name,
+            data_plane="kernel" if states.strip() else "userspace",
+            implementation="strongSwan",
+            version=_CHARON.version(end.node),
+            cipher=f"AES-{cipher[2]}-GCM" if cipher[1] == "AES_GCM_16" else cipher_named(cipher[1]),
+            mtu=route_mtu or describe_interface(end.node, route["dev"]).mtu,
+            port=int(port[1]) if port else None,
+        )
+
+    def counters(self, spoke: End) -> Counters:
+        """Each direction by its receiver: at a rekey, charon loses the old SA's latest sent bytes."""
+        return Counters(
+            sent=self._received(self.wiring.hub, spoke), received=self._received(spoke, self.wiring.hub)
+        )
+
+    def _received(self, end: End, other: End) -> int:
+        # An SA that a rekey replaced is no longer listed, but charon logs its last count as it closes it.
+        peer, by_spi = self._peers[other], dict[str, int]()
+        listed = _LIVE_SA.findall(self._list_sas(end, "--ike", peer.name))
+        closed = _CLOSED_SA.findall(self.daemons[end].output())
+        for spi, count in (*listed, *((spi, count) for spi, count, host in closed if host == peer.host)):
+            by_spi[spi] = max(by_spi.get(spi, 0), int(count))
+        return sum(by_spi.values())
+
+    def device(self, end: End) -> str | None:
+        created = re.search(r"created TUN device: (\S+)", self.daemons[end].output())
+        return created[1] if created else None
+
+    def _list_sas(self, end: End, *which: str) -> str:
+        return self._swanctl(end, "--list-sas", "--raw", *which)
+
+    def _swanctl(self, end: End, *arguments: str) -> str:
+        return end.node.run(*self._view(end), "swanctl", *arguments, label=f"swanctl {arguments[0]}")
+
+    def _view(self, end: End) -> tuple[str, ...]:
+        folder = self._folder(end)
+        if end.node.is_container:
+            return ("env", f"STRONGSWAN_CONF={folder}/strongswan.conf", f"SWANCTL_DIR={folder}/swanctl")
+        return ("unshare", "--mount", "sh", "-c", _PRIVATE_VIEW, folder)

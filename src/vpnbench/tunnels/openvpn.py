@@ -1,0 +1,143 @@
+"""OpenVPN: a server and clients with a CA and tls-crypt, with data channel offload (DCO) where present."""
+
+import re
+import secrets
+import textwrap
+from functools import cached_property
+from typing import ClassVar
+
+from vpnbench.hosts.network import Counters, can_add_interface, describe_interface, is_real_root
+from vpnbench.hosts.tools import Tool
+from vpnbench.model.plan import cipher_named
+from vpnbench.model.trial import EndFacts
+from vpnbench.nodes.node import End, Node, Process
+from vpnbench.tunnels.pki import Authority
+from vpnbench.tunnels.tunnel import Sessions, Tunnel
+
+_OPENVPN = Tool("openvpn", "openvpn", "openvpn")
+_READY = "Initialization Sequence Completed"
+# The server logs its data channel a second late, but at once the cipher that it pushed.
+_CIPHER = re.compile(r"(?:Data Channel: (?:using negotiated )?cipher '|PUSH_REPLY\b.*,cipher )([\w-]+)", re.I)
+_STATISTICS = re.compile(r"TCP/UDP read bytes,(\d+)\n.*TCP/UDP write bytes,(\d+)\n")
+
+
+class OpenVpn(Tunnel):
+    vpn = "openvpn"
+    default_port = 1194
+    default_mtu = 1420
+    overhead = 20 + 8 + 4 + 8 + 16  # IPv4, UDP, opcode and peer id, packet id (4 bytes before 2.7), tag
+    data_planes = ("dco", "userspace")
+    tools = (_OPENVPN,)
+    ciphers = ("AES-256-GCM", "AES-128-GCM", "ChaCha20-Poly1305")
+    settings: ClassVar = {
+        "mtu": "tun-mtu {}\nmssfix 0",
+        "mss": "# Once it is up: ip route replace PEER_NETWORK dev tun0 advmss {}",
+        "cipher": "data-ciphers {}",
+        "socket_buffer": "sndbuf {0}\nrcvbuf {0}",
+        "queue_length": "txqueuelen {}",
+        "fast_io": "fast-io",
+        "data_plane": "disable-dco",
+        "transport": "proto {}",
+        "keepalive": "",
+        "rekey": "reneg-sec {}",
+        "inner": "",
+    }
+
+    @classmethod
+    def _kernel_obstacle(cls, node: Node) -> str:
+        version = _OPENVPN.version(node)
+        series = tuple(int(part) for part in version.split(".")[:2] if part)
+        if "[DCO]" not in node.attempt("openvpn", "--version").output:
+            return f"OpenVPN {version} was built without DCO; install 2.6 or later with it"
+        kind, remedy = (
+            ("ovpn", "use Linux 6.16 or later")
+            if series >= (2, 7)
+            else ("ovpn-dco", "install openvpn-dco-dkms (Linux's own `ovpn` needs OpenVPN 2.7)")
+        )
+        if not can_add_interface(node, kind):
+            return f"OpenVPN {version} needs the `{kind}` module for DCO; {remedy}, and run as real root"
+        return "" if is_real_root(node) else "DCO needs real root, not a user namespace; run with sudo"
+
+    @classmethod
+    def added_bytes(cls, end: EndFacts) -> int:
+        has_long_ids = not end.version.startswith(("2.5", "2.6")) and end.data_plane == "userspace"
+        return cls.overhead if has_long_ids else cls.overhead - 4
+
+    @classmethod
+    def config_line(cls, key: str, value: object) -> str:
+        return super().config_line(key, str(value).upper() if key == "cipher" else value)
+
+    @cached_property
+    def _credentials(self) -> dict[End, dict[str, str]]:
+        authority = Authority()
+        static_key = textwrap.fill(secrets.token_hex(256), 32)
+        tls_crypt = (
+            f"-----BEGIN OpenVPN Static key V1-----\n{static_key}\n-----END OpenVPN Static key V1-----\n"
+        )
+        credentials = {}
+        for number, end in enumerate(self.wiring.ends):
+            identity = authority.issue(f"end{number}", is_server=end is self.wiring.hub)
+            credentials[end] = {
+                "ca.crt": authority.certificate,
+                "end.crt": identity.certificate,
+                "end.key": identity.key,
+                "tls-crypt.key": tls_crypt,
+            }
+        return credentials
+
+    def start(self, end: End) -> None:
+        for name, text in self._credentials[end].items():
+            self._put(end, name, text)
+        is_hub = end is self.wiring.hub
+        values = {"use_dco": self._data_plane(end) == "dco", "is_hub": is_hub}
+        cipher = (self.target.cipher or self.ciphers[0]).upper()
+        self._put_config(
+            end, "openvpn.conf", "hub.conf.j2" if is_hub else "spoke.conf.j2", None, cipher=cipher, **values
+        )
+        # A DCO interface outlives a daemon that was killed.
+        self._undo_later(end, "ip", "link", "delete", self._interfaces[end])
+        if is_hub:
+            daemon = self._launch(end)
+            self._await(end, lambda: _READY in daemon.output(), "sign of readiness")
+            self._limit_segments(end)
+
+    def dial(self, spoke: End) -> None:
+        self._launch(spoke)
+
+    def _launch(self, end: End) -> Process:
+        return self._start_daemon(end, "openvpn", "--cd", self._folder(end), "--config", "openvpn.conf")
+
+    def await_connection(self, spoke: End) -> None:
+        self._await_hub(spoke, lambda: _READY in self.daemons[spoke].output())
+        self._limit_segments(spoke)
+
+    def sessions(self, spoke: End) -> Sessions:
+        log = self.daemons[spoke].output()
+        connections = log.count("Peer Connection Initiated")
+        return Sessions(log.count("Control Channel: TLS") - connections, connections - 1)
+
+    def _observe(self, end: End) -> EndFacts:
+        daemon = self.daemons[end]
+        self._await(end, lambda: _CIPHER.search(daemon.output()), "negotiated cipher")
+        # The log says [DCO] even when it is off; the interface's kind is the evidence.
+        interface = describe_interface(end.node, self._interfaces[end])
+        sockets = end.node.run("ss", "-Hanp", f"--{self.protocol_of(self.target)}")
+        port = re.search(rf":(\d+)\s.*pid={daemon.pid},", sockets)
+        return EndFacts(
+            node=end.node.name,
+            data_plane="userspace" if interface.kind == "tun" else "dco",
+            implementation="OpenVPN",
+            version=_OPENVPN.version(end.node),
+            cipher=cipher_named(_CIPHER.findall(daemon.output())[-1]),
+            mtu=interface.mtu,
+            port=int(port[1]) if port else None,
+        )
+
+    def counters(self, spoke: End) -> Counters:
+        # The client's own statistics are right under DCO, where the interface's and the server's are not.
+        daemon = self.daemons[spoke]
+        known = len(_STATISTICS.findall(daemon.output()))
+        spoke.node.call("kill", "-s", "USR2", daemon.pid)
+        self._await(spoke, lambda: len(_STATISTICS.findall(daemon.output())) > known, "statistics")
+        received, sent = _STATISTICS.findall(daemon.output())[-1]
+        return Counters(int(sent), int(received))

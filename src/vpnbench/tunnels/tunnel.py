@@ -1,0 +1,302 @@
+"""What every VPN provides. A tunnel acts only through nodes, so it runs on every testbed."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from ipaddress import IPv6Network
+from typing import ClassVar
+
+from vpnbench.errors import SkipError, TrialError
+from vpnbench.hosts.network import Counters, can_open_tun, has_ipv6, new_interface_name
+from vpnbench.hosts.ping import ip_header
+from vpnbench.hosts.tools import Tool, missing, names
+from vpnbench.model.link import IPV6_LEAST_MTU
+from vpnbench.model.plan import FIT, DataPlane, Target
+from vpnbench.model.trial import EndFacts
+from vpnbench.nodes.node import End, Node, Process, wait_until
+from vpnbench.tunnels.templates import render
+from vpnbench.tunnels.wiring import Wiring
+
+CONNECT_TIMEOUT_S = 20.0
+_TELLING = re.compile(r"error|fail|fatal|cannot|can't|unable|denied|refused|not permitted|invalid", re.I)
+
+
+@dataclass(frozen=True)
+class Destination:
+    """Where a workload's server listens, and what a spoke dials to reach it."""
+
+    address: str
+    port: int
+    listen_address: str
+    listen_port: int
+
+
+@dataclass(frozen=True)
+class Sessions:
+    """Counts since `up`. None is for what a VPN does not have, or does not tell."""
+
+    rekeys: int | None = None
+    reconnects: int | None = None
+
+
+class Tunnel(ABC):
+    """One target on one link. Its keys last for the run; `up` starts it afresh each time."""
+
+    vpn: ClassVar[str]
+    default_port: ClassVar[int]
+    default_mtu: ClassVar[int]
+    overhead: ClassVar[int]  # The most that it adds to a packet, outer IPv4 header included.
+    data_planes: ClassVar[tuple[DataPlane, ...]]  # Best first.
+    tools: ClassVar[tuple[Tool, ...]] = ()
+    protocol: ClassVar[str] = "udp"
+    ciphers: ClassVar[tuple[str, ...]] = ()  # The default first.
+    # The keys that a target of this VPN may have, each with its line in a config of the user's.
+    settings: ClassVar[Mapping[str, str]] = {}
+
+    def __init__(self, target: Target, wiring: Wiring) -> None:
+        self.target = target
+        if target.inner == "ipv6":
+            # A private prefix that is as free as the IPv4 subnet that it is made from.
+            prefix = (0xFD76 << 112) | (int(wiring.subnet.network_address) << 80)
+            wiring = replace(wiring, subnet=IPv6Network((prefix, 64)))
+        self.wiring = wiring
+        fitting = wiring.link_mtu - self.overhead - (ip_header(wiring.dial_address) - 20)
+        self.mtu = target.fixed_mtu or (fitting if target.mtu == FIT else min(self.default_mtu, fitting))
+        self._fragments = self.mtu > fitting and not target.is_users
+        self.far_address = str(target.address or wiring.inner_address(wiring.hub))
+        # The far end of a user's own tunnel is theirs, and is left alone.
+        self._ends = wiring.spokes if target.is_users else wiring.ends
+        self.daemons: dict[End, Process] = {}
+        self.configs: dict[str, str] = {}
+        self.logs: dict[str, str] = {}
+        self._interfaces = {end: new_interface_name() for end in wiring.ends}
+        self._chosen: dict[End, DataPlane] = {}
+        self._made: dict[End, ExitStack] = {}
+
+    def _connect(self) -> None:
+        for end in self.wiring.ends:
+            self.start(end)
+        for spoke in self.wiring.spokes:
+            self.dial(spoke)
+        for spoke in self.wiring.spokes:
+            self.await_connection(spoke)
+
+    def start(self, end: End) -> None:
+        """Make the hub listen, or a spoke ready to dial. Register all that is made in `_made[end]`."""
+        return
+
+    def dial(self, spoke: End) -> None:
+        """One command, which does not wait for the hub: `connect` is timed from here."""
+        return
+
+    def await_connection(self, spoke: End) -> None:
+        return
+
+    def stop(self, end: End) -> None:
+        self._keep_log(end)
+        self.daemons.pop(end, None)
+        self._made[end].close()
+
+    def sessions(self, spoke: End) -> Sessions:
+        return Sessions()
+
+    @property
+    def rekey_s(self) -> int | None:
+        """How long a key lasts, where that is known."""
+        return self.target.rekey
+
+    def device(self, end: End) -> str | None:
+        """The tunnel's own interface, if it has one."""
+        return self._interfaces[end]
+
+    @classmethod
+    def added_bytes(cls, end: EndFacts) -> int:
+        """Just what it adds to a full-size packet over IPv4."""
+        return cls.overhead
+
+    @classmethod
+    def config_line(cls, key: str, value: object) -> str:
+        return cls.settings[key].format(value)
+
+    @classmethod
+    def protocol_of(cls, target: Target) -> str:
+        return target.transport or cls.protocol
+
+    @abstractmethod
+    def _observe(self, end: End) -> EndFacts: ...
+
+    @abstractmethod
+    def counters(self, spoke: End) -> Counters | None:
+        """The tunnel's own count of bytes at a spoke since `up`, summed across rekeys."""
+
+    @classmethod
+    def _kernel_obstacle(cls, node: Node) -> str:
+        """Say why the kernel cannot move this VPN's packets, with the remedy; nothing if it can."""
+        return ""
+
+    @classmethod
+    def vet(cls, target: Target, spoke: Node) -> None:
+        """Refuse, before anything starts, settings that would harm the spoke."""
+        return
+
+    @classmethod
+    def obstacle(cls, node: Node, data_plane: DataPlane) -> str:
+        """Say why a node cannot run a data plane; nothing if it can."""
+        needed = (tool for tool in cls.tools if tool.only_for in (None, data_plane))
+        if absent := missing(needed, node.locate):
+            return f"{names(absent)} is not installed"
+        if data_plane != "userspace":
+            return cls._kernel_obstacle(node)
+        return "" if can_open_tun(node) else "/dev/net/tun cannot be opened; run `modprobe tun`"
+
+    @classmethod
+    def choose_data_plane(cls, target: Target, node: Node) -> DataPlane:
+        obstacles: dict[str, DataPlane] = {}
+        for data_plane in cls.data_planes:
+            if target.data_plane in ("auto", data_plane):
+                if not (obstacle := cls.obstacle(node, data_plane)):
+                    return data_plane
+                obstacles[obstacle] = data_plane
+        causes = "; ".join(f"{obstacle} ({data_plane})" for obstacle, data_plane in obstacles.items())
+        raise TrialError(f"the {node.name} cannot run {cls.vpn}: {causes}")
+
+    @property
+    def destination(self) -> Destination:
+        address, port = self.far_address, self.wiring.traffic_port
+        return Destination(address, port, address, port)
+
+    @contextmanager
+    def up(self) -> Iterator[list[EndFacts]]:
+        """Connect, and give what each end turned out to be. Leaving the block removes all of it."""
+        self.daemons.clear()
+        self.logs.clear()
+        self._check_carried()
+        with ExitStack() as made:
+            try:
+                for end in self._ends:
+                    made.enter_context(end.node.undoing("rm", "-rf", self._folder(end)))
+                    self._made[end] = made.enter_context(ExitStack())
+                self._connect()
+                yield [self._confirm(end) for end in self._ends]
+            finally:
+                for end in self.daemons:
+                    self._keep_log(end)
+
+    def _check_carried(self) -> None:
+        if self._fragments and not self.wiring.passes_fragments:
+            raise SkipError(
+                f"an MTU of {self.mtu} fragments, and vpnbench's router on the spoke passes no fragments"
+            )
+        if self.target.inner != "ipv6":
+            return
+        if self.mtu < IPV6_LEAST_MTU:
+            raise SkipError(f"IPv6 needs an MTU of {IPV6_LEAST_MTU}, and this tunnel's is {self.mtu}")
+        if without := next((end for end in self._ends if not has_ipv6(end.node)), None):
+            raise SkipError(f"IPv6 is off on the {without.node.name}")
+
+    def _keep_log(self, end: End) -> None:
+        if end in self.daemons and end.node.channel.usable:
+            name = f"{end.node.name}.log"
+            self.logs[name] = self.logs.get(name, "") + self.daemons[end].output()
+
+    def check_daemons(self, *ends: End) -> None:
+        for end, daemon in self.daemons.items():
+            if (not ends or end in ends) and (status := daemon.status()) is not None:
+                raise TrialError(
+                    f"{self.vpn} on the {end.node.name} exited with status {status}: {self._telling(end)}"
+                )
+
+    def _confirm(self, end: End) -> EndFacts:
+        facts = self._observe(end)
+        if self.target.data_plane not in ("auto", facts.data_plane):
+            raise TrialError(
+                f"the plan pins the {self.target.data_plane} data plane, "
+                f"but the {end.node.name} came up with {facts.data_plane}: {self._telling(end)}"
+            )
+        if self.target.cipher not in (None, facts.cipher):
+            raise TrialError(
+                f"the plan asks for {self.target.cipher}, but the {end.node.name} negotiated {facts.cipher}"
+            )
+        return facts
+
+    def _limit_segments(self, end: End) -> None:
+        """The subnet's two halves are more specific than the interface's own route."""
+        for half in self.wiring.subnet.subnets() if self.target.mss else ():
+            end.node.run(
+                "ip",
+                "route",
+                "replace",
+                str(half),
+                "dev",
+                self._interfaces[end],
+                "advmss",
+                f"{self.target.mss}",
+            )
+
+    def _data_plane(self, end: End) -> DataPlane:
+        if end not in self._chosen:
+            self._chosen[end] = self.choose_data_plane(self.target, end.node)
+        return self._chosen[end]
+
+    def _start_daemon(self, end: End, *argv: str) -> Process:
+        self.daemons[end] = self._made[end].enter_context(end.node.start(*argv))
+        return self.daemons[end]
+
+    def _undo_later(self, end: End, *argv: str | int) -> None:
+        self._made[end].enter_context(end.node.undoing(*argv))
+
+    def _folder(self, end: End) -> str:
+        return f"{end.node.folder}/{self._interfaces[end]}"
+
+    def _put(self, end: End, name: str, text: str) -> str:
+        return end.node.write(f"{self._interfaces[end]}/{name}", text)
+
+    def _put_config(
+        self, end: End, name: str, template: str, secrets: Mapping[str, str] | None = None, **values: object
+    ) -> str:
+        """Write a config to a node, and keep a copy in which each secret is only a placeholder."""
+        wiring = self.wiring
+        shared = {
+            "interface": self._interfaces[end],
+            "address": wiring.inner_address(end),
+            "hub_address": wiring.inner_address(wiring.hub),
+            "subnet": wiring.subnet,
+            "listen_port": wiring.listen_port,
+            "dial_address": wiring.dial_address,
+            "dial_port": wiring.dial_port,
+            "mtu": self.mtu,
+            "target": self.target,
+            "outer_version": 6 if ":" in wiring.dial_address else 4,
+            "host_bits": wiring.subnet.max_prefixlen,
+        }
+        placeholders = {key: f"<{key}>" for key in secrets or {}}
+        path = f"{self.vpn}/{template}"
+        # Further spokes differ from the first only in their address.
+        if end in wiring.ends[:2]:
+            self.configs[f"{end.node.name}/{name}"] = render(path, shared | values | placeholders)
+        return self._put(end, name, render(path, {**shared, **values, **(secrets or {})}))
+
+    def _await(self, end: End, is_ready: Callable[[], object], what: str) -> None:
+        """Wait for readiness, and give up at once if a daemon exits."""
+
+        def is_ready_and_alive() -> object:
+            self.check_daemons(end, self.wiring.hub)
+            return is_ready()
+
+        if not wait_until(is_ready_and_alive, CONNECT_TIMEOUT_S):
+            log = f": {self._telling(end)}" if end in self.daemons else ""
+            raise TrialError(f"{self.vpn} on the {end.node.name}: no {what} in {CONNECT_TIMEOUT_S:g} s{log}")
+
+    def _await_hub(self, spoke: End, is_connected: Callable[[], object]) -> None:
+        protocol = self.protocol_of(self.target).upper()
+        hub = f"{self.wiring.dial_address}, {protocol} port {self.wiring.dial_port},"
+        self._await(spoke, is_connected, f"handshake with {'its server' if self.target.is_users else hub}")
+
+    def _telling(self, end: End) -> str:
+        """The lines of a daemon's log that most likely name the fault."""
+        log = self.daemons[end].output() if end in self.daemons else ""
+        lines = [line.strip() for line in log.splitlines() if line.strip()]
+        telling = [line for line in lines if _TELLING.search(line)] or lines
+        return " | ".join(line[:200] for line in telling[-3:]) or "its log is empty"

@@ -1,0 +1,133 @@
+"""WireGuard: the kernel's, else wireguard-go."""
+
+from base64 import b64encode
+from functools import cached_property
+from typing import ClassVar
+
+from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
+
+from vpnbench.hosts.network import Counters, can_add_interface, describe_interface
+from vpnbench.hosts.tools import Tool
+from vpnbench.model.trial import EndFacts
+from vpnbench.nodes.node import End, Node
+from vpnbench.tunnels.tunnel import Sessions, Tunnel
+
+_WIREGUARD_GO = Tool("wireguard-go", "wireguard-go", None, only_for="userspace")
+_SOCKETS = "/run/wireguard"
+
+
+class WireGuard(Tunnel):
+    vpn = "wireguard"
+    default_port = 51820
+    default_mtu = 1420
+    overhead = 20 + 8 + 16 + 16  # IPv4, UDP, header, tag
+    data_planes = ("kernel", "userspace")
+    tools = (Tool("wg", "wireguard-tools", "wireguard-tools"), _WIREGUARD_GO)
+    ciphers = ("ChaCha20-Poly1305",)
+    settings: ClassVar = {
+        "mtu": "MTU = {}",
+        "mss": "PostUp = ip route replace PEER_NETWORK dev %i advmss {}",
+        "queue_length": "PostUp = ip link set %i txqueuelen {}",
+        "threads": "# In wireguard-go's environment: GOMAXPROCS={}",
+        "keepalive": "PersistentKeepalive = {}",
+        "data_plane": "# Make the interface with wireguard-go, and not in the kernel.",
+        "cipher": "",
+        "inner": "",
+    }
+
+    @classmethod
+    def _kernel_obstacle(cls, node: Node) -> str:
+        if can_add_interface(node, "wireguard"):
+            return ""
+        return "the kernel has no WireGuard; use Linux 5.6 or later, and run `modprobe wireguard`"
+
+    @cached_property
+    def _keys(self) -> dict[End, X25519PrivateKey]:
+        return {end: X25519PrivateKey.generate() for end in self.wiring.ends}
+
+    def start(self, end: End) -> None:
+        wiring, values = self.wiring, dict[str, object]()
+        if end is wiring.hub:
+            values["peers"] = [
+                (wiring.inner_address(spoke), self._public_key(spoke)) for spoke in wiring.spokes
+            ]
+        else:
+            values["hub_public_key"] = self._public_key(wiring.hub)
+        secrets = self._secrets(end)
+        self._put_config(
+            end, "wg.conf", "hub.conf.j2" if end is wiring.hub else "spoke.conf.j2", secrets, **values
+        )
+        self._raise_interface(end, f"{wiring.inner_address(end)}/{wiring.subnet.prefixlen}")
+        if end is wiring.hub:
+            self._configure(end)
+
+    def _secrets(self, end: End) -> dict[str, str]:
+        return {"private_key": b64encode(self._keys[end].private_bytes_raw()).decode()}
+
+    def dial(self, spoke: End) -> None:
+        """The interface is up, so setting the keepalive starts the handshake at once."""
+        self._handshakes: set[str] = set()
+        self._configure(spoke)
+
+    def _configure(self, end: End) -> None:
+        end.node.run("wg", "setconf", self._interfaces[end], f"{self._folder(end)}/wg.conf")
+
+    def _raise_interface(self, end: End, address: str) -> None:
+        node, interface = end.node, self._interfaces[end]
+        if self._data_plane(end) == "kernel":
+            self._undo_later(end, "ip", "link", "delete", interface)
+            node.run("ip", "link", "add", interface, "type", "wireguard")
+        else:
+            self._start_wireguard_go(end)
+        node.run("ip", "address", "add", address, "dev", interface)
+        queue = ("txqueuelen", self.target.queue_length) if self.target.queue_length else ()
+        node.run("ip", "link", "set", interface, "mtu", self.mtu, *queue, "up")
+        self._limit_segments(end)
+
+    def _start_wireguard_go(self, end: End) -> None:
+        socket = f"{_SOCKETS}/{self._interfaces[end]}.sock"
+        if not end.node.locate(_SOCKETS):
+            self._undo_later(end, "rmdir", _SOCKETS)
+        self._undo_later(end, "rm", "-f", socket)
+        threads = ("env", f"GOMAXPROCS={self.target.threads}") if self.target.threads else ()
+        self._start_daemon(end, *threads, "wireguard-go", "--foreground", self._interfaces[end])
+        self._await(end, lambda: end.node.locate(socket), "control socket")
+
+    def sessions(self, spoke: End) -> Sessions:
+        """WireGuard tells only its latest handshake, so this must be asked more often than it rekeys."""
+        self._handshakes.update(self._show(spoke, "latest-handshakes")[1::2])
+        return Sessions(rekeys=len(self._handshakes) - 1)
+
+    @property
+    def rekey_s(self) -> int:
+        return 120  # Fixed by the protocol.
+
+    def await_connection(self, spoke: End) -> None:
+        def has_shaken_hands() -> bool:
+            reply = spoke.node.attempt("wg", "show", self._interfaces[spoke], "latest-handshakes", quiet=True)
+            return reply.ok and any(when != "0" for when in reply.output.split()[1::2])
+
+        self._await_hub(spoke, has_shaken_hands)
+
+    def _observe(self, end: End) -> EndFacts:
+        interface = describe_interface(end.node, self._interfaces[end])
+        in_kernel = interface.kind == "wireguard"
+        return EndFacts(
+            node=end.node.name,
+            data_plane="kernel" if in_kernel else "userspace",
+            implementation="Linux" if in_kernel else "wireguard-go",
+            version=end.node.run("uname", "-r").strip() if in_kernel else _WIREGUARD_GO.version(end.node),
+            cipher=self.ciphers[0],  # The protocol has no other.
+            mtu=interface.mtu,
+            port=int(self._show(end, "listen-port")[0]),
+        )
+
+    def counters(self, spoke: End) -> Counters:
+        peers = self._show(spoke, "transfer")
+        return Counters(sent=sum(map(int, peers[2::3])), received=sum(map(int, peers[1::3])))
+
+    def _show(self, end: End, field: str) -> list[str]:
+        return end.node.run("wg", "show", self._interfaces[end], field).split()
+
+    def _public_key(self, end: End) -> str:
+        return b64encode(self._keys[end].public_key().public_bytes_raw()).decode()
