@@ -1,0 +1,1 @@
+"""Nodes put together, and the link between them."""

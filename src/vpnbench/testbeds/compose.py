@@ -1,0 +1,167 @@
+"""A hub of containers, one for each VPN. The spoke is a machine reached over SSH, or containers too."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from vpnbench.hosts.docker import Engine, remove_leftovers
+from vpnbench.hosts.network import addresses, default_route
+from vpnbench.model.link import ETHERNET_MTU, Link
+from vpnbench.model.plan import DIRECT, DIRECT_TARGET, Target
+from vpnbench.model.run import Condition
+from vpnbench.model.site import LOCAL, Site
+from vpnbench.nodes.node import End, Node
+from vpnbench.nodes.ssh import client_address
+from vpnbench.testbeds import shaping
+from vpnbench.testbeds.containers import is_address_here, is_free_here, running
+from vpnbench.testbeds.machine import Machine
+from vpnbench.testbeds.ports import IKE_SETTING, choose_port, port_setting
+from vpnbench.testbeds.real_link import Entrance, RealLink
+from vpnbench.testbeds.testbed import Needs, SparePort
+from vpnbench.tunnels.catalog import TUNNELS
+from vpnbench.tunnels.ipsec import IKE_PORT, Ipsec
+from vpnbench.tunnels.wiring import Wiring
+
+# docker-compose.yml publishes these over UDP and TCP alike.
+_TWO_PROTOCOLS = ("OPENVPN_PORT", "DIRECT_PORT")
+_DOCKER_INTERFACE = "eth0"
+_INNER_INTERFACE = "link0"
+# The two ports of the bridge that stands in for the lab's router.
+_SIDES = ("toward-spoke", "toward-hub")
+
+
+def images_for(targets: Sequence[Target]) -> list[str]:
+    return list(
+        dict.fromkeys(
+            [*(target.vpn for target in targets if not target.is_users and target.vpn in TUNNELS), DIRECT]
+        )
+    )
+
+
+class Compose(RealLink):
+    name = "compose"
+
+    def __init__(self, engine: Engine, site: Site, targets: Sequence[Target], needs: Needs) -> None:
+        super().__init__(site, targets, needs)
+        self._engine, self._vpns = engine, images_for(targets)
+        self._has_branches = bool(site.spoke) and (needs.outgrow(len(site.spokes)))
+        self._shapes_links = needs.shapes and not self._has_branches
+        self._links: dict[str, Link] = {}
+        self.has_firewalls = bool(site.spoke)
+
+    def _build(self) -> None:
+        site = self._site
+        self._open_spokes()
+        if self._spoke:
+            self._address = self._hub_address(site.hub_address or client_address(self._spoke.node))
+        if self._has_branches:
+            self._open_branches(self._address)
+        remove_leftovers()
+        self._ports = self._choose_ports()
+        # A spoke container needs no published port, so none is opened to the network.
+        variables = {name: str(port) for name, port in self._ports.items()}
+        variables |= {f"{vpn.upper()}_LISTEN_PORT": str(TUNNELS[vpn].default_port) for vpn in self._vpns}
+        variables["PUBLISH_ON"] = "0.0.0.0" if site.spoke else "127.0.0.1"
+        roles = {service: "hub" for vpn in self._vpns for service in (f"{vpn}-node", _tools_service(vpn))}
+        if not site.spoke:
+            roles |= {_spoke_service(vpn): "spoke" for vpn in self._vpns}
+        self._nodes = self._made.enter_context(running(self._engine, site, roles, variables))
+        if self._shapes_links:
+            for vpn in self._vpns:
+                _insert_router(self._nodes[_tools_service(vpn)])
+        if self._engine.desktop:
+            self.conditions[Condition.DESKTOP_ENGINE] = self._engine.desktop
+
+    def _choose_ports(self) -> dict[str, int]:
+        wanted = {port_setting(vpn): (TUNNELS[vpn].default_port, TUNNELS[vpn].protocol) for vpn in self._vpns}
+        if Ipsec.vpn in self._vpns:
+            # A rootless engine cannot publish a port below 1024.
+            wanted[IKE_SETTING] = (IKE_PORT + 10_000 * self._engine.is_rootless, Ipsec.protocol)
+        return {
+            setting: choose_port(setting, usual, protocol, self._site, partial(_is_free, setting, protocol))
+            for setting, (usual, protocol) in wanted.items()
+        }
+
+    def _hub_machine(self) -> Machine:
+        return self._machine("server", LOCAL)
+
+    def _hub_end(self, target: Target) -> End:
+        interface = _INNER_INTERFACE if self._shapes_links else _DOCKER_INTERFACE
+        return End(self._nodes[f"{target.vpn}-node"], self._nodes[_tools_service(target.vpn)], interface)
+
+    def _spoke_end(self, target: Target, number: int = 0) -> End:
+        if self._spoke:
+            return super()._spoke_end(target, number)
+        return End(
+            self._nodes[_spoke_service(target.vpn)], self._nodes[_spoke_service(DIRECT)], _DOCKER_INTERFACE
+        )
+
+    def _entrance(self, vpn: str) -> Entrance:
+        port = TUNNELS[vpn].default_port
+        if self._spoke:
+            return Entrance(port, self._address, self._ports[port_setting(vpn)])
+        hub = self._hub_end(Target(name=vpn, vpn=vpn))
+        return Entrance(port, str(addresses(hub.tools, hub.link_interface)[0].ip), port)
+
+    def _pings_reach_hub(self) -> bool:
+        # A ping cannot follow a published port: it ends at the engine's host, short of a shaped link.
+        return not self._spoke or (is_address_here(self._address) and not self._shapes_links)
+
+    def spare_ports(self) -> list[SparePort]:
+        port = self._ports.get(IKE_SETTING)
+        return [SparePort(Ipsec.vpn, IKE_PORT, port)] if port else []
+
+    def check_link(self, link: Link) -> None:
+        super().check_link(link)
+        if self._shapes_links:
+            shaping.check_support(self.ends(DIRECT_TARGET)[0].tools, _SIDES[0], link)
+
+    def wire(self, target: Target, link: Link, peers: int = 1, lane: int = 0) -> Wiring:
+        wiring = super().wire(target, link, peers, lane)
+        if self._shapes_links and self._links.get(target.vpn) != link:
+            tools = wiring.hub.tools
+            tools.run("ip", "link", "set", _INNER_INTERFACE, "mtu", link.mtu or ETHERNET_MTU)
+            for interface in (_INNER_INTERFACE, "outer"):
+                shaping.send_single_packets(tools, interface, link)
+            shaping.shape(tools, link, _SIDES)
+            self._links[target.vpn] = link
+        return wiring
+
+
+def _is_free(setting: str, protocol: str, port: int) -> bool:
+    return all(
+        is_free_here(port, one) for one in (("udp", "tcp") if setting in _TWO_PROTOCOLS else (protocol,))
+    )
+
+
+def _tools_service(vpn: str) -> str:
+    return f"{vpn}-node" if vpn == DIRECT else f"{vpn}-tools"
+
+
+def _spoke_service(vpn: str) -> str:
+    return "spoke-node" if vpn == DIRECT else f"{vpn}-spoke"
+
+
+def _insert_router(node: Node) -> None:
+    """Give a container a place for link settings in both directions, all inside its own network:
+
+    eth0 - bridge - outer = toward-spoke - bridge - toward-hub = link0, which takes over eth0's addresses.
+    """
+    address, route = addresses(node, _DOCKER_INTERFACE)[0], default_route(node)
+    mac = node.read(f"/sys/class/net/{_DOCKER_INTERFACE}/address").strip()
+    commands = [
+        f"address flush dev {_DOCKER_INTERFACE}",
+        f"link set {_DOCKER_INTERFACE} address 02:00:00:00:00:01",
+        f"link add outer type veth peer name {_SIDES[0]}",
+        f"link add {_INNER_INTERFACE} address {mac} type veth peer name {_SIDES[1]}",
+    ]
+    for bridge, ports in (("edge", (_DOCKER_INTERFACE, "outer")), ("router", _SIDES)):
+        commands += [
+            f"link add {bridge} up type bridge",
+            *(f"link set {port} master {bridge} up" for port in ports),
+        ]
+        # Or the bridge too would answer for the container's address, and traffic would stop there.
+        commands.append(f"link set {bridge} arp off")
+    commands += [f"address add {address} dev {_INNER_INTERFACE}", f"link set {_INNER_INTERFACE} up"]
+    if route:
+        commands.append(f"route add default via {route.gateway}")
+    node.run("ip", "-batch", node.write("router.ip", "\n".join(commands) + "\n"))

@@ -1,0 +1,123 @@
+"""Somebody's server, or this machine, as one end of a link."""
+
+import logging
+import time
+from contextlib import ExitStack
+from typing import Self
+
+from vpnbench.assets import ASSETS
+from vpnbench.errors import RefusalError, TrialError
+from vpnbench.hosts.docker import BUILD_TIMEOUT_S, LABEL, image_name
+from vpnbench.hosts.leftovers import sweep
+from vpnbench.hosts.packages import System
+from vpnbench.hosts.tools import COMMON_TOOLS, names
+from vpnbench.model.plan import Target
+from vpnbench.model.site import LOCAL, Site
+from vpnbench.nodes.channel import LEASE_S
+from vpnbench.nodes.local import open_local_node
+from vpnbench.nodes.node import Node
+from vpnbench.nodes.ssh import SshConnection
+from vpnbench.tunnels.catalog import tunnel_for
+
+_log = logging.getLogger("vpnbench.notes")
+
+
+class Machine:
+    def __init__(self, role: str, destination: str, site: Site) -> None:
+        self.role, self.destination, self._site = role, destination, site
+        self.connection = None if destination == LOCAL else SshConnection(role, destination, site)
+        self._open_node = self.connection.open_node if self.connection else open_local_node
+        self._containers: dict[str, Node] = {}
+        self._made = ExitStack()
+
+    def __enter__(self) -> Self:
+        with ExitStack() as made:
+            if self.connection:
+                made.enter_context(self.connection)
+            self.node = made.enter_context(self._open_node(self.role))
+            self.system = System(self.node)
+            self._made = made.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._made.close()
+
+    def claim(self) -> None:
+        """Make sure that it has the tools, and that no other run is using it."""
+        if absent := self.system.lacks(COMMON_TOOLS):
+            raise RefusalError(f"the {self.role} lacks {names(absent)}.", self.system.advice(absent))
+        deadline = time.monotonic() + LEASE_S + 8
+        if sweep(self.node)[1]:
+            _log.warning("Another run holds the %s; waiting in case its lease is running out.", self.role)
+        while sweep(self.node)[1]:
+            if time.monotonic() > deadline:
+                raise RefusalError(
+                    f"another benchmark is using the {self.role}, and this one would disturb it.",
+                    "Wait for it to end. The hub and the spoke must also be two different machines.",
+                )
+            time.sleep(1)
+
+    @property
+    def has_docker(self) -> bool:
+        return bool(self.node.locate("docker")) and self.node.attempt("docker", "version").ok
+
+    def vpn_node(self, target: Target) -> Node:
+        """The machine itself; or, for a VPN that it lacks, a container of our image on its network."""
+        if target.vpn in self._containers:
+            return self._containers[target.vpn]
+        kind = tunnel_for(target)
+        try:
+            kind.choose_data_plane(target, self.node)
+        except TrialError as obstacle:
+            if not self.system.lacks(kind.tools):
+                raise
+            if not self.has_docker:
+                raise TrialError(f"{obstacle}, and it has no Docker to run it from an image") from None
+            self._containers[target.vpn] = self._made.enter_context(self._open_container(target.vpn))
+            return self._containers[target.vpn]
+        return self.node
+
+    def _open_container(self, vpn: str) -> Node:
+        image = image_name(vpn, self._site)
+        if not self.node.attempt("docker", "image", "inspect", image).ok:
+            _log.warning("The %s lacks %s, so its image is being built there.", self.role, vpn)
+            recipe = self.node.write(f"{vpn}-image/Dockerfile", (ASSETS / vpn / "Dockerfile").read_text())
+            options = (
+                "--network",
+                self._site.build_network,
+                "--build-arg",
+                f"BASE_IMAGE={self._site.base_image}",
+            )
+            with self.node.start(
+                "docker", "build", *options, "-t", image, recipe.rpartition("/")[0]
+            ) as build:
+                if not build.wait(BUILD_TIMEOUT_S) or build.status():
+                    said = " | ".join(build.output().splitlines()[-2:])
+                    raise TrialError(f"the {self.role} lacks {vpn}, and cannot build its image: {said}")
+        # The keeper is the container's first process, so the container goes when the lease does.
+        run = (
+            "docker",
+            "run",
+            "--rm",
+            "--interactive",
+            "--label",
+            f"{LABEL}=container",
+            "--log-driver",
+            "none",
+        )
+        access = (
+            "--network",
+            "host",
+            "--cap-add",
+            "NET_ADMIN",
+            "--device",
+            "/dev/net/tun",
+            "--tmpfs",
+            "/run",
+        )
+        try:
+            return self._open_node(self.role, (*run, *access, image, "sh"), True)
+        except RefusalError as failure:
+            raise TrialError(
+                f"the {self.role} lacks {vpn}, and cannot run its image: {failure.cause}"
+            ) from None

@@ -1,0 +1,201 @@
+"""What the Compose and SSH testbeds share: a link that vpnbench did not make, and must find out about."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from ipaddress import IPv4Network
+
+from vpnbench.errors import RefusalError, SkipError, TrialError
+from vpnbench.hosts.addressing import free_port, free_subnet, networks_in_use
+from vpnbench.hosts.facts import read_facts
+from vpnbench.hosts.network import default_route, describe_interface, resolve, route_to
+from vpnbench.hosts.ping import path_mtu
+from vpnbench.hosts.tools import COMMON_TOOLS
+from vpnbench.model.link import ETHERNET_MTU, Link
+from vpnbench.model.plan import DIRECT, DIRECT_TARGET, Target
+from vpnbench.model.run import Condition, HostFacts
+from vpnbench.model.site import Site, spoke_name
+from vpnbench.nodes.node import End, Node
+from vpnbench.testbeds.machine import Machine
+from vpnbench.testbeds.outlet import open_branch
+from vpnbench.testbeds.testbed import Needs, Testbed
+from vpnbench.tunnels.catalog import TUNNELS, VPN_TOOLS
+from vpnbench.tunnels.direct import Direct
+from vpnbench.tunnels.wiring import Wiring
+
+_LANE_PORTS = 10
+_TUNNEL_KINDS = ("tun", "wireguard", "ovpn", "ovpn-dco", "xfrm", "vti")
+
+
+@dataclass(frozen=True)
+class Entrance:
+    """How spokes get to one VPN on the hub."""
+
+    listen_port: int
+    dial_address: str
+    dial_port: int
+
+
+class RealLink(Testbed):
+    def __init__(self, site: Site, targets: Sequence[Target], needs: Needs) -> None:
+        super().__init__(needs)
+        self._spokes: list[Machine] = []
+        self._subnets: dict[int, IPv4Network] = {}
+        self._site, self._targets = site, targets
+        self._machines: dict[str, Machine] = {}
+        self._ends: dict[Target, tuple[End, End]] = {}
+
+    @property
+    def _spoke(self) -> Machine | None:
+        return next(iter(self._spokes), None)
+
+    @abstractmethod
+    def _hub_end(self, target: Target) -> End: ...
+
+    @abstractmethod
+    def _entrance(self, vpn: str) -> Entrance: ...
+
+    @abstractmethod
+    def _hub_machine(self) -> Machine:
+        """Where the far end of a user's own tunnel is, unless the plan says otherwise."""
+
+    @abstractmethod
+    def _pings_reach_hub(self) -> bool: ...
+
+    def _open_spokes(self) -> None:
+        self._spokes = [self._machine(spoke_name(n), spoke) for n, spoke in enumerate(self._site.spokes)]
+
+    def _open_branches(self, hub_address: str) -> None:
+        """The machines take the peers in turn."""
+        names = [spoke_name(number) for number in range(max(self._needs.peers, len(self._spokes)))]
+        self.branches = [
+            open_branch(machine, hub_address, names[number :: len(self._spokes)], self._made)
+            for number, machine in enumerate(self._spokes)
+        ]
+        self.conditions[Condition.SPOKE_IN_NAMESPACE] = ", ".join(machine.role for machine in self._spokes)
+
+    def _spoke_end(self, target: Target, number: int = 0) -> End:
+        if self.branches and not target.is_users:
+            return self.branches[number % len(self.branches)].spokes[number // len(self.branches)]
+        return self._machine_end(self._spokes[number], target)
+
+    def _machine_end(self, machine: Machine, target: Target) -> End:
+        interface = route_to(machine.node, self._entrance(DIRECT).dial_address).interface
+        # The hub itself may be reached through the tunnel that is to be measured.
+        if interface == target.interface and (default := default_route(machine.node)):
+            interface = default.interface
+        return End(machine.vpn_node(target), machine.node, interface)
+
+    def exits(self) -> list[End]:
+        return [self._machine_end(machine, DIRECT_TARGET) for machine in self._spokes] or super().exits()
+
+    def check_link(self, link: Link) -> None:
+        if link.needs_lab:
+            raise RefusalError(
+                f"link {link.name!r}: {self.name} carries no IPv6, and no MTU over {ETHERNET_MTU}.",
+                "Use the lab.",
+            )
+        if not link.is_plain and (own := next((target for target in self._targets if target.is_users), None)):
+            raise RefusalError(
+                f"link {link.name!r} is set on a path of vpnbench's, which {own.name!r} does not pass.",
+                "Leave out --link, or that target.",
+            )
+        for branch in self.branches:
+            branch.check_link(link)
+
+    def _machine(self, role: str, destination: str) -> Machine:
+        if destination not in self._machines:
+            self._machines[destination] = self._made.enter_context(Machine(role, destination, self._site))
+            self._machines[destination].claim()
+        return self._machines[destination]
+
+    def _hub_address(self, name: str | None) -> str:
+        assert self._spoke
+        if not name or ":" in name or not (address := resolve(self._spoke.node, name)):
+            seen = f"finds no IPv4 address for {name}" if name else "cannot tell the hub's address"
+            raise RefusalError(
+                f"the spoke {seen}.", "Set HUB_ADDRESS to the hub's public IPv4 address or name."
+            )
+        try:
+            interface = route_to(self._spoke.node, address).interface
+        except TrialError:
+            raise RefusalError(
+                f"the spoke has no route to the hub's address, {address}.", "Set HUB_ADDRESS."
+            ) from None
+        if describe_interface(self._spoke.node, interface).kind in _TUNNEL_KINDS:
+            if not self._site.hub_address:
+                raise RefusalError(
+                    f"the spoke reaches the hub's address, {address}, through another tunnel: {interface}.",
+                    "Set HUB_ADDRESS to the hub's public address; or to this one, to measure in there.",
+                )
+            self.conditions[Condition.INSIDE_A_TUNNEL] = interface
+        return address
+
+    def ends(self, target: Target) -> tuple[End, End]:
+        if not target.is_users and target.vpn not in TUNNELS:
+            raise SkipError(f"{target.vpn} runs only in the lab")
+        if target not in self._ends:
+            hub = self._server_end(target) if target.is_users else self._hub_end(target)
+            self._ends[target] = (hub, self._spoke_end(target))
+        return self._ends[target]
+
+    def _server_end(self, target: Target) -> End:
+        if not self._spoke:
+            return self._refuse_users_tunnel(target)
+        server = self._machine("server", target.server) if target.server else self._hub_machine()
+        return End(server.node, server.node, self._default_interface(server))
+
+    @staticmethod
+    def _default_interface(machine: Machine) -> str:
+        route = default_route(machine.node)
+        return route.interface if route else "lo"
+
+    def facts(self) -> list[HostFacts]:
+        """One entry for each of hub, spoke and server, with the versions of every container on it."""
+        by_name: dict[str, HostFacts] = {}
+        ends = [*self.ends(DIRECT_TARGET), *(end for pair in self._ends.values() for end in pair)]
+        ends += self.exits()[1:]
+        for node in dict.fromkeys(node for end in ends for node in (end.tools, end.node)):
+            facts = read_facts(node, (*COMMON_TOOLS, *VPN_TOOLS))
+            known = by_name.setdefault(node.name, facts)
+            known.versions = facts.versions | known.versions
+        return list(by_name.values())
+
+    def wire(self, target: Target, link: Link, peers: int = 1, lane: int = 0) -> Wiring:
+        hub, spoke = self.ends(target)
+        if peers > 1 and (target.is_users or not self._spokes):
+            raise SkipError(
+                "several peers need a VPN that vpnbench sets up, in the lab or on a spoke over SSH"
+            )
+        link_mtu = min(link.mtu or ETHERNET_MTU, self._path_mtu)
+        for branch in self.branches:
+            branch.set_link(link)
+        entrance = self._entrance(DIRECT if target.is_users else target.vpn)
+        return Wiring(
+            hub=hub,
+            spokes=(spoke, *(self._spoke_end(target, number) for number in range(1, peers))),
+            subnet=self._subnet(lane),
+            link_mtu=link_mtu,
+            traffic_port=free_port(hub.tools, Direct.default_port + _LANE_PORTS * lane, "tcp"),
+            may_roam=self._needs.roams and bool(self.branches),
+            is_hub_exposed=False,
+            passes_fragments=not self.branches,
+            pings_reach_hub=not target.is_direct or self._pings_reach_hub(),
+            **vars(entrance),
+        )
+
+    def _subnet(self, lane: int) -> IPv4Network:
+        if lane not in self._subnets:
+            nodes: list[Node] = [end.tools for end in (*self.ends(DIRECT_TARGET), *self.exits())]
+            taken = [network for node in dict.fromkeys(nodes) for network in networks_in_use(node)]
+            hub = IPv4Network(self._entrance(DIRECT).dial_address)
+            self._subnets[lane] = free_subnet([*taken, hub, *self._subnets.values()])
+        return self._subnets[lane]
+
+    @cached_property
+    def _path_mtu(self) -> int:
+        """Jumbo frames are not used: a cloud's interface has them, and its way out does not."""
+        ends = self.ends(DIRECT_TARGET)
+        most = min(ETHERNET_MTU, *(describe_interface(end.tools, end.link_interface).mtu for end in ends))
+        return path_mtu(ends[1].tools, self._entrance(DIRECT).dial_address, most)
