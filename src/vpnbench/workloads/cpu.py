@@ -1,0 +1,33 @@
+"""`cpu`: one TCP stream at a rate that every target can carry, so that their CPU use can be compared."""
+
+from vpnbench.errors import TrialError
+from vpnbench.workloads.load import Load, Measurement
+from vpnbench.workloads.stream import Stream
+
+_LEAST_DELIVERED = 0.95
+
+
+class Cpu(Load):
+    kind = "cpu"
+    keys = (*Load.keys, "rate")
+    share_of_link = 0.5
+    needs_fixed_rate = True
+
+    def start(self) -> float:
+        if not self.fixed_rate_mbps:
+            raise TrialError("no target passed the pilot, so there is no rate to send at")
+        self._rate_mbps = self.fixed_rate_mbps
+        self._transfer = Stream(self.path, self.spawn, self.workload, self.direction, self._rate_mbps)
+        return self._transfer.lead_s
+
+    def check(self) -> None:
+        self._transfer.check()
+
+    def finish(self) -> Measurement:
+        measured = self._transfer.measure()
+        delivered = measured.metrics["throughput_mbps"]
+        if delivered < _LEAST_DELIVERED * self._rate_mbps:
+            measured.fault = (
+                f"delivered {delivered:.4g} of {self._rate_mbps:.4g} Mbit/s, under {_LEAST_DELIVERED:.0%}"
+            )
+        return measured

@@ -1,0 +1,29 @@
+"""`latency`: round trips over an idle path."""
+
+from vpnbench.errors import TrialError
+from vpnbench.workloads.load import Load, Measurement
+from vpnbench.workloads.probing import Probing
+
+
+class Latency(Load):
+    kind = "latency"
+    direction = "down"  # The replies are what is received.
+    share_of_link = 0
+
+    def start(self) -> float:
+        self._probing = Probing(self.path, self.spawn, self.workload)
+        return 0
+
+    def check(self) -> None:
+        self._probing.check()
+
+    def mark_edge(self) -> None:
+        self._probing.mark_edge()
+
+    def finish(self) -> Measurement:
+        measured = self._probing.measure()
+        if not self.path.answers_ping and not measured.metrics:
+            measured.skip = f"{self.path.address} answers no ping"
+        elif not measured.metrics:
+            raise TrialError(f"{self.path.address} answered none of mtr's probes")
+        return measured

@@ -1,0 +1,140 @@
+"""What every workload provides. It knows an address, never a VPN."""
+
+import math
+from abc import ABC, abstractmethod
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from typing import ClassVar, Literal, Protocol, Self
+
+from pydantic import JsonValue
+
+from vpnbench.model.plan import Workload
+from vpnbench.model.trial import Sample
+from vpnbench.nodes.node import Node, Process
+
+Direction = Literal["up", "down", "both"]  # Up is from the spoke to the hub.
+
+
+class Controls(Protocol):
+    """What a workload may do to its path. Each action gives the time, by the spoke's machine, from which
+    traffic could flow again, and raises SkipError where it cannot be done."""
+
+    @property
+    def rekey_s(self) -> int | None: ...
+
+    def redial(self) -> float: ...
+
+    def restart_hub(self) -> float: ...
+
+    def cut_link(self, seconds: float) -> float: ...
+
+    def move_spoke(self) -> float: ...
+
+    def new_sessions(self) -> dict[str, float]:
+        """`rekeys` and `reconnects` since the last call, where the VPN tells them."""
+
+
+@dataclass(frozen=True)
+class Path:
+    """From a spoke to a server on the hub."""
+
+    spoke: Node
+    hub: Node
+    address: str
+    port: int
+    listen_address: str
+    listen_port: int
+    rtt_s: float
+    limit_bps: float | None  # The link's rate, where it is known.
+    mtu: int
+    controls: Controls
+    more_spokes: tuple[Node, ...] = ()
+    has_one_port: bool = False
+    answers_ping: bool = True
+    most_bytes: int | None = None  # The payload that a trial may send, under a cap.
+
+
+@dataclass
+class Measurement:
+    metrics: dict[str, float]
+    series: list[Sample]
+    received_bytes: list[
+        int
+    ]  # By each spoke's traffic, over the whole trial: what its path must have carried.
+    details: dict[str, JsonValue] = field(default_factory=dict)
+    fault: str = ""  # Why it must not count, although it was measured.
+    skip: str = ""  # Why this path cannot carry it.
+
+    def add(self, other: "Measurement") -> None:
+        self.metrics |= other.metrics
+        self.series += other.series
+        self.details |= other.details
+
+
+class Load(ABC):
+    """One workload while it runs. Leaving its block ends its processes."""
+
+    kind: ClassVar[str]
+    direction: ClassVar[Direction] = "up"
+    keys: ClassVar[tuple[str, ...]] = ("warmup", "duration")  # Those of a workload that it heeds.
+    protocol: ClassVar[str] = "tcp"
+    share_of_link: ClassVar[float] = 1  # For estimates of traffic.
+    needs_fixed_rate: ClassVar[bool] = False
+    # One that is not has no window for the meter: all of it happens in `start` and `finish`.
+    is_timed: ClassVar[bool] = True
+
+    def __init__(self, workload: Workload, path: Path, fixed_rate_mbps: float | None = None) -> None:
+        self.workload = workload
+        self.path = path
+        self.fixed_rate_mbps = fixed_rate_mbps
+        self.processes: dict[str, Process] = {}
+        self.raw: dict[str, str] = {}
+        self._made = ExitStack()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._made:
+            for name, process in self.processes.items():
+                if process.node.channel.usable:
+                    process.stop()
+                    self.raw[name] = process.output()
+
+    @classmethod
+    def parameters(cls, workload: Workload) -> dict[str, JsonValue]:
+        """What a trial stores. Analysis never pools trials that differ in these."""
+        given = workload.model_dump(include=set(cls.keys) - {"rate"}, exclude_none=True)
+        rate = cls.rate_of(workload)
+        return given | ({"rate_mbps": rate} if rate else {})
+
+    @classmethod
+    def rate_of(cls, workload: Workload) -> float | None:
+        """In Mbit/s, for each spoke."""
+        return workload.rate_mbps
+
+    @classmethod
+    def expected_seconds(cls, workload: Workload) -> float:
+        return math.ceil(workload.seconds)
+
+    def spawn(self, output_name: str, node: Node, *argv: str | int) -> Process:
+        self.processes[output_name] = self._made.enter_context(node.start(*argv))
+        return self.processes[output_name]
+
+    def start(self) -> float:
+        """Start the traffic, and give the seconds until it flows."""
+        return 0
+
+    def check(self) -> None:
+        """Raise if the traffic has ended early."""
+        return
+
+    def mark_edge(self) -> None:
+        """Called as the measured window opens, and as it closes."""
+        return
+
+    def mark_middle(self) -> None:
+        return
+
+    @abstractmethod
+    def finish(self) -> Measurement: ...

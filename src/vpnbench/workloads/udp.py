@@ -1,0 +1,159 @@
+"""`udp` at a set rate, `udp-flood` as fast as the sender goes, and `udp-max`, a search for the top rate."""
+
+import math
+from dataclasses import replace
+from functools import cache
+from statistics import fmean
+from typing import ClassVar
+
+from pydantic import JsonValue
+
+from vpnbench.errors import CapReachedError, SkipError, TrialError
+from vpnbench.formats.iperf3 import mean_mbps
+from vpnbench.hosts.ping import ip_header
+from vpnbench.model.plan import Workload
+from vpnbench.model.trial import SENDER_LIMITED
+from vpnbench.model.units import BITS_PER_MBIT
+from vpnbench.nodes.node import Node, Process
+from vpnbench.workloads.load import Load, Measurement, Path
+from vpnbench.workloads.stream import in_window, samples
+from vpnbench.workloads.transfer import Spawn, TimedTransfer
+
+_USUAL_SIZE = 1400
+_USUAL_RATE_MBPS = 50
+_UDP_HEADER = 8
+_LEAST_PAYLOAD = 16
+_WANTED_BUFFER = 4 * 2**20
+MOST_LOSS_PCT = 1
+_FIRST_RATE_MBPS = 100
+_RESOLUTION = 1.03
+_MOST_STEPS = 14
+_LEAST_SENT = 0.97
+
+
+class _Datagrams(TimedTransfer):
+    def __init__(self, path: Path, spawn: Spawn, workload: Workload, rate_mbps: float) -> None:
+        self._workload, self._size = workload, workload.size or min(_USUAL_SIZE, path.mtu)
+        self._payload = self._size - ip_header(path.address) - _UDP_HEADER
+        if self._size > path.mtu or self._payload < _LEAST_PAYLOAD:
+            raise SkipError(f"packets of {self._size} bytes do not fit this path, whose MTU is {path.mtu}")
+        options: list[str | int] = [
+            "--udp",
+            "--length",
+            self._payload,
+            "--bitrate",
+            round(rate_mbps * BITS_PER_MBIT),
+        ]
+        # Or a short stall of iperf3's own would count as the path's loss.
+        if buffer := min(map(_largest_buffer, (path.hub, path.spoke))):
+            options += ["--window", buffer]
+        super().__init__(path, spawn, workload.step, workload.seconds, *options)
+
+    def measure(self) -> Measurement:
+        (client, server), workload = self.reports(), self._workload
+        arrived, sent = in_window(server, workload), in_window(client, workload)
+        received_bytes = sum(interval.bytes for interval in arrived)
+        # A packet that comes late is first counted lost, and then taken off again.
+        lost = max(sum(interval.lost_packets or 0 for interval in arrived), 0)
+        packets, whole_bytes = received_bytes / self._payload, sum(i.bytes for i in server.intervals)
+        metrics = {
+            "throughput_mbps": mean_mbps(arrived),
+            "sent_mbps": mean_mbps(sent),
+            "received_bytes": received_bytes,
+            "packets_per_s": packets / sum(interval.seconds for interval in arrived),
+            "loss_pct": 100 * lost / (lost + packets),
+            "jitter_ms": fmean(interval.jitter_ms or 0 for interval in arrived if interval.bytes),
+            "reordered_pct": 100 * server.out_of_order * self._payload / whole_bytes,
+        }
+        ends = (self._path.hub, self._path.spoke)
+        series = [
+            *samples(server, workload, "throughput_mbps", lambda interval: interval.mbps, *ends),
+            *samples(server, workload, "lost_packets", lambda interval: interval.lost_packets, *ends),
+        ]
+        details: dict[str, JsonValue] = {"iperf3_client": client.version, "iperf3_server": server.version}
+        return Measurement(metrics, series, [whole_bytes], details | {"packet_bytes": self._size})
+
+
+@cache
+def _largest_buffer(node: Node) -> int:
+    """iperf3 refuses to run if it gets less than it asked for. Older kernels hide these from a namespace."""
+    limits = (node.read(f"/proc/sys/net/core/{name}_max").strip() for name in ("rmem", "wmem"))
+    return min(_WANTED_BUFFER, *(int(limit or 0) for limit in limits))
+
+
+class UdpFlood(Load):
+    kind = "udp-flood"
+    protocol = "udp"
+    keys: ClassVar[tuple[str, ...]] = (*Load.keys, "size")
+
+    def start(self) -> float:
+        self._transfer = _Datagrams(self.path, self.spawn, self.workload, self.rate_of(self.workload) or 0)
+        return self._transfer.lead_s
+
+    def check(self) -> None:
+        self._transfer.check()
+
+    def finish(self) -> Measurement:
+        return self._transfer.measure()
+
+
+class Udp(UdpFlood):
+    kind = "udp"
+    keys = (*UdpFlood.keys, "rate")
+
+    @classmethod
+    def rate_of(cls, workload: Workload) -> float:
+        return workload.rate_mbps or _USUAL_RATE_MBPS
+
+
+class UdpMax(Load):
+    """Double or halve the rate until one passes and one fails, then close in between them."""
+
+    kind = "udp-max"
+    protocol = "udp"
+    keys = UdpFlood.keys
+    is_timed = False
+    share_of_link = 0.7
+
+    @classmethod
+    def expected_seconds(cls, workload: Workload) -> float:
+        return 9 * super().expected_seconds(workload)
+
+    def finish(self) -> Measurement:
+        limit_bps = self.path.limit_bps
+        rate = 0.7 * limit_bps / BITS_PER_MBIT if limit_bps else _FIRST_RATE_MBPS
+        passed, failed = 0.0, math.inf
+        tries: dict[float, Measurement] = {}
+        while failed > passed * _RESOLUTION and len(tries) < _MOST_STEPS and rate > 0.1:
+            tries[rate] = self._try(rate, list(tries.values()))
+            passed, failed = (rate, failed) if _passes(rate, tries[rate]) else (passed, rate)
+            rate = rate * 2 if failed == math.inf else math.sqrt(passed * failed) if passed else rate / 2
+        if not passed:
+            raise TrialError(f"no rate down to {failed:.2g} Mbit/s lost under {MOST_LOSS_PCT}%")
+        steps: list[JsonValue] = [
+            {"rate_mbps": rate, **{name: one.metrics[name] for name in ("sent_mbps", "loss_pct")}}
+            for rate, one in tries.items()
+        ]
+        is_senders = failed not in tries or tries[failed].metrics["sent_mbps"] < _LEAST_SENT * failed
+        details: dict[str, JsonValue] = {**tries[passed].details, "search": steps, SENDER_LIMITED: is_senders}
+        return Measurement(
+            tries[passed].metrics, [], [sum(one.received_bytes[0] for one in tries.values())], details
+        )
+
+    def _try(self, rate_mbps: float, earlier: list[Measurement]) -> Measurement:
+        def spawn(name: str, node: Node, *argv: str | int) -> Process:
+            return self.spawn(f"step-{len(earlier) + 1}-{name}", node, *argv)
+
+        path = self.path
+        if path.most_bytes:
+            sent_mbit = sum(one.metrics["sent_mbps"] for one in earlier) * (self.workload.seconds + 1)
+            if (left := round(path.most_bytes - sent_mbit * BITS_PER_MBIT / 8)) <= 0:
+                raise CapReachedError("a search used up what was left, and is not kept")
+            path = replace(path, most_bytes=left)
+        return _Datagrams(path, spawn, self.workload, rate_mbps).measure()
+
+
+def _passes(rate_mbps: float, measured: Measurement) -> bool:
+    """By what arrived too: the receiver cannot count packets that are lost after the last one it got."""
+    metrics = measured.metrics
+    return metrics["loss_pct"] < MOST_LOSS_PCT and metrics["throughput_mbps"] >= _LEAST_SENT * rate_mbps
