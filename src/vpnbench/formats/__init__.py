@@ -1,0 +1,1 @@
+"""Readers of other programs' output: text in, records out."""

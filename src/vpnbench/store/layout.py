@@ -1,0 +1,15 @@
+"""The names inside a run folder."""
+
+import re
+
+INFO = "run.json"
+TRIALS = "trials.jsonl"
+REPORT = "report.html"
+SERIES = "series"
+RAW = "raw"
+CONFIGS = "configs"
+
+
+def slug(name: str) -> str:
+    """Make a user's name safe as part of a file name. It is not unique: callers add a number."""
+    return re.sub(r"[^A-Za-z0-9]+", "-", name).strip("-")[:30] or "x"

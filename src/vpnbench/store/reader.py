@@ -1,0 +1,83 @@
+"""Open a run folder, also one that is being written or was cut short."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import ValidationError
+
+from vpnbench.errors import RefusalError
+from vpnbench.model.base import Record, explain
+from vpnbench.model.run import FORMAT_VERSION, Run, RunInfo
+from vpnbench.model.trial import Sample, Trial
+from vpnbench.store import layout
+
+_Kind = TypeVar("_Kind", bound=Record)
+
+
+def read_run(folder: Path) -> Run:
+    return Run(_read_info(folder), list(_read_lines(folder / layout.TRIALS, Trial)))
+
+
+def read_series(folder: Path, trial: Trial) -> Iterator[Sample]:
+    return _read_lines(folder / layout.SERIES / f"{trial.trial_id}.jsonl", Sample)
+
+
+def latest_run(results: Path) -> Path:
+    found = list(results.glob(f"*/{layout.INFO}"))
+    if not found:
+        raise RefusalError(f"there is no run under {results}/.", "Name a run folder, or make a run first.")
+    return max(found, key=lambda info: info.stat().st_mtime).parent
+
+
+def _read_info(folder: Path) -> RunInfo:
+    path = folder / layout.INFO
+    if not path.is_file():
+        cause = f"it has no {layout.INFO}" if folder.is_dir() else "there is no such folder"
+        raise RefusalError(f"{folder} is not a run folder: {cause}.", "Name a folder that a run wrote.")
+    text = path.read_bytes()
+    try:
+        version = json.loads(text)["format_version"]
+        is_newer = version > FORMAT_VERSION
+    except (ValueError, KeyError, TypeError):
+        raise _damaged(str(path), "it is not a run's description") from None
+    if is_newer:
+        raise RefusalError(
+            f"{folder} has format version {version}, and this vpnbench reads up to {FORMAT_VERSION}.",
+            "Upgrade vpnbench.",
+        )
+    return _parse(text, RunInfo, str(path))
+
+
+def _read_lines(path: Path, kind: type[_Kind]) -> Iterator[_Kind]:
+    if not path.exists():
+        return
+    with path.open("rb") as lines:
+        for number, line in enumerate(lines, 1):
+            if line.endswith(b"\n"):
+                if line.strip():
+                    yield _parse(line, kind, f"{path}, line {number},")
+            elif is_whole(line):
+                yield _parse(line, kind, f"{path}, line {number},")
+
+
+def is_whole(last_line: bytes) -> bool:
+    """Tell a record that only lacks its line end from one that a crash or a full disk cut short."""
+    try:
+        json.loads(last_line)
+    except ValueError:
+        return False
+    return True
+
+
+def _parse(text: bytes, kind: type[_Kind], where: str) -> _Kind:
+    try:
+        return kind.model_validate_json(text)
+    except ValidationError as error:
+        place, cause = explain(error)
+        raise _damaged(where, f"{'.'.join(map(str, place))} {cause[:200]}".strip()) from None
+
+
+def _damaged(where: str, cause: str) -> RefusalError:
+    return RefusalError(f"{where} is damaged: {cause}.", "Restore it from a copy, or mend it by hand.")
