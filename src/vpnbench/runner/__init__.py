@@ -1,0 +1,1 @@
+"""The schedule, the meter, the checks and the loop."""

@@ -1,0 +1,182 @@
+"""A target that is up and has passed its probes, and the trials on it."""
+
+import time
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+
+from vpnbench.errors import SkipError, TrialError
+from vpnbench.hosts.cgroups import ContainerCpu
+from vpnbench.hosts.netstat import Netstat, read_netstat
+from vpnbench.hosts.ping import SMALL_PACKET, round_trip_s
+from vpnbench.model.link import Link
+from vpnbench.model.plan import Workload
+from vpnbench.model.trial import ENDS_AT_ROUTER, PATH_RTT, RECONNECTS, Sample, Trial
+from vpnbench.runner.controls import PathControls
+from vpnbench.runner.meter import idle_cores, meter
+from vpnbench.runner.proof import Odometer, counter_checks, counter_fault, summed, weigh
+from vpnbench.runner.reading import throttled_packets
+from vpnbench.runner.steps import Steps
+from vpnbench.runner.usage import OF_WHOLE_HOSTS, packet_metrics, usage_metrics, usage_series
+from vpnbench.testbeds.branch import Branch
+from vpnbench.tunnels.tunnel import Tunnel
+from vpnbench.workloads.catalog import WORKLOADS
+from vpnbench.workloads.load import Load, Path
+
+# A tool that prints something unforeseen costs a trial, and not the run.
+TRIAL_FAULTS = (TrialError, ValueError, LookupError)
+_PROBE_PATIENCE_S = 6
+_LONGEST_IDLE_S = 10
+
+
+@dataclass
+class Outcome:
+    trial: Trial
+    series: list[Sample] = field(default_factory=list)
+    raw: dict[str, str] = field(default_factory=dict)
+
+
+def reason_for(fault: Exception) -> str:
+    return str(fault) if isinstance(fault, TrialError) else f"a tool's output could not be read: {fault!r}"
+
+
+def probe(tunnel: Tunnel, link: Link, branch: Branch | None = None) -> Path:
+    """Check that small and full-size packets get through, and give the path for the workloads."""
+    spoke, hub, destination = tunnel.wiring.spokes[0].tools, tunnel.wiring.hub.tools, tunnel.destination
+    # Many a firewall drops pings. Through a tunnel there is none in the way.
+    is_bare = tunnel.target.is_direct
+    rtt_s = round_trip_s(spoke, destination.address, SMALL_PACKET, 2 if is_bare else _PROBE_PATIENCE_S)
+    if rtt_s is None and not is_bare:
+        tunnel.check_daemons()
+        raise TrialError(f"{tunnel.vpn} is up, but {destination.address} answers no ping through it")
+    if rtt_s is not None and round_trip_s(spoke, destination.address, tunnel.mtu, _PROBE_PATIENCE_S) is None:
+        raise TrialError(
+            f"MTU black hole: small packets pass, but full-size ones of {tunnel.mtu} bytes vanish; "
+            "lower the target's mtu in a plan, or give the link's real MTU with --link mtu=N"
+        )
+    answers_ping = rtt_s is not None
+    if rtt_s is None:
+        # The control connections take about the same way.
+        asked = time.monotonic()
+        for node in (spoke, hub):
+            node.call(":")
+        rtt_s = time.monotonic() - asked
+    return Path(
+        spoke=spoke,
+        hub=hub,
+        rtt_s=rtt_s,
+        limit_bps=link.rate_bps,
+        mtu=tunnel.mtu,
+        controls=PathControls(tunnel, branch),
+        more_spokes=tuple(end.tools for end in tunnel.wiring.spokes[1:]),
+        has_one_port=is_bare and not tunnel.wiring.is_hub_exposed,
+        answers_ping=answers_ping,
+        **vars(destination),
+    )
+
+
+@dataclass(frozen=True)
+class Circumstances:
+    """What a trial must know beyond its own tunnel."""
+
+    against_idle: bool = False  # CPU is taken against an idle window, for want of `direct`.
+    stack: ContainerCpu | None = None
+    has_company: bool = (
+        False  # Other trials run at the same time, so no figure of a whole host is this one's.
+    )
+
+
+_ALONE = Circumstances()
+
+
+def run_trial(
+    blank: Trial,
+    workload: Workload,
+    tunnel: Tunnel,
+    path: Path,
+    rate_mbps: float | None,
+    around: Circumstances = _ALONE,
+) -> Steps[Outcome]:
+    """Fill in a trial that so far only has its names. A fault becomes its reason."""
+    load = WORKLOADS[workload.kind](workload, path, rate_mbps)
+    outcome = Outcome(blank.model_copy(update={"started": datetime.now(UTC)}), raw=load.raw)
+    trial = outcome.trial
+    trial.hosts = sorted({end.node.boot_id for end in tunnel.wiring.ends})
+    try:
+        tunnel.check_daemons()
+        trial.metrics = yield from _measure(load, tunnel, outcome, around)
+        trial.status = "ok"
+    except SkipError as obstacle:
+        trial.status, trial.reason, trial.tunnel_verified = "skipped", str(obstacle), None
+    except TRIAL_FAULTS as fault:
+        trial.reason = _root_cause(tunnel, fault)
+    return outcome
+
+
+def _measure(load: Load, tunnel: Tunnel, outcome: Outcome, around: Circumstances) -> Steps[dict[str, float]]:
+    trial, wiring, workload, idle, metered = outcome.trial, tunnel.wiring, load.workload, None, None
+    if around.against_idle and load.needs_fixed_rate:
+        idle = idle_cores(wiring.ends, min(workload.duration, _LONGEST_IDLE_S), around.stack)
+    with load:
+        if not load.is_timed:
+            load.start()
+        throttled, stacks = _throttled(tunnel), _netstats(tunnel)
+        before = [Odometer.read(tunnel, spoke) for spoke in wiring.spokes]
+        if load.is_timed:
+            metered = yield from meter(load, wiring.ends, tunnel.daemons, around.stack)
+            trial.window_start = metered.opened_at
+            trial.window_end = metered.opened_at + timedelta(seconds=workload.duration)
+            outcome.series += usage_series(metered)
+        measured = load.finish()
+    outcome.series += measured.series
+    trial.details |= measured.details | {PATH_RTT: load.path.rtt_s}
+    if "rtt_mean_ms" in measured.metrics and not wiring.pings_reach_hub:
+        trial.details[ENDS_AT_ROUTER] = load.path.address
+    if measured.skip:
+        raise SkipError(measured.skip)
+    _prove(trial, tunnel, load, before, measured.received_bytes)
+    if measured.fault:
+        raise TrialError(measured.fault)
+    metrics = measured.metrics
+    if metered:
+        metrics |= usage_metrics(metered, metrics["throughput_mbps"] if load.needs_fixed_rate else None, idle)
+        if load.share_of_link:
+            moved = [later - earlier for earlier, later in zip(stacks, _netstats(tunnel), strict=True)]
+            metrics |= packet_metrics(moved, sum(measured.received_bytes))
+    if throttled is not None:
+        metrics["nic_throttled"] = (_throttled(tunnel) or throttled) - throttled
+    return {
+        name: value for name, value in metrics.items() if not (around.has_company and name in OF_WHOLE_HOSTS)
+    }
+
+
+def _prove(trial: Trial, tunnel: Tunnel, load: Load, before: list[Odometer], received: list[int]) -> None:
+    """Each spoke's own tunnel must have carried its own traffic."""
+    each = [
+        weigh(earlier, Odometer.read(tunnel, spoke), load.direction, count)
+        for spoke, earlier, count in zip(tunnel.wiring.spokes, before, received, strict=True)
+    ]
+    trial.evidence = summed(each)
+    if fault := next(filter(None, map(counter_fault, each)), None):
+        reset = "it reconnected, which reset its counters, so its path cannot be proven"
+        raise TrialError(reset if trial.details.get(RECONNECTS) else fault)
+    trial.checks = [*trial.checks, *counter_checks(trial.evidence)]
+    trial.tunnel_verified = None if trial.is_direct else True
+
+
+def _netstats(tunnel: Tunnel) -> list[Netstat]:
+    return [read_netstat(end.tools, end.link_interface, tunnel.device(end)) for end in tunnel.wiring.ends]
+
+
+def _throttled(tunnel: Tunnel) -> int | None:
+    counts = [throttled_packets(end.tools, end.link_interface) for end in tunnel.wiring.ends[:2]]
+    known = [count for count in counts if count is not None]
+    return sum(known) if known else None
+
+
+def _root_cause(tunnel: Tunnel, fault: Exception) -> str:
+    """A daemon that died explains more than the tool that then hung."""
+    try:
+        tunnel.check_daemons()
+    except TrialError as death:
+        return str(death)
+    return reason_for(fault)

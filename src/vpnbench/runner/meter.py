@@ -1,0 +1,134 @@
+"""Keep time through a trial, and read every node at each step. The controller sleeps in between."""
+
+import secrets
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+
+from vpnbench.hosts.cgroups import ContainerCpu
+from vpnbench.nodes.channel import Channel
+from vpnbench.nodes.node import End, Node, Process
+from vpnbench.runner.aside import Aside
+from vpnbench.runner.reading import Edge, Reading, parse_edge, parse_reading, take_reading, units_of
+from vpnbench.runner.steps import AFTER_THE_OTHERS, Steps
+from vpnbench.workloads.load import Load
+
+_CHECK_CLEARANCE_S = 5
+_LATENESS_SHARE = 0.1
+_LATENESS_S = 0.1
+
+
+@dataclass
+class Watched:
+    """One node's readings. `window` has those of the measured duration, or none if too few came in time."""
+
+    node: Node
+    interface: str
+    container: Node | None  # The one that runs only the VPN.
+    our_pids: list[int] = field(default_factory=list)
+    daemon_pid: int | None = None
+    readings: list[Reading] = field(default_factory=list)
+    window: list[Reading] = field(default_factory=list)
+    iperf3_pids: list[int] = field(default_factory=list)
+    edges: list[Edge] = field(default_factory=list)
+
+    @property
+    def sampling(self) -> tuple[str | int, ...]:
+        """The call that takes a reading."""
+        call = ("sample_container", self.container.channel.keeper_pid) if self.container else ("sample",)
+        return (*self.node.sampling, *call, self.interface, *self.our_pids)
+
+
+@dataclass(frozen=True)
+class Metered:
+    ends: list[Watched]  # The hub first.
+    helpers: list[Watched]  # Nodes that only run tools.
+    opened: float  # On the controller's monotonic clock.
+    opened_at: datetime
+
+
+def meter(
+    load: Load, ends: Sequence[End], daemons: Mapping[End, Process], stack: ContainerCpu | None
+) -> Steps[Metered]:
+    """Start a load, and return as its measured window closes."""
+    watched = _watch(ends)
+    units = {channel: units_of(one.node) for channel, one in watched.items()}
+    lead_s = load.start()
+    started, workload = time.monotonic() + lead_s, load.workload
+    opened_at = datetime.now(UTC) + timedelta(seconds=lead_s + workload.warmup)
+    for output, process in load.processes.items():
+        watched[process.node.channel].our_pids.append(process.pid)
+        if "iperf3" in output:
+            watched[process.node.channel].iperf3_pids.append(process.pid)
+    for end, daemon in daemons.items():
+        watched[end.observer.channel].our_pids.append(daemon.pid)
+        if end in ends[:2]:
+            watched[end.observer.channel].daemon_pid = daemon.pid
+
+    name, aside = secrets.token_hex(4), Aside(stack)
+    before_window = yield from _keep_time(load, list(watched.values()), started, name, aside)
+    yield AFTER_THE_OTHERS
+    # A request that a full queue held up would show the time after the traffic.
+    latest = started + workload.seconds + max(workload.duration * _LATENESS_SHARE, _LATENESS_S)
+    for channel, one in watched.items():
+        texts = one.node.collect(f"{name}.readings")
+        one.readings = aside.taken_from(one.node, [parse_reading(text, units[channel]) for text in texts])
+        window = [
+            r for r in one.readings[before_window:] if r.time <= latest + units[channel].round_trip_s / 2
+        ]
+        one.window = window if window and window[-1].time - window[0].time >= workload.duration / 2 else []
+        one.edges = [parse_edge(text, units[channel]) for text in one.node.collect(f"{name}.edges")]
+    at_ends = [watched.pop(end.observer.channel) for end in ends[:2]]
+    return Metered(at_ends, list(watched.values()), started + workload.warmup, opened_at)
+
+
+def _watch(ends: Sequence[End]) -> dict[Channel, Watched]:
+    """One for each shell: peers that are namespaces on one machine share theirs."""
+    watched: dict[Channel, Watched] = {}
+    for end in ends:
+        container = None if end.node is end.tools else end.node
+        watched.setdefault(end.observer.channel, Watched(end.observer, end.link_interface, container))
+        watched.setdefault(end.tools.channel, Watched(end.tools, end.link_interface, None))
+    return watched
+
+
+def _keep_time(load: Load, watched: Sequence[Watched], started: float, name: str, aside: Aside) -> Steps[int]:
+    """Have each node record a reading at each step. Give how many came before the window."""
+    workload, before_window = load.workload, 0
+    first, last = round(workload.warmup / workload.step), round(workload.seconds / workload.step)
+    for step in range(last + 1):
+        is_edge, due = step in (first, last), started + step * workload.step
+        if time.monotonic() - due > workload.step / 2 and not is_edge:
+            continue
+        yield due
+        before_window += step < first
+        for one in watched:
+            one.node.record(f"{name}.readings", *one.sampling)
+        aside.look()
+        if is_edge:
+            load.mark_edge()
+            for one in watched:
+                one.node.record(f"{name}.edges", "at_edge", one.daemon_pid or 0)
+        if step == (first + last) // 2:
+            load.mark_middle()
+        # This one waits for an answer, so it keeps clear of the edges.
+        next_edge = started + (workload.warmup if step < first else workload.seconds)
+        if next_edge - time.monotonic() > _CHECK_CLEARANCE_S:
+            load.check()
+    return before_window
+
+
+def idle_cores(ends: Sequence[End], seconds: float, stack: ContainerCpu | None) -> float:
+    """The busy time of every host, summed, while the tunnel carries nothing."""
+    readings: dict[Node, list[Reading]] = {
+        node: [] for node in {e.tools.boot_id: e.tools for e in ends}.values()
+    }
+    aside = Aside(stack)
+    for pause_s in (0, seconds):
+        time.sleep(pause_s)
+        for node, own in readings.items():
+            own.append(take_reading(node, "lo"))
+            aside.look()
+    pairs = (aside.taken_from(node, own) for node, own in readings.items())
+    return sum((b.busy_s - a.busy_s) / (b.time - a.time) for a, b in pairs)

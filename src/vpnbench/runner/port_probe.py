@@ -1,0 +1,66 @@
+"""Find out, in seconds, whether a spoke's packets reach a port on the hub, and if not, where they stop."""
+
+import re
+from dataclasses import dataclass
+
+from vpnbench.hosts.capture import capturing
+from vpnbench.hosts.network import default_route, snmp_counter
+from vpnbench.nodes.node import wait_until
+from vpnbench.tunnels.wiring import Wiring
+
+_PATIENCE_S = 2
+_PATTERN = 118
+# Nothing listens yet, so the kernel's count of packets turned away shows that they passed the hub's firewall.
+_TURNED_AWAY = {"udp": ("Udp", "NoPorts"), "tcp": ("Tcp", "OutRsts")}
+_OURS = {"udp": f"udp[20] = {_PATTERN}", "tcp": "tcp[tcpflags] & tcp-syn != 0"}
+
+
+@dataclass(frozen=True)
+class PortReport:
+    port: str
+    fault: str = ""
+    remedy: str = ""
+    is_proxied: bool = False
+
+
+def probe_port(wiring: Wiring, protocol: str) -> PortReport:
+    hub, spoke, address = wiring.hub, wiring.spokes[0], wiring.dial_address
+    port = f"{protocol.upper()} port {wiring.dial_port}"
+    leaving = f"{protocol} dst port {wiring.dial_port} and dst host {address}"
+    arriving = f"{protocol} dst port {wiring.listen_port} and {_OURS[protocol]}"
+    before = snmp_counter(hub.tools, *_TURNED_AWAY[protocol])
+    mtr = ("mtr", "--raw", "--no-dns", f"--{protocol}", "--port", wiring.dial_port, "--bitpattern", _PATTERN)
+    pace = ("--first-ttl", 60, "--max-ttl", 60, "--interval", "0.1", "--report-cycles", 100, "--psize", 100)
+    with (
+        capturing(hub.tools, hub.link_interface, "in", arriving) as at_hub,
+        capturing(spoke.tools, spoke.link_interface, "out", leaving) as at_spoke,
+        spoke.tools.start(*mtr, *pace, address) as sender,
+    ):
+        wait_until(lambda: "x " in sender.output() or sender.status() is not None, 10)
+        is_open = wait_until(
+            lambda: _sources(at_hub.output()) and snmp_counter(hub.tools, *_TURNED_AWAY[protocol]) > before,
+            _PATIENCE_S,
+        )
+        sources, has_left = _sources(at_hub.output()), bool(_sources(at_spoke.output()))
+    if is_open:
+        # Docker's own NAT keeps the spoke's address. Its proxy dials again, from the bridge.
+        gateway = default_route(hub.tools) if hub.tools.is_container else None
+        return PortReport(port, is_proxied=bool(gateway and gateway.gateway in sources))
+    if sources:
+        return PortReport(
+            port, f"{port} reaches the hub, whose own firewall drops it", "Allow it in, on the hub."
+        )
+    if not has_left:
+        return PortReport(
+            port, f"{port} is blocked by the spoke's own firewall", "Allow it out, on the spoke."
+        )
+    remedy = (
+        "Open it on the hub's side: allow it in that firewall or security group, and forward it on any "
+        "NAT router. "
+        f"If {address} is not the hub's public address, set HUB_ADDRESS."
+    )
+    return PortReport(port, f"{port} leaves the spoke for {address}, but does not reach the hub", remedy)
+
+
+def _sources(capture: str) -> list[str]:
+    return re.findall(r"^IP ([\d.]+)\.\d+ > ", capture, re.MULTILINE)

@@ -1,0 +1,92 @@
+"""Find out what a testbed can run, before anything is measured or written."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from vpnbench.errors import RefusalError, TrialError
+from vpnbench.model.link import PLAIN_LINK
+from vpnbench.model.plan import Plan, Target, Workload
+from vpnbench.model.run import Condition
+from vpnbench.runner.port_probe import probe_port
+from vpnbench.runner.schedule import Visit
+from vpnbench.testbeds.testbed import Testbed
+from vpnbench.tunnels.catalog import tunnel_for
+from vpnbench.workloads.catalog import WORKLOADS
+
+
+@dataclass
+class Skips:
+    """Why parts of a plan cannot run, each by its name."""
+
+    targets: dict[str, str] = field(default_factory=dict)
+    links: dict[str, str] = field(default_factory=dict)
+    bare_udp: str = ""
+
+    def of_visit(self, visit: Visit) -> str:
+        return self.links.get(visit.link.name) or self.targets.get(visit.target.name, "")
+
+    def of_workload(self, visit: Visit, workload: Workload) -> str:
+        return self.bare_udp if visit.target.is_direct and WORKLOADS[workload.kind].protocol == "udp" else ""
+
+
+def preflight(plan: Plan, testbed: Testbed) -> Skips:
+    """Refuse what the plan insists on and cannot have, or a plan of which nothing is left."""
+    skips = Skips(links=_check_links(plan, testbed))
+    skips.targets = {target.name: reason for target in plan.targets if (reason := _obstacle(target, testbed))}
+    if skips.targets and all(target.is_direct or target.name in skips.targets for target in plan.targets):
+        causes = "\n".join(f"  {reason}" for reason in skips.targets.values())
+        raise RefusalError(f"no VPN of the plan can run:\n{causes}", "`vpnbench doctor` gives the remedies.")
+    if testbed.has_firewalls:
+        dialling = [t for t in plan.targets if t.name not in skips.targets and not t.is_users]
+        skips.targets |= _check_ports(dialling, testbed, has_vpn=len(plan.targets) > 1)
+        has_udp = any(WORKLOADS[workload.kind].protocol == "udp" for workload in plan.workloads)
+        if has_udp and plan.direct.name not in skips.targets:
+            skips.bare_udp = probe_port(testbed.wire(plan.direct, PLAIN_LINK), "udp").fault
+    return skips
+
+
+def _check_links(plan: Plan, testbed: Testbed) -> dict[str, str]:
+    refusals: dict[str, RefusalError] = {}
+    for link in plan.links:
+        try:
+            testbed.check_link(link)
+        except RefusalError as refusal:
+            refusals[link.name] = refusal
+    if len(refusals) == len(plan.links):
+        raise next(iter(refusals.values()))
+    return {name: f"{refusal.cause} {refusal.remedy}".rstrip(".") for name, refusal in refusals.items()}
+
+
+def _obstacle(target: Target, testbed: Testbed) -> str:
+    kind = tunnel_for(target)
+    try:
+        hub, *spokes = testbed.ends(target)
+        for end in spokes if target.is_users else (hub, *spokes):
+            kind.choose_data_plane(target, end.node)
+        kind.vet(target, spokes[0].node)
+    except TrialError as obstacle:
+        if target.data_plane != "auto":
+            raise RefusalError(
+                f"target {target.name!r} pins the {target.data_plane} data plane, but {obstacle}.",
+                'Mend that, or set data_plane = "auto".',
+            ) from None
+        return str(obstacle)
+    return ""
+
+
+def _check_ports(targets: Sequence[Target], testbed: Testbed, has_vpn: bool) -> dict[str, str]:
+    """A blocked VPN stops the run before it costs anything. The TCP ports can be done without."""
+    ports = {target: (target.vpn, tunnel_for(target).protocol_of(target)) for target in targets}
+    examples = {port: target for target, port in ports.items()}
+    reports = {
+        port: probe_port(testbed.wire(target, PLAIN_LINK), port[1]) for port, target in examples.items()
+    }
+    if proxied := [vpn for (vpn, _), report in reports.items() if report.is_proxied]:
+        testbed.conditions[Condition.USERLAND_PROXY] = ", ".join(dict.fromkeys(proxied))
+    blocked = {port: report for port, report in reports.items() if report.fault}
+    if blocked and (not has_vpn or any(protocol == "udp" for _, protocol in blocked)):
+        raise RefusalError(
+            "\n".join(f"{vpn}: {report.fault}." for (vpn, _), report in blocked.items()),
+            "\n".join(dict.fromkeys(report.remedy for report in blocked.values())),
+        )
+    return {target.name: blocked[port].fault for target, port in ports.items() if port in blocked}

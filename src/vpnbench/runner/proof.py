@@ -1,0 +1,157 @@
+"""Prove that traffic takes the path that a trial is named after."""
+
+import re
+import secrets
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+from vpnbench.errors import TrialError
+from vpnbench.hosts.capture import capturing
+from vpnbench.hosts.network import Counters
+from vpnbench.model.link import Link
+from vpnbench.model.run import MarkerProof
+from vpnbench.model.trial import Evidence
+from vpnbench.nodes.node import End, Node, Process, wait_until
+from vpnbench.runner.reading import link_counters
+from vpnbench.tunnels.tunnel import Tunnel
+from vpnbench.workloads.load import Direction, Path
+from vpnbench.workloads.transfer import Transfer
+
+_CAPTURE_TIMEOUT_S = 10
+_SHOWN_AS = {"udp": "UDP", "tcp": "tcp [1-9]"}
+
+
+@dataclass(frozen=True)
+class Odometer:
+    """The tunnel's own counters and the link's, at a spoke."""
+
+    tunnel: Counters | None
+    link: Counters | None
+
+    @classmethod
+    def read(cls, tunnel: Tunnel, spoke: End) -> "Odometer":
+        return cls(tunnel.counters(spoke), link_counters(spoke.node, spoke.link_interface))
+
+
+def weigh(before: Odometer, after: Odometer, direction: Direction, received_bytes: int) -> Evidence:
+    def carried(earlier: Counters | None, later: Counters | None) -> int | None:
+        if earlier is None or later is None:
+            return None
+        moved = later - earlier
+        return moved.sent * (direction != "down") + moved.received * (direction != "up")
+
+    return Evidence(
+        received_bytes=received_bytes,
+        tunnel_bytes=carried(before.tunnel, after.tunnel),
+        link_bytes=carried(before.link, after.link),
+    )
+
+
+def summed(each: Sequence[Evidence]) -> Evidence:
+    def total(field: str) -> int | None:
+        counts = [getattr(one, field) for one in each]
+        return None if None in counts else sum(counts)
+
+    return Evidence.model_validate({field: total(field) for field in Evidence.model_fields})
+
+
+def counter_fault(evidence: Evidence) -> str:
+    for carrier, carried in (("tunnel", evidence.tunnel_bytes), ("link", evidence.link_bytes)):
+        if carried is not None and carried < evidence.received_bytes:
+            return (
+                f"traffic bypassed the {carrier}: {evidence.received_bytes:,} bytes arrived, "
+                f"but the {carrier} counted only {carried:,}"
+            )
+    return ""
+
+
+def counter_checks(evidence: Evidence) -> list[str]:
+    counts = {"tunnel counters": evidence.tunnel_bytes, "link counters": evidence.link_bytes}
+    return [check for check, count in counts.items() if count is not None]
+
+
+def marker_checks(proof: MarkerProof) -> list[str]:
+    return ["marker", *(["tunnel packets"] if proof.tunnel_packets else [])]
+
+
+def send_marker(tunnel: Tunnel, link: Link, path: Path) -> MarkerProof:
+    """Send a marker to the workloads' own server, and look for it in what leaves the spoke."""
+    marker = f"vpnbench-marker-{secrets.token_hex(8)}"
+    wiring, spoke = tunnel.wiring, tunnel.wiring.spokes[0]
+    with ExitStack() as made:
+
+        def spawn(_: str, node: Node, *argv: str | int) -> Process:
+            return made.enter_context(node.start(*argv))
+
+        # Outgoing only: kernel ESP shows an incoming packet a second time, decrypted, on the same interface.
+        wanted = (
+            f"port {wiring.dial_port} or tcp port {path.port} or icmp or icmp6 or ip6 proto 4 or ip6 proto 41"
+        )
+        if tunnel.target.is_users:
+            # Its ports are unknown. Other TCP is left out: it holds others' text, and this capture's.
+            wanted = f"tcp port {path.port} or ((ip or ip6) and not tcp)"
+        capture = made.enter_context(capturing(spoke.tools, spoke.link_interface, "out", wanted))
+        try:
+            _, server = Transfer(
+                path, spawn, 0.1, "--bytes", 512, "--length", 512, "--extra-data", marker
+            ).finish()
+        except TrialError as fault:
+            if tunnel.target.is_direct or "unable to connect" not in str(fault):
+                raise
+            raise TrialError(
+                f"pings pass through the tunnel, but TCP port {path.port} does not ({fault}); in the "
+                f"{path.hub.name}'s firewall, allow that port to {path.address} from inside the tunnel"
+            ) from None
+        # A capture that shows this last packet has shown all before it.
+        last = f"end-{secrets.token_hex(2)}"
+        spawn(
+            "last",
+            spoke.tools,
+            "ping",
+            "-n",
+            "-c",
+            1,
+            "-I",
+            spoke.link_interface,
+            "-p",
+            last.encode().hex(),
+            wiring.dial_address,
+        )
+        is_whole = wait_until(lambda: last in capture.output(), _CAPTURE_TIMEOUT_S)
+        capture.stop()
+        seen = capture.output()
+    if not is_whole or re.search(r"^[1-9]\d* packets? dropped by kernel", seen, re.MULTILINE):
+        raise TrialError(
+            "the capture of the link lost packets, so it proves nothing; is the spoke overloaded?"
+        )
+    tunnel_packets = len(
+        re.findall(
+            rf"^IP6? \S+ > \S+\.{wiring.dial_port}: {_SHOWN_AS[tunnel.protocol_of(tunnel.target)]}",
+            seen,
+            re.MULTILINE,
+        )
+    )
+    encrypts = tunnel.target.encrypted if tunnel.target.is_users else bool(tunnel.ciphers)
+    proof = MarkerProof(
+        target=tunnel.target.name,
+        link=link.name,
+        arrived=server.extra_data == marker,
+        captured_packets=len(re.findall(r"^IP6? \S+ > \S+: ", seen, re.MULTILINE)),
+        tunnel_packets=None if tunnel.target.is_users else tunnel_packets if encrypts else 0,
+        marker_on_link=marker in seen,
+    )
+    proof.fault = _marker_fault(proof, encrypts)
+    return proof
+
+
+def _marker_fault(proof: MarkerProof, encrypts: bool) -> str:
+    if not proof.arrived:
+        return "the marker did not arrive at the hub's iperf3; both ends need iperf3 3.6 or later"
+    if not encrypts:
+        return "" if proof.marker_on_link else "traffic bypassed the link: its capture lacks the marker"
+    if proof.marker_on_link:
+        return "traffic bypassed the tunnel: the marker crossed the link unencrypted"
+    return (
+        "" if proof.tunnel_packets != 0 else "traffic bypassed the link: its capture holds no tunnel packet"
+    )

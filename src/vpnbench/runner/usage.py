@@ -1,0 +1,140 @@
+"""From the meter's readings to CPU, memory and noise."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
+
+from vpnbench.errors import TrialError
+from vpnbench.hosts.netstat import Netstat
+from vpnbench.model.trial import Sample
+from vpnbench.model.units import BITS_PER_MBIT, BYTES_PER_GB, BYTES_PER_MB
+from vpnbench.runner.meter import Metered, Watched
+from vpnbench.runner.reading import Reading
+
+_ROLES = ("hub", "spoke")
+OF_WHOLE_HOSTS = {
+    *(f"{role}_{figure}_pct" for role in _ROLES for figure in ("cpu", "cpu_peak", "core", "softirq")),
+    *("other_cpu_pct", "link_packets", "link_packets_per_mb", "fragments", "udp_drops"),
+}
+# Readings closer than this are one look taken twice, after a request was held up.
+_SHORTEST_STEP_S = 0.05
+
+
+def usage_metrics(metered: Metered, paced_mbps: float | None, idle_cores: float | None) -> dict[str, float]:
+    """`paced_mbps` is what arrived, in a workload whose cost per GB can be compared."""
+    if late := next((one for one in (*metered.ends, *metered.helpers) if not one.window), None):
+        if paced_mbps:
+            raise TrialError(
+                f"the {late.node.name} could not be read in time: its control connection stalled"
+            )
+        return {}
+    metrics: dict[str, float] = {}
+    daemon_cores, switch_rates = [], []
+    for role, end in zip(_ROLES, metered.ends, strict=False):
+        mean = _rate(end.window, _busy)
+        metrics[f"{role}_cpu_pct"] = 100 * mean
+        metrics[f"{role}_cpu_peak_pct"] = 100 * max([mean, *(_rate(s, _busy) for s in _steps(end.window))])
+        metrics |= {f"{role}_{name}_pct": 100 * cores for name, cores in _hot_spots(end)}
+        if all(reading.container_s is not None for reading in end.window):
+            metrics[f"{role}_container_cpu_pct"] = 100 * _rate(end.window, lambda r: r.container_s or 0)
+        if (pid := end.daemon_pid) and all(pid in reading.processes for reading in end.window):
+            daemon_cores.append(_process_cores(end.window, pid))
+            switch_rates.append(max(end.edges[-1].switches - end.edges[0].switches, 0) / _seconds(end.window))
+            metrics[f"{role}_daemon_cpu_pct"] = 100 * daemon_cores[-1]
+            resident = max(reading.processes[pid].resident_bytes for reading in end.window)
+            metrics[f"{role}_memory_mb"] = resident / BYTES_PER_MB
+    if switch_rates:
+        metrics["context_switches_per_s"] = sum(switch_rates)
+
+    hosts: dict[str, list[Watched]] = {}
+    for watched in (*metered.ends, *metered.helpers):
+        hosts.setdefault(watched.node.boot_id, []).append(watched)
+    windows = [nodes[0].window for nodes in hosts.values()]
+    metrics["steal_pct"] = 100 * max(_rate(window, lambda reading: reading.steal_s) for window in windows)
+    metrics["other_cpu_pct"] = 100 * max(_other_cores(nodes) for nodes in hosts.values())
+    for window in (window for window in windows if window[0].aside_s is not None):
+        metrics["stack_cpu_pct"] = 100 * _rate(window, lambda reading: reading.aside_s or 0)
+    if paced_mbps:
+        gb_per_s = paced_mbps * BITS_PER_MBIT / 8 / BYTES_PER_GB
+        metrics["host_cpu_s_per_gb"] = sum(_rate(window, _busy) for window in windows) / gb_per_s
+        if idle_cores is not None:
+            metrics["idle_cpu_s_per_gb"] = idle_cores / gb_per_s
+        if daemon_cores:
+            metrics["daemon_cpu_s_per_gb"] = sum(daemon_cores) / gb_per_s
+    return metrics
+
+
+def _hot_spots(end: Watched) -> Iterator[tuple[str, float]]:
+    yield "softirq", _rate(end.window, lambda reading: reading.softirq_s)
+    first, last = end.edges[0], end.edges[-1]
+    for name, earlier, later in (
+        ("core", first.cores_s, last.cores_s),
+        ("thread", first.threads_s, last.threads_s),
+    ):
+        if later and last.uptime_s > first.uptime_s:
+            yield (
+                name,
+                max(used - earlier.get(key, 0) for key, used in later.items())
+                / (last.uptime_s - first.uptime_s),
+            )
+    if alive := [(pid, own) for pid in end.iperf3_pids if _seconds(own := _while_alive(end, pid)) > 0]:
+        yield "iperf3_cpu", max(_process_cores(own, pid) for pid, own in alive)
+
+
+def _while_alive(watched: Watched, pid: int) -> list[Reading]:
+    return [reading for reading in watched.window if pid in reading.processes]
+
+
+def packet_metrics(moved: Sequence[Netstat], received_bytes: int) -> dict[str, float]:
+    """The hub's first. Packets are counted at the spokes, so each counts once."""
+    metrics: dict[str, float] = {
+        name: sum(getattr(one, name) for one in moved) for name in ("fragments", "udp_drops", "tun_drops")
+    }
+    packets = sum(one.link_packets for one in moved[1:])
+    return metrics | {"link_packets": packets, "link_packets_per_mb": packets * BYTES_PER_MB / received_bytes}
+
+
+def usage_series(metered: Metered) -> Iterator[Sample]:
+    for end in metered.ends:
+        for step in _steps(end.readings):
+            earlier, later = step
+            values = {"host_cpu_pct": 100 * _rate(step, _busy)}
+            if earlier.link and later.link:
+                moved, mbits = later.link - earlier.link, 8 / BITS_PER_MBIT / _seconds(step)
+                values |= {"link_sent_mbps": moved.sent * mbits, "link_received_mbps": moved.received * mbits}
+            if (pid := end.daemon_pid) and pid in earlier.processes and pid in later.processes:
+                values["daemon_cpu_pct"] = 100 * _process_cores(step, pid)
+                values["daemon_memory_mb"] = later.processes[pid].resident_bytes / BYTES_PER_MB
+            t, node = round(later.time - metered.opened, 3), end.node
+            for metric, value in values.items():
+                yield Sample(t=t, metric=metric, value=value, node=node.name, host=node.boot_id)
+
+
+def _other_cores(nodes: Sequence[Watched]) -> float:
+    """User-mode time only: kernel time has no reliable owner, and a kernel VPN's would count as noise."""
+    ours = 0.0
+    for watched in nodes:
+        for pid in watched.our_pids:
+            alive = _while_alive(watched, pid)
+            if _seconds(alive) > 0:
+                ours += (alive[-1].processes[pid].user_s - alive[0].processes[pid].user_s) / _seconds(alive)
+    return max(_rate(nodes[0].window, lambda reading: reading.user_s) - ours, 0)
+
+
+def _process_cores(readings: Sequence[Reading], pid: int) -> float:
+    return _rate(readings, lambda reading: reading.processes[pid].cpu_s)
+
+
+def _busy(reading: Reading) -> float:
+    return reading.busy_s
+
+
+def _seconds(readings: Sequence[Reading]) -> float:
+    return readings[-1].time - readings[0].time if readings else 0
+
+
+def _rate(readings: Sequence[Reading], counter: Callable[[Reading], float]) -> float:
+    return (counter(readings[-1]) - counter(readings[0])) / _seconds(readings)
+
+
+def _steps(readings: Sequence[Reading]) -> list[tuple[Reading, Reading]]:
+    return [step for step in pairwise(readings) if _seconds(step) >= _SHORTEST_STEP_S]
