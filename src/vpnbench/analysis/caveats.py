@@ -1,0 +1,340 @@
+"""What a reader must know before trusting a run's figures."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from enum import StrEnum, auto
+
+from vpnbench.analysis.drift import drifts
+from vpnbench.model.plan import OWN
+from vpnbench.model.run import Condition, Run
+from vpnbench.model.source import LOOPBACK, Source
+from vpnbench.model.trial import CPU_BASELINE, ENDS_AT_ROUTER, PATH_RTT, Trial
+
+# Noise matters once it is this share of a core, and of the trial's own use.
+_NOISE_PCT = 10
+_FEW_ROUNDS = 5
+_SLOW_START_ROUND_TRIPS = 12
+
+
+class Kind(StrEnum):
+    FALLBACK = auto()
+    LOOPBACK = auto()
+    IMPORTED = auto()
+    POOLED = auto()
+    INCOMPLETE = auto()
+    FAILED = auto()
+    SKIPPED = auto()
+    NOISE = auto()
+    THROTTLED = auto()
+    DRIFT = auto()
+    SLOW_START = auto()
+    TESTBED = auto()
+    BURSTABLE = auto()
+    NAT_ROUTER = auto()
+    IDLE_BASELINE = auto()
+    PARTIAL_PROOF = auto()
+    RESUMED = auto()
+    FEW_ROUNDS = auto()
+    IMPRECISE = auto()
+    SHARED_HOST = auto()
+
+
+@dataclass(frozen=True)
+class Caveat:
+    kind: Kind
+    seen: str
+    matters: str
+    remedy: str
+
+    @property
+    def goes_first(self) -> bool:
+        """Whether a reader must see it before any figure."""
+        return self.kind in (Kind.FALLBACK, Kind.LOOPBACK)
+
+    def __str__(self) -> str:
+        return f"{self.seen} {self.matters} {self.remedy}"
+
+
+def find_caveats(run: Run) -> list[Caveat]:
+    return [caveat for check in _CHECKS for caveat in check(run)]
+
+
+def caveats_of(sources: Sequence[Source]) -> list[Caveat]:
+    runs = [Run(source.info, source.trials) for source in sources if source.info]
+    imported = [trial for source in sources if not source.info for trial in source.trials]
+    found = [*(caveat for run in runs for caveat in find_caveats(run)), *_imported(sources, imported)]
+    if len(runs) > 1:
+        seen = f"{len(runs)} runs are pooled."
+        found.append(
+            Caveat(Kind.POOLED, seen, "Means mix their hosts and times.", "`compare` sets two apart.")
+        )
+    return list(dict.fromkeys(found))
+
+
+def _imported(sources: Sequence[Source], trials: Sequence[Trial]) -> Iterator[Caveat]:
+    if looped := [trial.run_id for trial in trials if trial.details.get(LOOPBACK)]:
+        seen = f"This ran over loopback: {_listing(looped)}."
+        yield Caveat(
+            Kind.LOOPBACK, seen, "It passed no link and no tunnel.", "Dial the far end's tunnel address."
+        )
+    sent = (trial for trial in trials if "sent_mbps" in trial.metrics)
+    if unreceived := [trial.run_id for trial in sent if "throughput_mbps" not in trial.metrics]:
+        seen = f"A server that sent does not know what arrived: {_listing(unreceived)}."
+        yield Caveat(Kind.IMPORTED, seen, "Only `sent_mbps` is given.", "Use the client's output.")
+    yield from _in_userspace(trials)
+    yield from _left_out(trials, "See the file.", "See the file.")
+    if trials:
+        is_named = all(source.is_named for source in sources)
+        remedy = (
+            "A run of vpnbench proves the one and shuffles the other."
+            if is_named
+            else "Targets go by address; name them as NAME=FILE."
+        )
+        yield Caveat(
+            Kind.IMPORTED, "Some trials come from files.", "Nothing proves their path or their order.", remedy
+        )
+
+
+def _measured(run: Run) -> list[Trial]:
+    return [trial for trial in run.trials if trial.status == "ok"]
+
+
+def _listing(names: Iterable[str]) -> str:
+    return ", ".join(sorted(set(names)))
+
+
+def _fallback(run: Run) -> Iterator[Caveat]:
+    return _in_userspace(_measured(run))
+
+
+def _in_userspace(trials: Sequence[Trial]) -> Iterator[Caveat]:
+    fallen = [
+        trial.target
+        for trial in trials
+        if trial.vpn != OWN
+        and "data_plane" not in trial.settings
+        and any(end.data_plane == "userspace" for end in trial.ends)
+    ]
+    if fallen:
+        yield Caveat(
+            Kind.FALLBACK,
+            f"Userspace fallback: {_listing(fallen)}.",
+            "Kernel data planes may rank differently.",
+            "`vpnbench doctor` says how to get them.",
+        )
+
+
+def _incomplete(run: Run) -> Iterator[Caveat]:
+    if len(run.trials) < run.info.planned_trials:
+        yield Caveat(
+            Kind.INCOMPLETE,
+            f"The run has {len(run.trials)} of its {run.info.planned_trials} trials.",
+            "Targets may have unequal numbers of them.",
+            "Finish it with --resume.",
+        )
+
+
+def _missing(run: Run) -> Iterator[Caveat]:
+    return _left_out(run.trials, "Logs are under raw/.", "See `vpnbench doctor`.")
+
+
+def _left_out(trials: Sequence[Trial], if_failed: str, if_skipped: str) -> Iterator[Caveat]:
+    def counted(names: Iterable[str], count: int, status: str) -> str:
+        return f"{_listing(names)}: {count} {'trial' if count == 1 else 'trials'} {status}"
+
+    reasons: dict[str, Counter[str]] = {}
+    skipped: dict[str, list[str]] = {}
+    for trial in trials:
+        if trial.status == "failed":
+            reasons.setdefault(trial.target, Counter())[trial.reason] += 1
+        elif trial.status == "skipped":
+            skipped.setdefault(trial.reason.rstrip("."), []).append(trial.target)
+    for target, own in reasons.items():
+        reason, lead = own.most_common(1)[0][0].rstrip("."), ", for one" if len(own) > 1 else ""
+        seen = f"{counted([target], own.total(), 'failed')}{lead}: {reason}."
+        yield Caveat(Kind.FAILED, seen, "The figures leave that out.", if_failed)
+    for reason, targets in skipped.items():
+        seen = f"{counted(targets, len(targets), 'skipped')}: {reason}."
+        yield Caveat(Kind.SKIPPED, seen, "The figures leave that out.", if_skipped)
+
+
+def _noise(run: Run) -> Iterator[Caveat]:
+    for metric, thief, remedy in (
+        ("other_cpu_pct", "Other programs used", "Stop them and run again."),
+        ("steal_pct", "The hypervisor withheld", "Use dedicated cores, or more rounds."),
+    ):
+        noisy = [
+            trial
+            for trial in _measured(run)
+            if trial.metrics.get(metric, 0)
+            > max(_NOISE_PCT, trial.metrics.get("hub_cpu_pct", 0) * _NOISE_PCT / 100)
+        ]
+        if noisy:
+            worst = max(trial.metrics[metric] for trial in noisy)
+            yield Caveat(
+                Kind.NOISE,
+                f"{thief} up to {worst:.0f}% of a core in {len(noisy)} of {len(_measured(run))} trials "
+                f"({_listing(trial.target for trial in noisy)}).",
+                "That can change a close result.",
+                remedy,
+            )
+
+
+def _throttled(run: Run) -> Iterator[Caveat]:
+    if targets := [trial.target for trial in _measured(run) if trial.metrics.get("nic_throttled")]:
+        yield Caveat(
+            Kind.THROTTLED,
+            f"The cloud's network card throttled {len(targets)} trials ({_listing(targets)}).",
+            "They show the instance's allowance, not the VPN.",
+            "Use a larger instance, or set a rate with --link.",
+        )
+
+
+def _drift(run: Run) -> Iterator[Caveat]:
+    if changes := drifts(run.trials):
+        (_, workload), change = max(changes.items(), key=lambda item: abs(item[1]))
+        yield Caveat(
+            Kind.DRIFT,
+            f"The bare link's {workload} drifted by {change:+.0%} from the first round to the last.",
+            "Means mix unlike conditions.",
+            "Look for a burstable instance out of credit, or heat.",
+        )
+
+
+def _slow_start(run: Run) -> Iterator[Caveat]:
+    transfers = [trial for trial in _measured(run) if "throughput_mbps" in trial.metrics]
+    times = [(trial.details.get(PATH_RTT), trial.parameters.get("warmup")) for trial in transfers]
+    known = [(rtt, warmup) for rtt, warmup in times if isinstance(rtt, float) and isinstance(warmup, float)]
+    if known and (needed := _SLOW_START_ROUND_TRIPS * min(known)[0]) > max(min(w for _, w in known), 0.1):
+        yield Caveat(
+            Kind.SLOW_START,
+            f"The warm-up is under {_SLOW_START_ROUND_TRIPS} round trips of this path.",
+            "Throughput may show TCP's slow start more than the VPN.",
+            f"Use --warmup {math.ceil(needed)} or more.",
+        )
+
+
+def _testbed(run: Run) -> Iterator[Caveat]:
+    if engine := run.info.conditions.get(Condition.DESKTOP_ENGINE):
+        yield Caveat(
+            Kind.TESTBED,
+            f"The hub ran in {engine}, which is unrepresentative.",
+            "Its virtual machine and userspace network limit every target.",
+            "Use a Linux host as the hub.",
+        )
+    if vpns := run.info.conditions.get(Condition.USERLAND_PROXY):
+        yield Caveat(
+            Kind.TESTBED,
+            f"Traffic passed through Docker's userland proxy ({vpns}).",
+            "It copies each packet, which costs throughput and CPU.",
+            "Use a rootful engine that manages its own iptables rules.",
+        )
+    if interface := run.info.conditions.get(Condition.INSIDE_A_TUNNEL):
+        yield Caveat(
+            Kind.TESTBED,
+            f"The link itself is a tunnel: the spoke reaches the hub through {interface}.",
+            "Every target, `direct` too, ran inside it.",
+            "Set HUB_ADDRESS to the hub's public address.",
+        )
+    if spokes := run.info.conditions.get(Condition.SPOKE_IN_NAMESPACE):
+        yield Caveat(
+            Kind.TESTBED,
+            f"Traffic began in namespaces on the {spokes}, behind a NAT of vpnbench's.",
+            "That costs every target a little CPU there, and adds two hops.",
+            "Compare with other such runs.",
+        )
+    for host in {host.node: host for host in run.info.hosts if host.is_burstable}.values():
+        yield Caveat(
+            Kind.BURSTABLE,
+            f"The {host.node} is a burstable {host.instance_type}.",
+            "Its CPU and network slow down when its credit runs out.",
+            "Use a type with dedicated CPU for long runs.",
+        )
+
+
+def _narrower_method(run: Run) -> Iterator[Caveat]:
+    trials = _measured(run)
+    if routers := [str(trial.details[ENDS_AT_ROUTER]) for trial in trials if ENDS_AT_ROUTER in trial.details]:
+        yield Caveat(
+            Kind.NAT_ROUTER,
+            f"* Over the bare link, mtr ends at a NAT router ({_listing(routers)}), short of the hub.",
+            "No latency overhead follows from it.",
+            "Compare the VPNs with each other.",
+        )
+    if targets := [trial.target for trial in trials if trial.details.get(CPU_BASELINE) == "idle"]:
+        yield Caveat(
+            Kind.IDLE_BASELINE,
+            f"† CPU is taken against an idle baseline ({_listing(targets)}), for want of `direct`.",
+            "It includes the work of TCP and iperf3.",
+            "Compare only figures with the same mark.",
+        )
+    if targets := [
+        t.target for t in trials if t.tunnel_verified and t.evidence and t.evidence.tunnel_bytes is None
+    ]:
+        yield Caveat(
+            Kind.PARTIAL_PROOF,
+            f"The tunnel's own counters cannot be trusted ({_listing(targets)}).",
+            "Only the marker and the link's counters prove its path.",
+            "Name its config with OVPN_CONF for the full proof.",
+        )
+
+
+def _resumed(run: Run) -> Iterator[Caveat]:
+    if run.info.resumed:
+        yield Caveat(
+            Kind.RESUMED,
+            "The run was interrupted and resumed.",
+            "A round may pair trials made far apart.",
+            "Run it afresh if the hosts changed meanwhile.",
+        )
+
+
+def _few_rounds(run: Run) -> Iterator[Caveat]:
+    if (rounds := run.info.plan.rounds) < _FEW_ROUNDS:
+        yield Caveat(
+            Kind.FEW_ROUNDS,
+            "Only one round." if rounds == 1 else f"Only {rounds} rounds.",
+            "There are no intervals." if rounds == 1 else "Intervals are wide.",
+            f"Use {_FEW_ROUNDS} or more before you decide.",
+        )
+
+
+def _imprecise(run: Run) -> Iterator[Caveat]:
+    asked, rounds = run.info.precision, run.info.plan.rounds
+    if asked and (asked.needed_rounds or 0) > rounds:
+        yield Caveat(
+            Kind.IMPRECISE,
+            f"±{100 * asked.share:g}% needs {asked.needed_rounds} rounds, and the budget allowed {rounds}.",
+            "The intervals are right, but some are wider than that.",
+            "Raise --budget, or leave out the noisiest workload.",
+        )
+
+
+def _shared_host(run: Run) -> Iterator[Caveat]:
+    nodes_by_host = Counter(host.boot_id for host in run.info.hosts if host.node in ("hub", "spoke"))
+    if shared := next((host for host in run.info.hosts if nodes_by_host[host.boot_id] > 1), None):
+        yield Caveat(
+            Kind.SHARED_HOST,
+            f"Hub and spoke share one host with {shared.cores} cores.",
+            "They compete for it, and CPU figures cover both ends.",
+            "Expect other rates between two machines.",
+        )
+
+
+_CHECKS: tuple[Callable[[Run], Iterator[Caveat]], ...] = (
+    _fallback,
+    _incomplete,
+    _missing,
+    _noise,
+    _throttled,
+    _drift,
+    _slow_start,
+    _testbed,
+    _narrower_method,
+    _resumed,
+    _few_rounds,
+    _imprecise,
+    _shared_host,
+)

@@ -1,0 +1,81 @@
+"""One metric of one workload on one link, across targets."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+
+from vpnbench.analysis.classical import Tests, post_hoc, run_tests
+from vpnbench.analysis.groups import Group, Scope, baselines
+from vpnbench.analysis.verdict import Pair, judge
+from vpnbench.model.metrics import Metric
+from vpnbench.model.trial import ENDS_AT_ROUTER
+
+_MOST_PAIRED_GROUPS = 60
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    scope: Scope
+    metric: Metric
+    groups: list[Group]
+    margin: float
+
+    @cached_property
+    def rivals(self) -> list[Group]:
+        """`direct` and a plain tunnel are references, and no contenders."""
+        return [group for group in self.groups if not group.trials[0].is_reference]
+
+    @property
+    def direct(self) -> Group | None:
+        return next((group for group in self.groups if group.is_direct), None)
+
+    def group(self, name: str) -> Group | None:
+        return next((group for group in self.groups if group.name == name), None)
+
+    @cached_property
+    def pairs(self) -> list[Pair]:
+        return self.pairs_among(1)
+
+    def pairs_among(self, comparisons: int) -> list[Pair]:
+        """The verdicts, corrected also for being one of so many comparisons that are quoted together."""
+        if self._no_verdict:
+            return []
+        couples = list(combinations(self.rivals, 2))
+        return [judge(a, b, self.metric, self.margin, len(couples) * comparisons) for a, b in couples]
+
+    @cached_property
+    def overheads(self) -> list[Pair]:
+        """Each VPN against `direct`."""
+        direct = self.direct
+        if not direct or not self.metric.better or self.ends_at_router(direct):
+            return []
+        tunnels = [group for group in self.groups if not group.is_direct]
+        return [judge(group, direct, self.metric, self.margin, len(tunnels)) for group in tunnels]
+
+    def ends_at_router(self, group: Group) -> bool:
+        return self.metric.is_from_probes and any(ENDS_AT_ROUTER in trial.details for trial in group.trials)
+
+    @cached_property
+    def tests(self) -> Tests:
+        return run_tests(self.rivals)
+
+    @cached_property
+    def post_hoc(self) -> tuple[str, dict[tuple[str, str], float]]:
+        return post_hoc(self.rivals, self.tests)
+
+    @property
+    def notes(self) -> list[str]:
+        present = {group.name for group in self.groups}
+        absent = sorted({trial.target for trial in self.scope.trials if trial.status != "ok"} - present)
+        missing = [f"No trial of {', '.join(absent)} was measured."] if absent else []
+        return [*missing, *filter(None, [self._no_verdict])]
+
+    @cached_property
+    def _no_verdict(self) -> str:
+        if not self.metric.better:
+            return "Neither more nor less of this is better, so there is no verdict."
+        if len(self.rivals) > _MOST_PAIRED_GROUPS:
+            return f"Over {_MOST_PAIRED_GROUPS} groups are too many to compare in pairs."
+        if self.metric.name == "cpu_s_per_gb" and len(baselines(self.rivals)) > 1:
+            return "These costs are taken against different baselines, so there is no verdict."
+        return ""

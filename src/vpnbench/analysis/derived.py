@@ -1,0 +1,75 @@
+"""Metrics that follow from others. Runs store only observations, so these are worked out on reading."""
+
+from collections.abc import Sequence
+
+from vpnbench.model.plan import DIRECT
+from vpnbench.model.trial import CPU_BASELINE, TUNNEL_AGE, Trial
+
+_OBSERVED = "host_cpu_s_per_gb"
+_FRAGMENT_SHARE = 0.1
+_IDLE = "idle_cpu_s_per_gb"
+# The link counts what was lost too; and where trials run together, the others' bytes.
+_LOSSY_BY_DESIGN = ("udp", "udp-max", "udp-flood")
+
+
+def with_cpu_cost(trials: Sequence[Trial]) -> list[Trial]:
+    """Add `cpu_s_per_gb` wherever there is a baseline, and name the baseline. A negative value is kept."""
+
+    def round_of(trial: Trial) -> tuple[object, ...]:
+        return (trial.run_id, trial.round, trial.link, trial.workload, *trial.hosts)
+
+    measured = [trial for trial in trials if trial.status == "ok" and _OBSERVED in trial.metrics]
+    of_direct = {round_of(trial): trial.metrics[_OBSERVED] for trial in measured if trial.is_direct}
+
+    def costed(trial: Trial) -> Trial:
+        name = "idle" if _IDLE in trial.metrics else DIRECT
+        baseline = trial.metrics.get(_IDLE, of_direct.get(round_of(trial)))
+        if trial.is_direct or _OBSERVED not in trial.metrics or baseline is None:
+            return trial
+        metrics = trial.metrics | {"cpu_s_per_gb": trial.metrics[_OBSERVED] - baseline}
+        return trial.model_copy(update={"metrics": metrics, "details": trial.details | {CPU_BASELINE: name}})
+
+    return [costed(trial) for trial in trials]
+
+
+def with_derived(trials: Sequence[Trial]) -> list[Trial]:
+    return [_per_peer(_with_wire_overhead(trial)) for trial in with_cpu_cost(trials)]
+
+
+def _with_wire_overhead(trial: Trial) -> Trial:
+    evidence = trial.evidence
+    # The bare link's interface counts one set of headers for a whole offloaded bundle.
+    if "throughput_mbps" not in trial.metrics or trial.is_direct or not evidence or not evidence.link_bytes:
+        return trial
+    if trial.kind in _LOSSY_BY_DESIGN or trial.details.get(TUNNEL_AGE) is not None:
+        return trial
+    overhead = 100 * (evidence.link_bytes / evidence.received_bytes - 1)
+    return trial.model_copy(update={"metrics": trial.metrics | {"wire_overhead_pct": overhead}})
+
+
+def hub_cpu_metric(trial: Trial) -> str:
+    """The daemon's own time where it moves the packets, as the host's may hold the peers' too."""
+    return "hub_daemon_cpu_pct" if trial.ends and trial.ends[0].data_plane == "userspace" else "hub_cpu_pct"
+
+
+def _per_peer(trial: Trial) -> Trial:
+    if not isinstance(peers := trial.parameters.get("peers"), int) or not trial.metrics:
+        return trial
+    totals = {
+        "hub_cpu_per_peer_pct": trial.metrics.get(hub_cpu_metric(trial)),
+        "hub_memory_per_peer_mb": trial.metrics.get("hub_memory_mb"),
+    }
+    shares = {name: total / peers for name, total in totals.items() if total is not None}
+    return trial.model_copy(update={"metrics": trial.metrics | shares})
+
+
+def is_fragmenting(trial: Trial) -> bool:
+    """More than a stray few, which a host's other traffic may make."""
+    return trial.metrics.get("fragments", 0) > _FRAGMENT_SHARE * max(
+        trial.metrics.get("link_packets", 0), 100
+    )
+
+
+def is_single_threaded(trial: Trial) -> bool:
+    """Userspace OpenVPN has one thread, and strongSwan's kernel-libipsec one for each direction."""
+    return trial.vpn in ("openvpn", "ipsec") and bool(trial.ends) and trial.ends[0].data_plane == "userspace"

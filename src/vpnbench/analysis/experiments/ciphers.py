@@ -1,0 +1,28 @@
+"""One VPN under several ciphers."""
+
+from vpnbench.analysis.experiments.base import Curve, Experiment, Point, against, found, setting, where
+from vpnbench.analysis.study import Study
+
+
+def ciphers(study: Study) -> Experiment:
+    findings, curves = [], []
+    for one in (*found(study, "throughput_mbps", "tcp-up", "tcp-down"), *found(study, "cpu_s_per_gb", "cpu")):
+        named = [group for group in one.rivals if setting(group, "cipher")]
+        if len(named) < 2:
+            continue
+        title = f"{one.metric.title}, {one.scope.label}{where(study, one)}"
+        points = [Point(g.name, g.name, g.mean.value, g.mean.margin) for g in named]
+        curves.append(
+            Curve(f"{title}, by cipher", "Cipher", f"{one.metric.title} ({one.metric.unit})", points)
+        )
+        for vpn in dict.fromkeys(group.trials[0].vpn for group in named):
+            own = sorted((group for group in named if group.trials[0].vpn == vpn), key=lambda g: g.mean.value)
+            worst, best = (own[0], own[-1]) if one.metric.better == "higher" else (own[-1], own[0])
+            if best is not worst:
+                verdict = against(best, worst, one, len(named) * (len(own) - 1) // 2)
+                findings.append(
+                    f"{title}: {best.name} against {worst.name}, the two furthest apart: {verdict}."
+                )
+    if findings:
+        findings.append("Both ends confirmed each cipher as negotiated.")
+    return Experiment("Ciphers", findings, curves)

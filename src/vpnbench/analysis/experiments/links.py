@@ -1,0 +1,123 @@
+"""The same targets over different links: kinds of network, and MTUs."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from vpnbench.analysis.comparison import Comparison
+from vpnbench.analysis.derived import is_fragmenting
+from vpnbench.analysis.experiments.base import (
+    Curve,
+    Experiment,
+    against,
+    curve,
+    found,
+    setting,
+    split,
+    where,
+)
+from vpnbench.analysis.groups import Group
+from vpnbench.analysis.study import Study
+from vpnbench.model.units import significant
+
+
+def _is_about_mtu(study: Study) -> bool:
+    links = [link for source in study.sources if source.info for link in source.info.plan.links]
+    return bool(found(study, "path_mtu", "path-mtu")) or len({(link.mtu, link.outer) for link in links}) > 1
+
+
+def _by_workload(study: Study, metric: str, *kinds: str) -> dict[str, list[Comparison]]:
+    return split(found(study, metric, *kinds), lambda one: one.scope.label)
+
+
+def networks(study: Study) -> Experiment:
+    findings, curves = [], []
+    for name, own in _by_workload(study, "throughput_mbps", "tcp-up", "tcp-down").items():
+        if len(study.links) > 1 and not _is_about_mtu(study):
+            curves += curve(
+                f"Throughput by link, {name}", own, "Link", lambda one: one.scope.link, is_log=True
+            )
+            for one in (one for one in own if one.direct and one.rivals):
+                assert one.direct
+                bare = one.direct.mean.value
+                shares = ", ".join(f"{group.name} {group.mean.value / bare:.0%}" for group in one.rivals)
+                findings.append(
+                    f"On {one.scope.link}, {name}, of the bare link's {significant(bare)} Mbit/s: {shares}."
+                )
+        couples = [(one, *couple) for one in own for couple in _transports(one)]
+        findings += (
+            f"{tcp.name} against {udp.name}, {name}{where(study, one)}: "
+            f"{against(tcp, udp, one, len(couples))}."
+            for one, tcp, udp in couples
+        )
+    if curves:
+        for name, own in _by_workload(study, "rtt_mean_ms", "latency", "tcp-up").items():
+            curves += curve(
+                f"Round trip by link, {name}", own, "Link", lambda one: one.scope.link, is_log=True
+            )
+    return Experiment("Networks", findings, curves)
+
+
+def _transports(comparison: Comparison) -> Iterator[tuple[Group, Group]]:
+    for tcp in (group for group in comparison.rivals if setting(group, "transport") == "tcp"):
+        if udp := _twin(comparison, tcp, "transport"):
+            yield tcp, udp
+
+
+def _twin(comparison: Comparison, group: Group, key: str) -> Group | None:
+    """The target that differs from this one only in leaving that key at its usual value."""
+
+    def rest(one: Group) -> object:
+        return one.trials[0].vpn, {
+            name: value for name, value in one.trials[0].settings.items() if name != key
+        }
+
+    usual = (one for one in comparison.groups if setting(one, key) in (None, "udp", "ipv4"))
+    return next((one for one in usual if one is not group and rest(one) == rest(group)), None)
+
+
+def _for_each_vpn(study: Study, title: str, comparisons: Sequence[Comparison]) -> Iterator[Curve]:
+    vpns = {trial.target: trial.vpn for trial in study.trials}
+    for whole in curve(title, comparisons, "Link", lambda one: one.scope.link):
+        for vpn in dict.fromkeys(vpns[point.target] for point in whole.points):
+            yield replace(
+                whole, title=f"{title}: {vpn}", points=[p for p in whole.points if vpns[p.target] == vpn]
+            )
+
+
+def mtu(study: Study) -> Experiment:
+    if not _is_about_mtu(study):
+        return Experiment("MTU", [], [])
+    findings, curves = [], list[Curve]()
+    for name, own in _by_workload(study, "throughput_mbps", "tcp-up", "tcp-down").items():
+        curves += _for_each_vpn(study, f"Throughput, {name}", own)
+        for key in ("mtu", "inner"):
+            couples = [
+                (c, g, twin) for c in own for g in c.rivals if setting(g, key) and (twin := _twin(c, g, key))
+            ]
+            # One sentence for each VPN: where the setting moves it most.
+            for vpn in dict.fromkeys(group.trials[0].vpn for _, group, _ in couples):
+                mine = [couple for couple in couples if couple[1].trials[0].vpn == vpn]
+                one, group, twin = max(mine, key=lambda c: abs(math.log(c[1].mean.value / c[2].mean.value)))
+                findings.append(
+                    f"The largest effect of `{key}` on {vpn}, {name}: {group.name} on {one.scope.link}, "
+                    f"{against(group, twin, one, len(couples))}."
+                )
+    for name, own in _by_workload(study, "link_packets_per_mb", "tcp-up", "tcp-down").items():
+        curves += _for_each_vpn(study, f"Packets on the link, {name}", own)
+    for link in study.links:
+        if names := dict.fromkeys(trial.target for trial in link.trials if is_fragmenting(trial)):
+            findings.append(
+                f"On {link.link}, these fragment, which a real path may punish: {', '.join(names)}."
+            )
+    discovered = found(study, "path_mtu", "path-mtu")
+    curves += _for_each_vpn(study, "The discovered path MTU", discovered)
+    groups = [(one, group, group.trials[0].observed("mtu")) for one in discovered for group in one.groups]
+    odd = [
+        f"{group.name} on {one.scope.link} passes {group.mean.value:.0f} of its {own} bytes"
+        for one, group, own in groups
+        if own.isdecimal() and group.mean.value != int(own)
+    ]
+    if groups:
+        findings.append(f"Path MTU: {'; '.join(odd) or 'every target passes packets of just its own MTU'}.")
+    return Experiment("MTU", findings, curves)

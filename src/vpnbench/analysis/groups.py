@@ -1,0 +1,153 @@
+"""Sort trials into what may be compared: one metric, one workload with one set of parameters, one link."""
+
+import json
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vpnbench.analysis.interval import Mean, mean_of
+from vpnbench.model.trial import CPU_BASELINE, PILOT_ROUNDS, Trial
+from vpnbench.model.units import plain_number
+
+Values = NDArray[np.float64]
+RoundKey = tuple[str, int]
+
+
+@dataclass(frozen=True, eq=False)
+class Group:
+    """One target's measured trials."""
+
+    name: str
+    trials: list[Trial]
+    values: Values
+
+    @property
+    def is_direct(self) -> bool:
+        return self.trials[0].is_direct
+
+    @cached_property
+    def pilot_rounds(self) -> int | None:
+        """Set where these first rounds decided how many followed, and so must give the variance alone."""
+        first = self.trials[0]
+        rounds = first.details.get(PILOT_ROUNDS)
+        is_one_run = all(trial.run_id == first.run_id for trial in self.trials)
+        return rounds if isinstance(rounds, int) and is_one_run else None
+
+    @cached_property
+    def pilot(self) -> Values:
+        """The values that give the variance."""
+        limit = self.pilot_rounds or 0
+        own = self.values[[0 < (trial.round or 0) <= limit for trial in self.trials]]
+        # A pilot that never varied, as with no loss at all, says nothing of what came after it.
+        return own if len(own) > 1 and np.ptp(own) else self.values
+
+    @cached_property
+    def mean(self) -> Mean:
+        return mean_of(self.values.tolist(), pilot=self.pilot.tolist())
+
+    @cached_property
+    def by_round(self) -> dict[RoundKey, float]:
+        """Empty unless each trial has a round of its own."""
+        pairs = zip(self.trials, self.values.tolist(), strict=True)
+        keyed = {(trial.run_id, trial.round): value for trial, value in pairs if trial.round is not None}
+        return keyed if len(keyed) == len(self.trials) else {}
+
+
+@dataclass(frozen=True, eq=False)
+class Scope:
+    """Trials that differ only in their target and round. Failed ones are here too."""
+
+    link: str
+    workload: str
+    kind: str
+    variant: dict[str, str]  # The parameters that tell it from another scope of the same workload.
+    trials: list[Trial]
+
+    @property
+    def label(self) -> str:
+        return f"{self.workload} ({_describe(self.variant)})" if self.variant else self.workload
+
+    @property
+    def is_paced(self) -> bool:
+        return "rate_mbps" in self.trials[0].parameters
+
+    @property
+    def metric_names(self) -> list[str]:
+        return list(dict.fromkeys(name for trial in self.trials for name in trial.metrics))
+
+    def groups(self, metric: str, order: Sequence[str]) -> list[Group]:
+        by_target: dict[str, list[Trial]] = {name: [] for name in order}
+        for trial in self.trials:
+            if trial.status == "ok" and metric in trial.metrics:
+                by_target[trial.target].append(trial)
+        return [
+            Group(name, trials, np.array([trial.metrics[metric] for trial in trials], dtype=float))
+            for name, trials in by_target.items()
+            if trials
+        ]
+
+
+def split_into_scopes(trials: Iterable[Trial]) -> list[Scope]:
+    by_workload: dict[tuple[str, str], list[Trial]] = {}
+    for trial in trials:
+        by_workload.setdefault((trial.link, trial.workload), []).append(trial)
+    scopes = []
+    for (link, workload), own in by_workload.items():
+        for variant, members in _variants(own, lambda trial: trial.parameters):
+            scopes.append(Scope(link, workload, members[0].kind, variant, members))
+    return scopes
+
+
+def with_distinct_targets(trials: Sequence[Trial]) -> list[Trial]:
+    """One name for one thing: a target that ran with other settings or another data plane gets another."""
+
+    def identity(trial: Trial) -> dict[str, object]:
+        return {"vpn": trial.vpn, **trial.settings, "data_plane": trial.observed("data_plane")}
+
+    by_name: dict[str, list[Trial]] = {}
+    for trial in trials:
+        by_name.setdefault(trial.target, []).append(trial)
+    renamed = {
+        id(trial): trial.model_copy(update={"target": f"{name} ({_describe(variant)})"})
+        for name, own in by_name.items()
+        for variant, members in _variants(own, identity)
+        for trial in members
+        if variant
+    }
+    return [renamed.get(id(trial), trial) for trial in trials]
+
+
+def baselines(groups: Iterable[Group]) -> set[str]:
+    details = (trial.details for group in groups for trial in group.trials)
+    return {str(one[CPU_BASELINE]) for one in details if CPU_BASELINE in one}
+
+
+def _variants(
+    trials: Sequence[Trial], describe: Callable[[Trial], Mapping[str, object]]
+) -> list[tuple[dict[str, str], list[Trial]]]:
+    """Split trials by a description, and give for each part only the entries that tell it apart."""
+    keys = [json.dumps(describe(trial), sort_keys=True) for trial in trials]
+    # A trial that failed may never have learnt its own description, so it starts no part.
+    measured = Counter(key for key, trial in zip(keys, trials, strict=True) if trial.status == "ok")
+    parts: dict[str, list[Trial]] = {key: [] for key in measured or keys[:1]}
+    for key, trial in zip(keys, trials, strict=True):
+        parts.get(key, next(iter(parts.values()))).append(trial)
+    described = [json.loads(key) for key in parts]
+    names = sorted({name for one in described for name in one})
+    differing = [name for name in names if any(one.get(name) != described[0].get(name) for one in described)]
+    return [
+        ({name: _text(one.get(name)) for name in differing}, members)
+        for one, members in zip(described, parts.values(), strict=True)
+    ]
+
+
+def _text(value: object) -> str:
+    return plain_number(value) if isinstance(value, float) else "unset" if value in (None, "") else str(value)
+
+
+def _describe(variant: dict[str, str]) -> str:
+    return ", ".join(f"{name}={value}" for name, value in variant.items())

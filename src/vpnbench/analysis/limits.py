@@ -1,0 +1,333 @@
+"""What limited each result, with the evidence and what to try."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from enum import StrEnum, auto
+from statistics import median
+
+from vpnbench.analysis.comparison import Comparison
+from vpnbench.analysis.derived import is_fragmenting
+from vpnbench.analysis.drift import drifts
+from vpnbench.analysis.groups import Group
+from vpnbench.analysis.study import FULL_SHARE_OF_RATE, LinkStudy, Study
+from vpnbench.model.run import HostFacts
+from vpnbench.model.trial import PATH_RTT
+from vpnbench.model.units import significant
+
+_ROLES = ("hub", "spoke")
+_FLAT_OUT = ("tcp-up", "tcp-down", "tcp-bidir", "scale")
+_SATURATED_PCT = 85
+_BUSY_THREAD_PCT = 80
+_FAR_FASTER = 1.25
+_WAITING_PCT = 25
+_LOSS_PCT, _DROP_PCT, _STEAL_PCT = 0.3, 0.05, 10
+_THREADED_IPERF3 = (3, 16)
+_BATCHING_WIREGUARD_GO = (0, 0, 20230000)
+
+
+class Cause(StrEnum):
+    # Each of these can be the limit.
+    LINK_RATE = auto()
+    ALL_CORES = auto()
+    ONE_CORE = auto()
+    IPERF3 = auto()
+    TCP_WINDOW = auto()
+    LOSS = auto()
+    UNCLEAR = auto()
+    # These make a limit lower than it need be. Many drops are one themselves.
+    TUN_DROPS = auto()
+    UDP_DROPS = auto()
+    FRAGMENTATION = auto()
+    USERSPACE = auto()
+    OLD_IMPLEMENTATION = auto()
+    NO_AES = auto()
+    STEAL = auto()
+    DRIFT = auto()
+
+
+@dataclass(frozen=True)
+class Finding:
+    cause: Cause
+    evidence: str
+    advice: str
+
+
+@dataclass(frozen=True)
+class Explanation:
+    target: str
+    workload: str
+    findings: list[Finding]  # The limit first.
+
+
+@dataclass(frozen=True)
+class _Result:
+    """One target's throughput in one workload. Each figure is the median over its trials."""
+
+    link: LinkStudy
+    comparison: Comparison
+    group: Group
+    hosts: dict[str, HostFacts]
+
+    def __getitem__(self, metric: str) -> float:
+        return median(
+            [trial.metrics[metric] for trial in self.group.trials if metric in trial.metrics] or [0]
+        )
+
+    @property
+    def roles(self) -> dict[str, str]:
+        """How to name each host: two ends on one are one."""
+        known = [role for role in _ROLES if role in self.hosts]
+        is_shared = len({self.hosts[role].boot_id for role in known}) < len(known)
+        return {"hub": "the shared host"} if is_shared else {role: f"the {role}" for role in known}
+
+    @property
+    def segments(self) -> float:
+        mtu = min((end.mtu or 1500 for end in self.group.trials[0].ends), default=1500)
+        return max(self["received_bytes"] / (mtu - 52), 1)
+
+
+def explain(study: Study, link: LinkStudy) -> list[Explanation]:
+    """Only runs hold the evidence, and only a workload that goes flat out has a limit."""
+    runs = {source.info.run_id: source.info for source in study.sources if source.info}
+    explanations = []
+    for one in link.find("throughput_mbps"):
+        for group in one.groups if one.scope.kind in _FLAT_OUT and not one.scope.is_paced else ():
+            if info := runs.get(group.trials[0].run_id):
+                result = _Result(link, one, group, {host.node: host for host in info.hosts})
+                explanations.append(Explanation(group.name, one.scope.label, _findings(result)))
+    return explanations
+
+
+def _findings(result: _Result) -> list[Finding]:
+    limit = next((finding for check in _LIMITS for finding in check(result)), _UNCLEAR)
+    # Behind a full link nothing else makes a difference, except what wastes that link.
+    checks = (_fragmentation, _drift) if limit.cause == Cause.LINK_RATE else _BURDENS
+    return [limit, *(finding for check in checks for finding in check(result) if finding != limit)]
+
+
+_UNCLEAR = Finding(
+    Cause.UNCLEAR,
+    "Unclear: no core, link, window or loss that vpnbench can see was at its limit.",
+    "Try the plan `streams`: if more streams are faster, one flow is the limit, and not the path.",
+)
+
+
+def _link_rate(result: _Result) -> Iterator[Finding]:
+    rate, both = result.link.rate_mbps, 2 if result.comparison.scope.kind == "tcp-bidir" else 1
+    advice = "Choose on latency and CPU; only a faster link gives more."
+    if rate and (share := result["throughput_mbps"] / (rate * both)) >= FULL_SHARE_OF_RATE:
+        yield Finding(
+            Cause.LINK_RATE,
+            f"The link's rate: the payload alone takes {share:.0%} of its {rate:g} Mbit/s.",
+            advice,
+        )
+
+
+def _unknown_link_rate(result: _Result) -> Iterator[Finding]:
+    """A link's rate shows where targets that cost very different work all get the same."""
+    # Loss does that too. But a full link has a queue, which shows in the round trip.
+    idle_s = result.group.trials[0].details.get(PATH_RTT)
+    has_queue = isinstance(idle_s, float) and result["rtt_mean_ms"] > 1250 * idle_s + 1
+    if not has_queue and any(_loss(result)):
+        return
+    if result.link.is_link_limited(result.comparison) and (direct := result.comparison.direct):
+        evidence = (
+            f"The link's rate: every VPN gets about the bare link's {significant(direct.mean.value)} Mbit/s."
+        )
+        yield Finding(Cause.LINK_RATE, evidence, "Choose on latency and CPU; only a faster link gives more.")
+
+
+def _iperf3(result: _Result) -> Iterator[Finding]:
+    trial, direct = result.group.trials[0], result.comparison.direct
+    streams = trial.parameters.get("streams")
+    flows = (streams if isinstance(streams, int) else 1) * (2 if trial.kind == "tcp-bidir" else 1)
+    for role, side in (("spoke", "client"), ("hub", "server")):
+        version = str(trial.details.get(f"iperf3_{side}", ""))
+        is_threaded = _numbers(version) >= _THREADED_IPERF3
+        busy = result[f"{role}_iperf3_cpu_pct"] / (flows if is_threaded else 1)
+        # Softirqs that interrupt it are charged to it, and are the path's work.
+        if busy < _BUSY_THREAD_PCT or result[f"{role}_softirq_pct"] >= busy / 2:
+            continue
+        if direct and direct.mean.value > _FAR_FASTER * result.group.mean.value:
+            evidence = (
+                f"One core: the kernel does the VPN's work in the system calls of iperf3 on the {role}, "
+                f"whose thread is {busy:.0f}% busy."
+            )
+            yield Finding(Cause.ONE_CORE, evidence, "One flow has one core. Use several, or a larger MTU.")
+        else:
+            advice = "Use more streams" + (
+                "." if is_threaded else ", and iperf3 3.16 or later, which has a thread for each."
+            )
+            yield Finding(
+                Cause.IPERF3,
+                f"iperf3 itself: {version} on the {role} keeps a thread {busy:.0f}% busy.",
+                advice,
+            )
+
+
+def _all_cores(result: _Result) -> Iterator[Finding]:
+    for role, name in result.roles.items():
+        cores, busy = (
+            result.hosts[role].cores,
+            result[f"{role}_cpu_pct"] + result["steal_pct"] + result["stack_cpu_pct"],
+        )
+        if cores > 1 and busy >= _SATURATED_PCT * cores:
+            evidence = (
+                f"All cores: the {cores} of {name} are {min(busy / cores, 100):.0f}% busy; "
+                f"the largest share is {_consumer(result, role)}."
+            )
+            yield Finding(
+                Cause.ALL_CORES, evidence, "Use more or faster cores, and one machine for each end."
+            )
+
+
+def _one_core(result: _Result) -> Iterator[Finding]:
+    advice = (
+        "More cores will not help one thread: use a faster one, a larger MTU, or the kernel's data plane."
+    )
+    for role in _ROLES:
+        if (busy := result[f"{role}_thread_pct"]) >= _BUSY_THREAD_PCT:
+            evidence = f"One core: a thread of {_daemon(result, role)} is {busy:.0f}% busy."
+            yield Finding(Cause.ONE_CORE, evidence, advice)
+    for role, name in result.roles.items():
+        if (busy := result[f"{role}_core_pct"]) >= _SATURATED_PCT + 5:
+            evidence = (
+                f"One core: the busiest of {name} is {busy:.0f}% busy; "
+                f"the largest share is {_consumer(result, role)}."
+            )
+            is_softirq = result[f"{role}_softirq_pct"] > busy / 2
+            yield Finding(
+                Cause.ONE_CORE,
+                evidence,
+                "Spread packets over cores with RSS or RPS." if is_softirq else advice,
+            )
+
+
+def _consumer(result: _Result, role: str) -> str:
+    """The largest user of a host. A process's own time includes the softirqs that interrupt it."""
+    ends = [role] if len(result.roles) > 1 else _ROLES
+    softirq = result[f"{role}_softirq_pct"]
+    if softirq > result[f"{role}_cpu_pct"] / 2:
+        return f"softirq ({softirq:.0f}% of a core)"
+    users = {_daemon(result, end): result[f"{end}_daemon_cpu_pct"] for end in ends}
+    users |= {f"iperf3 on the {end}": result[f"{end}_iperf3_cpu_pct"] for end in ends}
+    users |= {"softirq": softirq, "other programs": result["other_cpu_pct"]}
+    name, busy = max(users.items(), key=lambda user: user[1])
+    return f"{name} ({busy:.0f}% of a core)"
+
+
+def _daemon(result: _Result, role: str) -> str:
+    names = (end.implementation for end in result.group.trials[0].ends if end.node == role)
+    return f"{next(names, '') or 'the VPN'} on the {role}"
+
+
+def _window(result: _Result) -> Iterator[Finding]:
+    if (waiting := result["window_limited_pct"]) >= _WAITING_PCT:
+        rtt_ms = result["rtt_mean_ms"]
+        evidence = (
+            f"The TCP window: the sender waited for it {waiting:.0f}% of the time, "
+            f"with about {significant(result['throughput_mbps'] * rtt_ms / 8)} kB in flight"
+        )
+        if rate := result.link.rate_mbps:
+            evidence += f", where the link's bandwidth-delay product is {significant(rate * rtt_ms / 8)} kB"
+        yield Finding(
+            Cause.TCP_WINDOW, f"{evidence}.", "Raise tcp_rmem and tcp_wmem at both ends, or use more streams."
+        )
+
+
+def _loss(result: _Result) -> Iterator[Finding]:
+    """Loss on the path, and not in the ends' own queues."""
+    resent, dropped = result["retransmits"], result["tun_drops"] + result["udp_drops"]
+    if (share := 100 * resent / result.segments) >= _LOSS_PCT and dropped < resent / 2:
+        evidence = f"Loss on the path: {significant(share, 2)}% of segments were sent again."
+        yield Finding(
+            Cause.LOSS, evidence, "Find the lossy hop in mtr's output; BBR suffers less than cubic."
+        )
+
+
+def _many_drops(result: _Result) -> Iterator[Finding]:
+    """As many as would hold TCP back if the path had lost them."""
+    return _drops(result, _LOSS_PCT)
+
+
+def _drops(result: _Result, least_pct: float = _DROP_PCT) -> Iterator[Finding]:
+    for cause, place, advice in (
+        (Cause.TUN_DROPS, "the tun queue", "Lengthen it with `queue_length`; `vpnbench tune` tries that."),
+        (Cause.UDP_DROPS, "full UDP buffers", "Enlarge them with `socket_buffer`, or net.core.rmem_default."),
+    ):
+        if 100 * (drops := result[str(cause)]) / result.segments >= least_pct:
+            yield Finding(cause, f"{drops:,.0f} packets a trial were dropped at {place}.", advice)
+
+
+def _fragmentation(result: _Result) -> Iterator[Finding]:
+    if all(map(is_fragmenting, result.group.trials)):
+        evidence = f"The ends made {result['fragments']:,.0f} IP fragments a trial."
+        yield Finding(
+            Cause.FRAGMENTATION,
+            evidence,
+            "Lower the MTU: one lost fragment costs the packet, and some paths drop all.",
+        )
+
+
+def _implementation(result: _Result) -> Iterator[Finding]:
+    trial = result.group.trials[0]
+    ends = [end for end in trial.ends[:2] if end.data_plane == "userspace"]
+    if ends and not trial.settings.keys() & {"data_plane", "interface"}:
+        evidence = f"It fell back to userspace on the {' and the '.join(end.node for end in ends)}."
+        yield Finding(Cause.USERSPACE, evidence, "`vpnbench doctor` says how to get the kernel's data plane.")
+    old = (
+        e
+        for e in ends
+        if e.implementation == "wireguard-go" and () < _numbers(e.version) < _BATCHING_WIREGUARD_GO
+    )
+    if end := next(old, None):
+        evidence = f"wireguard-go {end.version} moves one packet for each system call."
+        yield Finding(
+            Cause.OLD_IMPLEMENTATION, evidence, "Use a build from 2023 or later, which moves them in batches."
+        )
+
+
+def _no_aes(result: _Result) -> Iterator[Finding]:
+    cipher = result.group.trials[0].observed("cipher")
+    lacking = [name for role, name in result.roles.items() if "aes" not in result.hosts[role].cpu_flags]
+    if lacking and cipher.startswith("AES"):
+        evidence = f"{cipher} runs without AES instructions on {' and '.join(lacking)}."
+        yield Finding(
+            Cause.NO_AES, evidence, "Expose them (`vpnbench doctor` says how), or use ChaCha20-Poly1305."
+        )
+
+
+def _steal(result: _Result) -> Iterator[Finding]:
+    if (steal := result["steal_pct"]) >= _STEAL_PCT:
+        yield Finding(Cause.STEAL, f"The hypervisor withheld {steal:.0f}% of a core.", "Use dedicated cores.")
+
+
+def _drift(result: _Result) -> Iterator[Finding]:
+    run_id = result.group.trials[0].run_id
+    for change in drifts(
+        trial for trial in result.comparison.scope.trials if trial.run_id == run_id
+    ).values():
+        evidence = f"The bare link drifted by {change:+.0%} over the rounds."
+        yield Finding(
+            Cause.DRIFT, evidence, "Look for a burstable instance out of credit, or heat, and run again."
+        )
+
+
+def _numbers(version: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", version)))
+
+
+_Checks = Sequence[Callable[[_Result], Iterator[Finding]]]
+# The first that holds is the limit. A slow receiver also closes its window, so CPU goes before that.
+_LIMITS: _Checks = (
+    _link_rate,
+    _iperf3,
+    _all_cores,
+    _one_core,
+    _window,
+    _unknown_link_rate,
+    _loss,
+    _many_drops,
+)
+_BURDENS: _Checks = (_drops, _fragmentation, _implementation, _no_aes, _steal, _drift)

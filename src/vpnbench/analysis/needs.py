@@ -1,0 +1,69 @@
+"""`--need`: which VPNs are enough."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from vpnbench.analysis.comparison import Comparison
+from vpnbench.analysis.study import LinkStudy
+from vpnbench.model.metrics import METRICS
+from vpnbench.model.units import significant, unit_factor
+
+NEED_METRICS = {
+    "rate": "throughput_mbps",
+    "latency": "rtt_mean_ms",
+    "p99": "rtt_p99_ms",
+    "loss": "loss_pct",
+    "jitter": "jitter_ms",
+    "cpu": "cpu_s_per_gb",
+}
+Outcome = Literal["enough", "unclear", "not enough"]
+
+
+@dataclass(frozen=True)
+class Sufficiency:
+    target: str
+    outcome: Outcome
+    reasons: list[str]
+
+
+def judge_needs(link: LinkStudy, needs: Mapping[str, float]) -> list[Sufficiency]:
+    """A need must hold in every workload that measures it, over the whole of the 95% interval."""
+    results = []
+    for target in link.rivals if needs else ():
+        doubts = [doubt for need, limit in needs.items() for doubt in _doubts(link, target, need, limit)]
+        outcomes = {outcome for outcome, _ in doubts}
+        worst: Outcome = "not enough" if "not enough" in outcomes else "unclear" if outcomes else "enough"
+        results.append(Sufficiency(target, worst, [reason for outcome, reason in doubts if outcome == worst]))
+    return results
+
+
+def _relevant(link: LinkStudy, need: str) -> list[Comparison]:
+    if need == "rate":
+        return link.of_role("throughput")
+    return link.find(NEED_METRICS[need]) or (link.of_role(need) if need == "latency" else [])
+
+
+def _doubts(link: LinkStudy, target: str, need: str, limit: float) -> Iterator[tuple[Outcome, str]]:
+    if not (comparisons := _relevant(link, need)):
+        hidden = ", or --metric leaves it out" if link.chosen_metrics else ""
+        yield "unclear", f"{need} was not measured{hidden}"
+    for one in comparisons:
+        where, unit = f"{need} in {one.scope.label}", METRICS[NEED_METRICS[need]].unit
+        if failed := sum(trial.target == target and trial.status == "failed" for trial in one.scope.trials):
+            yield "unclear", f"{where}: {failed} of its trials failed"
+        factor = 1 if one.metric.name in METRICS else unit_factor(one.metric.name, unit)
+        if not (group := one.group(target)):
+            yield "unclear", f"{where} was not measured"
+        elif factor is None:
+            yield "unclear", f"the name {one.metric.name!r} does not give its unit"
+        else:
+            value, margin = group.mean.value * factor, (group.mean.margin or 0) * factor
+            room, seen = (
+                value - limit if need == "rate" else limit - value,
+                f"{where} is {significant(value)}",
+            )
+            if group.mean.margin is None:
+                yield "unclear", f"{seen} {unit}, from one trial"
+            elif room < margin:
+                yield "not enough" if room < -margin else "unclear", f"{seen} ±{significant(margin)} {unit}"

@@ -1,0 +1,196 @@
+"""The one analysis behind the terminal, the exports and the report."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from vpnbench.analysis.caveats import Caveat, Kind, caveats_of
+from vpnbench.analysis.comparison import Comparison
+from vpnbench.analysis.groups import Scope, split_into_scopes, with_distinct_targets
+from vpnbench.analysis.questions import Questions
+from vpnbench.model.metrics import METRICS, metric_named
+from vpnbench.model.source import Source
+from vpnbench.model.trial import Trial
+
+_BULK = ("throughput_mbps", "sent_mbps", "rtt_mean_ms", "rtt_p99_ms", "retransmits")
+_DATAGRAMS = ("throughput_mbps", "sent_mbps", "loss_pct", "jitter_ms")
+# What is tested and charted unless --metric says otherwise. JSON and xlsx have every metric.
+_MAIN = {
+    "tcp": _BULK,
+    "udp": _DATAGRAMS,
+    "latency": ("rtt_mean_ms", "rtt_p99_ms", "loss_pct"),
+    "cpu": ("cpu_s_per_gb",),
+    "udp-max": ("throughput_mbps",),
+    "udp-flood": ("packets_per_s", "throughput_mbps"),
+    "path-mtu": ("path_mtu",),
+    "connect": ("connect_ms",),
+    "recover": ("recover_ms", "lost_packets"),
+    "rekey": ("lost_packets", "outage_ms"),
+    "scale": ("throughput_mbps", "fairness", "rtt_mean_ms"),
+    "endurance": ("stalled_s", "rtt_mean_ms", "rtt_p99_ms", "hub_memory_mb"),
+}
+_CLASSIC = ("tcp", "latency", "cpu")
+_ORDER = ("tcp-up", "tcp-down", "tcp-bidir", "udp", "udp-down", "udp-bidir", "latency", "cpu")
+# Framing alone leaves a VPN 95% of what the bare link carries, and 91% of the link's rate.
+_SHARE_OF_DIRECT = 0.9
+FULL_SHARE_OF_RATE = 0.86
+
+
+def _place(name: str, order: Sequence[str]) -> int:
+    return order.index(name) if name in order else len(order)
+
+
+def family(kind: str) -> str:
+    return kind.partition("-")[0]
+
+
+def main_metrics(kind: str) -> Sequence[str]:
+    """The one that stands for the workload first."""
+    return _MAIN.get(kind) or _MAIN.get(family(kind), ())
+
+
+@dataclass(frozen=True, eq=False)
+class LinkStudy:
+    """Everything measured on one link. Nothing is ever pooled across links."""
+
+    link: str
+    rate_mbps: float | None
+    targets: list[str]
+    scopes: list[Scope]
+    comparisons: list[Comparison]
+    chosen_metrics: Sequence[str] = field(default_factory=tuple)
+
+    @cached_property
+    def trials(self) -> list[Trial]:
+        return [trial for scope in self.scopes for trial in scope.trials]
+
+    @cached_property
+    def rivals(self) -> list[str]:
+        return [
+            name for name in self.targets if any(g.name == name for c in self.comparisons for g in c.rivals)
+        ]
+
+    def find(self, metric: str, *families: str) -> list[Comparison]:
+        return [
+            one
+            for one in self.comparisons
+            if one.metric.name == metric and (not families or family(one.scope.kind) in families)
+        ]
+
+    @cached_property
+    def main(self) -> list[Comparison]:
+        if self.chosen_metrics:
+            return self.comparisons
+        return [
+            one
+            for one in self.comparisons
+            if one.metric.name not in METRICS or one.metric.name in (main_metrics(one.scope.kind) or METRICS)
+        ]
+
+    def of_role(self, role: str) -> list[Comparison]:
+        """The comparisons that stand for throughput, latency (idle), loaded latency or cpu."""
+        own = {
+            # A flood shows what survives overload, and a set rate only that rate.
+            "throughput": [
+                one
+                for one in self.find("throughput_mbps", "tcp", "udp")
+                if one.scope.kind != "udp-flood" and not (one.scope.is_paced and one.scope.trials[0].round)
+            ],
+            "latency": self.find("rtt_mean_ms", "latency"),
+            "loaded": self.find("rtt_mean_ms", "tcp"),
+            "cpu": self.find("cpu_s_per_gb", "cpu"),
+        }[role]
+        others = (
+            c for c in self.comparisons if c.metric.name not in METRICS or not main_metrics(c.scope.kind)
+        )
+        return own + [one for one in others if one.metric.role == role]
+
+    @cached_property
+    def leads(self) -> list[Comparison]:
+        """For each workload beyond the classic four, the one comparison that stands for it."""
+        return [
+            one
+            for one in self.comparisons
+            if family(one.scope.kind) not in _CLASSIC and one.metric.name in main_metrics(one.scope.kind)[:1]
+        ]
+
+    @cached_property
+    def headline(self) -> list[Comparison]:
+        """The comparisons that the answer names."""
+        by_role = [one for role in ("throughput", "latency", "cpu") for one in self.of_role(role)]
+        by_role += (one for one in self.leads if one not in by_role)
+        return [
+            one for one in (self.main if self.chosen_metrics or not by_role else by_role) if one.metric.better
+        ]
+
+    def is_link_limited(self, comparison: Comparison) -> bool:
+        if comparison.metric.name != "throughput_mbps" or family(comparison.scope.kind) != "tcp":
+            return False
+        means, direct = [group.mean.value for group in comparison.rivals], comparison.direct
+        if not means:
+            return False
+        if direct:
+            # Loss, or a small window, also holds every target to one figure: far below the rate.
+            if self.rate_mbps and direct.mean.value < FULL_SHARE_OF_RATE * self.rate_mbps:
+                return False
+            return (
+                min(means) >= _SHARE_OF_DIRECT * direct.mean.value and max(means) <= direct.mean.value * 1.1
+            )
+        return self.rate_mbps is not None and min(means) >= FULL_SHARE_OF_RATE * self.rate_mbps
+
+
+class Study:
+    def __init__(self, sources: Sequence[Source], chosen: Sequence[Trial], questions: Questions) -> None:
+        """`chosen` are the sources' trials that the user selected, with their derived metrics."""
+        self.sources, self.questions = sources, questions
+        self.trials = with_distinct_targets(chosen)
+        plans = [source.info.plan for source in sources if source.info]
+        present = dict.fromkeys(trial.target for trial in self.trials)
+        planned = [target.name for plan in plans for target in plan.targets if target.name in present]
+        direct = {trial.target for trial in self.trials if trial.is_direct}
+        self.targets = sorted(dict.fromkeys([*planned, *present]), key=lambda name: name in direct)
+        rates = {link.name: link.rate_bps for plan in plans for link in plan.links}
+        scopes = split_into_scopes(self.trials)
+        listed = list(dict.fromkeys(workload.name for plan in plans for workload in plan.workloads))
+        scopes.sort(key=lambda scope: (_place(scope.kind, _ORDER), _place(scope.workload, listed)))
+        names = dict.fromkeys([*rates, *(scope.link for scope in scopes)])
+        self.links = [
+            self._study_link(name, rates.get(name), own)
+            for name in names
+            if (own := [scope for scope in scopes if scope.link == name])
+        ]
+
+    def _study_link(self, link: str, rate_bps: float | None, scopes: list[Scope]) -> LinkStudy:
+        questions, comparisons = self.questions, []
+        present = {trial.target for scope in scopes for trial in scope.trials}
+        targets = [name for name in self.targets if name in present]
+        for scope in scopes:
+            own = scope.metric_names
+            for name in dict.fromkeys([*(name for name in METRICS if name in own), *own]):
+                if (not questions.metrics or name in questions.metrics) and (
+                    groups := scope.groups(name, targets)
+                ):
+                    metric = metric_named(name, questions.better)
+                    comparisons.append(Comparison(scope, metric, groups, questions.margin))
+        return LinkStudy(link, rate_bps and rate_bps / 1e6, targets, scopes, comparisons, questions.metrics)
+
+    @property
+    def shown_links(self) -> list[LinkStudy]:
+        """The warnings say why another link has nothing to show."""
+        return [link for link in self.links if link.comparisons] or self.links
+
+    @property
+    def comparisons(self) -> list[Comparison]:
+        return [one for link in self.links for one in link.comparisons]
+
+    @cached_property
+    def caveats(self) -> list[Caveat]:
+        guessed = {c.metric.name: c.metric.better for c in self.comparisons if c.metric.name not in METRICS}
+        if not guessed or self.questions.better:
+            return caveats_of(self.sources)
+        ways = "; ".join(f"{name}: {better}" for name, better in guessed.items())
+        seen = f"Which way is better was guessed from the columns' names ({ways})."
+        guess = Caveat(
+            Kind.IMPORTED, seen, "A wrong guess reverses a verdict.", "Set it with --metric and --better."
+        )
+        return [*caveats_of(self.sources), guess]

@@ -1,0 +1,112 @@
+"""The one rule that says whether two targets differ."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+from scipy.special import ndtri, stdtr, stdtrit
+
+from vpnbench.analysis.groups import Group, Values
+from vpnbench.model.metrics import Metric
+
+ALPHA = 0.05
+MOST_ROUNDS = 1000
+POWER = 0.8
+_LARGEST_LOG = 700
+
+Verdict = Literal["a_better", "b_better", "equivalent", "inconclusive"]
+
+
+@dataclass(frozen=True)
+class Pair:
+    a: str
+    b: str
+    difference: float  # Of the means, a less b.
+    scale: Literal["ratio", "difference"]
+    estimate: float  # a over b, or a less b, by the test.
+    margin: float
+    is_paired: bool
+    n: int
+    verdict: Verdict = "inconclusive"
+    interval: tuple[float, float] | None = None
+    p_adjusted: float | None = None
+    more_rounds: int | None = None
+    note: str = ""
+
+    @property
+    def winner(self) -> str | None:
+        return {"a_better": self.a, "b_better": self.b}.get(self.verdict)
+
+
+def judge(a: Group, b: Group, metric: Metric, margin: float, comparisons: int) -> Pair:
+    """`comparisons` is the size of the family that Bonferroni's correction covers."""
+    rounds = [key for key in a.by_round if key in b.by_round]
+    is_paired = len(rounds) >= 2
+    x, y = (np.array([g.by_round[key] for key in rounds]) if is_paired else g.values for g in (a, b))
+    is_ratio = metric.margin is None and min(x.min(), y.min()) > 0
+    if is_ratio:
+        x, y, bound = np.log(x), np.log(y), math.log1p(margin)
+    else:
+        bound = margin * abs(float(np.mean([x.mean(), y.mean()]))) if metric.margin is None else metric.margin
+    centre, n = float(x.mean() - y.mean()), min(len(x), len(y))
+
+    def shown(value: float) -> float:
+        return math.exp(min(value, _LARGEST_LOG)) if is_ratio else value
+
+    pair = Pair(
+        a=a.name,
+        b=b.name,
+        difference=a.mean.value - b.mean.value,
+        scale="ratio" if is_ratio else "difference",
+        estimate=shown(centre),
+        margin=margin if is_ratio else bound,
+        is_paired=is_paired,
+        n=n,
+    )
+    if n < 2:
+        return replace(pair, note="One trial gives no variance, so there is no verdict.")
+    pilot = (
+        [number <= (a.pilot_rounds or 0) for _, number in rounds] if a.pilot_rounds == b.pilot_rounds else []
+    )
+    if is_paired and sum(pilot) > 1 and np.ptp((x - y)[pilot]):
+        error, df = float(np.std((x - y)[pilot], ddof=1)) / math.sqrt(n), sum(pilot) - 1.0
+    else:
+        error, df = _standard_error(x, y, is_paired)
+    if error <= 1e-14 * max(abs(x).max(), abs(y).max()):
+        if abs(centre) <= bound:
+            return replace(
+                pair, verdict="equivalent", note="No variance: every trial gave the same difference."
+            )
+        return replace(
+            pair, note="No variance: every trial gave the same difference, so it cannot be tested."
+        )
+
+    alpha = ALPHA / comparisons
+    half = float(stdtrit(df, 1 - alpha / 2)) * error
+    p = min(2 * float(stdtr(df, -abs(centre) / error)) * comparisons, 1.0)
+    pair = replace(pair, interval=(shown(centre - half), shown(centre + half)), p_adjusted=p)
+    if abs(centre) + half <= bound:
+        return replace(pair, verdict="equivalent")
+    if abs(centre) > half:
+        return replace(pair, verdict="a_better" if (centre > 0) == (metric.better != "lower") else "b_better")
+    return replace(pair, more_rounds=_more_rounds(max(abs(centre), bound - abs(centre)), error, df, n, alpha))
+
+
+def _standard_error(x: Values, y: Values, is_paired: bool) -> tuple[float, float]:
+    """With its degrees of freedom; Welch's where the trials are not paired."""
+    if is_paired:
+        return float(np.std(x - y, ddof=1)) / math.sqrt(len(x)), len(x) - 1
+    of_x, of_y = (float(np.var(values, ddof=1)) / len(values) for values in (x, y))
+    if not of_x + of_y:
+        return 0, 1
+    share = of_x / (of_x + of_y)
+    return math.sqrt(of_x + of_y), 1 / (share**2 / (len(x) - 1) + (1 - share) ** 2 / (len(y) - 1))
+
+
+def _more_rounds(room: float, error: float, df: float, n: int, alpha: float) -> int | None:
+    """The rounds that would settle it four times in five, if the mean and the spread stay as they are."""
+    totals = np.arange(n + 1, n + MOST_ROUNDS + 1)
+    reach = (stdtrit(df * (totals - 1) / (n - 1), 1 - alpha / 2) + ndtri(POWER)) * error * np.sqrt(n / totals)
+    enough = totals[reach < room]
+    return int(enough[0]) - n if len(enough) else None

@@ -1,0 +1,130 @@
+"""The comparison table: a row for each target."""
+
+import math
+from collections.abc import Sequence
+
+from vpnbench.analysis.comparison import Comparison
+from vpnbench.analysis.groups import Scope, baselines
+from vpnbench.analysis.interval import Mean
+from vpnbench.analysis.study import LinkStudy, Study, family, main_metrics
+from vpnbench.model.source import TABLE
+from vpnbench.model.units import significant
+from vpnbench.report.sheet import Sheet
+
+_MOST_COLUMNS = 8  # Beyond that, targets go across and figures down.
+_LATENCY_DETAILS = ("rtt_mean_ms", "rtt_sd_ms", "rtt_p99_ms", "loss_pct")
+_TRANSFER_DETAILS = (
+    *("throughput_mbps", "throughput_peak_mbps", "received_bytes", "retransmits"),
+    *("hub_cpu_pct", "hub_cpu_peak_pct", "spoke_cpu_pct", "spoke_cpu_peak_pct"),
+)
+_HEADINGS = {
+    "throughput_mbps": "Mbit/s",
+    "rtt_mean_ms": "RTT ms",
+    "sent_mbps": "sent Mbit/s",
+    "loss_pct": "loss %",
+    "jitter_ms": "jitter ms",
+    "packets_per_s": "packets/s",
+    "path_mtu": "bytes",
+    "connect_ms": "ms",
+    "recover_ms": "ms",
+    "lost_packets": "probes lost",
+    "stalled_s": "stalled s",
+    "hub_memory_mb": "hub mem MB",
+}
+_OTHERS: dict[str, Sequence[str]] = {
+    "udp": ("throughput_mbps", "loss_pct", "jitter_ms"),
+    "endurance": ("throughput_mbps", "rtt_mean_ms", "stalled_s", "hub_memory_mb"),
+}
+
+
+def overview(study: Study, link: LinkStudy) -> Sheet:
+    """A heading may break at its newline, and a cell at its space."""
+    columns = _columns(study, link)
+    planes = {target: set[str]() for target in link.targets}
+    for trial in link.trials:
+        planes[trial.target].add(trial.observed("data_plane"))
+    has_planes = any(found - {""} for found in planes.values())
+    rows = [
+        [
+            target,
+            *([", ".join(sorted(planes[target] - {""})) or "-"] if has_planes else []),
+            *(_cell(link, scope, metric, target) for _, scope, metric in columns),
+        ]
+        for target in link.targets
+    ]
+    counts = sorted({group.mean.n for one in link.main for group in one.groups}) or [0]
+    trials = str(counts[0]) if len(counts) == 1 else f"{counts[0]} to {counts[-1]}"
+    how = {"0": "no figures", "1": "one trial each"}.get(trials, f"mean ± 95% interval of {trials} trials")
+    testbeds = ", ".join(sorted({source.info.testbed for source in study.sources if source.info}))
+    where = f"Testbed {testbeds}, link {link.link}" if testbeds else f"Link {link.link}"
+    title = f"{where if testbeds or len(study.links) > 1 else 'Comparison'}: {how}"
+    headings = ["target", *(["data\nplane"] if has_planes else []), *(heading for heading, _, _ in columns)]
+    if len(columns) > max(_MOST_COLUMNS, len(rows)):
+        turned = zip((heading.replace("\n", " ") for heading in headings), *rows, strict=True)
+        return Sheet(title, ["", *next(turned)[1:]], list(turned))
+    return Sheet(title, headings, rows, text_columns=1 + has_planes)
+
+
+def _columns(study: Study, link: LinkStudy) -> list[tuple[str, Scope, str]]:
+    def column(scope: Scope, metric: str) -> tuple[str, Scope, str]:
+        plain = {"latency": "idle", "cpu": "CPU", TABLE: ""}.get(scope.label, scope.label)
+        unit = "s/GB" if metric == "cpu_s_per_gb" else _HEADINGS.get(metric, metric)
+        return (f"{plain}\n{unit}".strip(), scope, metric)
+
+    if link.chosen_metrics or not all(source.info for source in study.sources):
+        return [column(one.scope, one.metric.name) for one in link.main]
+    bulk, idle, paced = (
+        [s for s in link.scopes if family(s.kind) == kind] for kind in ("tcp", "latency", "cpu")
+    )
+    others = [scope for scope in link.scopes if scope not in (*bulk, *idle, *paced)]
+    return [
+        *(column(scope, "throughput_mbps") for scope in bulk),
+        *(column(scope, "rtt_mean_ms") for scope in idle + bulk),
+        *(column(scope, "cpu_s_per_gb") for scope in paced),
+        *(
+            column(scope, metric)
+            for scope in others
+            for metric in _OTHERS.get(scope.kind, main_metrics(scope.kind)[:1])
+        ),
+        *(("hub\nmem MB", scope, "hub_memory_mb") for scope in (bulk + paced + idle)[:1]),
+    ]
+
+
+def details(link: LinkStudy) -> Sheet:
+    """A row for each of the classic test's figures, and a column for each target."""
+    rows = [
+        [scope.label, metric, *(_cell(link, scope, metric, target) for target in link.targets)]
+        for scope in link.scopes
+        for metric in (_LATENCY_DETAILS if scope.kind == "latency" else _TRANSFER_DETAILS)
+    ]
+    return Sheet("Details", ["workload", "metric", *link.targets], rows, text_columns=2)
+
+
+def wants_details(study: Study) -> bool:
+    return not study.questions.metrics and any(s.info and s.info.plan.details for s in study.sources)
+
+
+def _cell(link: LinkStudy, scope: Scope, metric: str, target: str) -> str:
+    comparison = next((one for one in link.find(metric) if one.scope is scope), None)
+    if comparison and comparison.group(target):
+        return mean_cell(comparison, target)
+    statuses = {trial.status for trial in scope.trials if trial.target == target}
+    return "-" if "ok" in statuses or not statuses else min(statuses)
+
+
+def mean_cell(comparison: Comparison, target: str) -> str:
+    group = comparison.group(target)
+    assert group
+    if comparison.metric.name != "cpu_s_per_gb":
+        return format_mean(group.mean) + ("*" if comparison.ends_at_router(group) else "")
+    figure = "below resolution" if group.mean.spans_zero else format_mean(group.mean)
+    return figure + ("†" if "idle" in baselines([group]) else "")
+
+
+def format_mean(mean: Mean) -> str:
+    """Three significant digits, and the margin to the same place."""
+    if mean.value and not 1e-3 <= abs(mean.value) < 1e15:
+        return significant(mean.value) + ("" if mean.margin is None else f" ±{significant(mean.margin, 2)}")
+    decimals = max(2 - math.floor(math.log10(abs(mean.value))), 0) if mean.value else 0
+    text = f"{mean.value:.{decimals}f}"
+    return text if mean.margin is None else f"{text} ±{mean.margin:.{decimals}f}"

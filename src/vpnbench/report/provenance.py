@@ -1,0 +1,149 @@
+"""Where a study's figures came from, and what they leave out."""
+
+import json
+import shlex
+from collections import Counter
+from collections.abc import Iterator, Mapping
+
+from vpnbench.analysis.study import Study
+from vpnbench.model.run import RunInfo
+from vpnbench.model.trial import Trial
+from vpnbench.model.units import format_bytes
+from vpnbench.report.sheet import Sheet
+
+_MOST_FAILURES = 100
+_SITE_VARIABLES = {"hub_address": "HUB_ADDRESS", "ssh_port": "SSH_PORT"}
+
+
+def _runs(study: Study) -> list[RunInfo]:
+    return [source.info for source in study.sources if source.info]
+
+
+def _by_target(study: Study) -> dict[tuple[str, str], list[Trial]]:
+    found: dict[tuple[str, str], list[Trial]] = {}
+    for trial in study.trials:
+        found.setdefault((trial.target, trial.link), []).append(trial)
+    return found
+
+
+def evidence(study: Study) -> Sheet:
+    proofs = {(proof.target, proof.link): proof for info in _runs(study) for proof in info.proofs}
+    rows = []
+    for key, trials in _by_target(study).items():
+        counts = [trial.evidence for trial in trials if trial.evidence and trial.status == "ok"]
+        if not (proof := proofs.get(key)) and not counts:
+            continue
+        sums = [
+            [getattr(one, name) for one in counts]
+            for name in ("received_bytes", "tunnel_bytes", "link_bytes")
+        ]
+        marker = proof and (
+            proof.fault or f"arrived; {'seen' if proof.marker_on_link else 'not seen'} on the link"
+        )
+        totals = (format_bytes(sum(part)) if part and None not in part else None for part in sums)
+        rows.append(
+            [*key, marker, proof and proof.tunnel_packets, f"{len(counts)} of {len(trials)}", *totals]
+        )
+    columns = (
+        "target",
+        "link",
+        "marker",
+        "tunnel packets captured",
+        "trials passed",
+        "arrived",
+        "tunnel counted",
+        "link counted",
+    )
+    return Sheet(
+        "Evidence", columns, rows, "" if rows else "Files hold no evidence of the path that traffic took.", 3
+    )
+
+
+def failures(study: Study) -> Sheet:
+    counted = Counter(
+        (t.target, t.link, t.workload, t.status, t.reason) for t in study.trials if t.status != "ok"
+    )
+    rows = [[*key, count] for key, count in counted.most_common(_MOST_FAILURES)]
+    note = (
+        "Every trial was measured."
+        if not rows
+        else "The CSV lists the rest."
+        if len(counted) > len(rows)
+        else ""
+    )
+    return Sheet("Failures", ("target", "link", "workload", "status", "reason", "trials"), rows, note, 5)
+
+
+def hosts(study: Study) -> Sheet:
+    rows = dict.fromkeys(
+        (
+            host.node,
+            f"{host.system}, Linux {host.kernel}, {host.congestion_control}",
+            f"{host.cores} cores, {host.cpu_model or host.architecture} ({' '.join(host.cpu_flags)})"
+            + (f", {host.governor} governor" if host.governor else ""),
+            " ".join(filter(None, (host.hypervisor or "none", host.instance_type))),
+            ", ".join(f"{name} {version}" for name, version in host.versions.items()),
+        )
+        for info in _runs(study)
+        for host in info.hosts
+    )
+    return Sheet("Hosts", ("node", "system", "CPU", "hypervisor", "tools"), list(rows), text_columns=5)
+
+
+def implementations(study: Study) -> Sheet:
+    rows = dict.fromkeys(
+        (trial.target, end.node, end.data_plane, f"{end.implementation} {end.version}", end.cipher, end.mtu)
+        for trial in study.trials
+        for end in trial.ends[:2]
+        if not trial.is_direct
+    )
+    columns = ("target", "end", "data plane", "implementation", "cipher", "MTU")
+    return Sheet("Tunnels, as observed", columns, list(rows), text_columns=5)
+
+
+def not_measured(study: Study) -> Iterator[str]:
+    kinds = {trial.kind for trial in study.trials if trial.status == "ok"}
+    yield "Forwarding for a whole site: traffic began and ended at the tunnel's own two ends."
+    yield "How secure or easy to run each VPN is, and any cipher or setting but those shown."
+    if _runs(study):
+        has_streams = any("streams" in trial.parameters for trial in study.trials)
+        for is_measured, what, plan in (
+            (has_streams, "Parallel streams", "streams"),
+            (any(kind.startswith("udp") for kind in kinds), "UDP traffic", "udp"),
+            ("scale" in kinds, "Many spokes at once", "scale"),
+            (kinds & {"connect", "recover"}, "Connecting and recovering", "resilience"),
+        ):
+            if not is_measured:
+                yield f"{what}: the plan {plan} measures that."
+        wanted = {"tcp-up": "Upload", "tcp-down": "Download", "latency": "Idle latency", "cpu": "CPU cost"}
+        yield from (
+            f"{name}: there is no `{kind}` trial." for kind, name in wanted.items() if kind not in kinds
+        )
+    if any(info.testbed == "lab" for info in _runs(study)):
+        yield "A real network: the link was a router in a namespace."
+
+
+def repeat_commands(study: Study) -> Iterator[tuple[str, str]]:
+    """For each run, its whole plan as a file, and the command that runs it in the same order."""
+    for info in _runs(study):
+        plan = info.plan.model_dump(mode="json", exclude_none=True)
+        site = dict(info.site)
+        if "spoke_user" in site and "@" not in site.get("spoke", "@"):
+            site["spoke"] = f"{site['spoke_user']}@{site['spoke']}"
+        names = _SITE_VARIABLES | {key: key.upper() for key in site if key.endswith("_port")}
+        variables = [f"{name}={shlex.quote(site[key])}" for key, name in names.items() if key in site]
+        machines = [word for role in ("hub", "spoke") if role in site for word in (f"--{role}", site[role])]
+        command = shlex.join(["./start.sh", "run", "repeat.toml", "--testbed", info.testbed, *machines])
+        yield (
+            "".join(f"{key} = {_toml(value)}\n" for key, value in plan.items()),
+            " ".join([*variables, command]),
+        )
+
+
+def _toml(value: object) -> str:
+    if isinstance(value, list):
+        return "[\n" + "".join(f"    {_toml(item)},\n" for item in value) + "]"
+    if isinstance(value, Mapping):
+        return "{ " + ", ".join(f"{key} = {_toml(item)}" for key, item in value.items()) + " }"
+    # JSON's strings, numbers and booleans are also TOML's.
+    return json.dumps(value, ensure_ascii=False)
