@@ -1,0 +1,82 @@
+"""The official client, with its faults put in a user's words."""
+
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import elasticsearch
+from elasticsearch import Elasticsearch
+
+from vpnbench.errors import RefusalError
+from vpnbench.model.cluster import Cluster
+
+_PATIENT_TIMEOUT_S = 60
+_CREDENTIALS = "Check ELASTICSEARCH_USERNAME and ELASTICSEARCH_PASSWORD, or ELASTICSEARCH_API_KEY."
+_REMEDIES = {
+    401: _CREDENTIALS,
+    403: "Give the user the `vpnbench` role of elasticsearch/roles.yml.",
+    429: "It is overloaded or its disk is full; try again when it has room.",
+}
+
+
+class ElasticError(RefusalError):
+    """Elasticsearch or Kibana is down, full or refusing."""
+
+    status: int | None = None
+
+
+def connect(cluster: Cluster, timeout_s: float = _PATIENT_TIMEOUT_S) -> Elasticsearch:
+    warnings.filterwarnings("ignore", category=elasticsearch.ElasticsearchWarning)
+    options: dict[str, Any] = {}
+    if cluster.api_key:
+        options["api_key"] = cluster.api_key
+    elif cluster.username:
+        options["basic_auth"] = (cluster.username, cluster.password)
+    if cluster.ca_file and cluster.hosts[0].startswith("https:"):
+        options["ca_certs"] = str(cluster.ca_file)
+    with explained():
+        # Each host gets one try. Backing off is the publisher's job: the client would retry a 429 at once.
+        return Elasticsearch(
+            list(cluster.hosts),
+            request_timeout=timeout_s,
+            max_retries=len(cluster.hosts) - 1,
+            retry_on_status=(502, 503, 504),
+            **options,
+        )
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    try:
+        yield
+    except elasticsearch.UnsupportedProductError:
+        raise ElasticError("the server is not Elasticsearch.", "Check ELASTICSEARCH_HOSTS.") from None
+    except elasticsearch.ApiError as error:
+        body = error.body if isinstance(error.body, Mapping) else {}
+        raise refusal(error.status_code, body.get("error") or error.message) from None
+    except elasticsearch.SSLError as error:
+        raise ElasticError(
+            f"no TLS connection to Elasticsearch: {one_line(error.message)}.",
+            "Name its CA's certificate in ELASTICSEARCH_CA_FILE, and check http against https.",
+        ) from None
+    except elasticsearch.TransportError as error:
+        cause = "it gave no answer in time" if "Timeout" in type(error).__name__ else "no connection"
+        raise ElasticError(
+            f"Elasticsearch does not answer: {cause}.",
+            "Check ELASTICSEARCH_HOSTS, or run `vpnbench stack up`.",
+        ) from None
+
+
+def refusal(status: int, error: object) -> ElasticError:
+    reason = error.get("reason", error) if isinstance(error, Mapping) else error
+    failure = ElasticError(
+        f"Elasticsearch refused with status {status}: {one_line(reason)}.",
+        _REMEDIES.get(status, "See its log."),
+    )
+    failure.status = status
+    return failure
+
+
+def one_line(text: object) -> str:
+    return "".join(filter(str.isprintable, " ".join(str(text).split())))[:300].rstrip(".;")

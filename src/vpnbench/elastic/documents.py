@@ -1,0 +1,224 @@
+"""A source as documents. Each holds fields to search, and runs and trials also their whole record."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from vpnbench import __version__
+from vpnbench.elastic import mapping
+from vpnbench.model.metrics import METRICS
+from vpnbench.model.run import FORMAT_VERSION
+from vpnbench.model.source import Source
+from vpnbench.model.trial import Trial
+
+if TYPE_CHECKING:
+    from vpnbench.analysis.study import Study
+
+Action = dict[str, Any]
+
+_ECS_VERSION = "8.17.0"
+_OUTCOMES = {"ok": "success", "failed": "failure", "skipped": "unknown"}
+_HOP_FIGURES = ("rtt_mean_ms", "rtt_p99_ms", "loss_pct")
+
+
+def _hashed(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
+
+
+class Documents:
+    """Ids follow from the source alone, so a second publishing lands on the first."""
+
+    def __init__(self, source: Source, site: str) -> None:
+        self.source, info = source, source.info
+        self.site = (info and info.site_name) or site
+        if info:
+            self.run_id, self.started = info.run_id, info.started
+        elif source.published:
+            self.run_id, self.started = source.published
+        else:
+            # One table gives other trials under another --group, --metric or --where.
+            content = [(trial.target, trial.metrics) for trial in source.trials]
+            self.run_id = f"file-{_hashed(source.identity, content)[:12]}"
+            times = [trial.started for trial in source.trials if trial.started]
+            self.started = min(times, default=None) or _modified(source.name)
+
+    @property
+    def span(self) -> tuple[datetime, datetime]:
+        times = [self.started, *filter(None, (t.window_end or t.started for t in self.source.trials))]
+        return min(times), max(times)
+
+    @property
+    def digest(self) -> str:
+        records = hashlib.sha256(_hashed(__version__, self.site, self._record()).encode())
+        for trial in self.source.trials:
+            records.update(trial.model_dump_json().encode())
+        return records.hexdigest()
+
+    def run(self, trial_count: int, digest: str | None = None) -> Action:
+        """It goes last, and says how many trials are whole. A digest says that nothing is left to send."""
+        info = self.source.info
+        own: dict[str, Any] = {"format_version": FORMAT_VERSION, "trial_count": trial_count, "digest": digest}
+        body = self._body("run", self.started, own | {"record": self._record()})
+        body |= {"ecs": {"version": _ECS_VERSION}, "agent": {"type": "vpnbench", "version": self._version}}
+        if info:
+            body["vpnbench"] |= {"testbed": info.testbed, "plan": info.plan.name}
+            body["event"] |= {"start": info.started, "end": info.finished}
+            body["host"] = {
+                "architecture": sorted({host.architecture for host in info.hosts}),
+                "os": {
+                    "kernel": [host.kernel for host in info.hosts],
+                    "full": [h.system for h in info.hosts],
+                },
+            }
+            body["cloud"] = {"machine": {"type": [h.instance_type for h in info.hosts if h.instance_type]}}
+        return _action(mapping.RUNS, self.run_id, body)
+
+    def samples(self, number: int, trial: Trial) -> Iterator[Action]:
+        opened_ms = (trial.window_start or trial.started or self.started).timestamp() * 1000
+        labels = {"run_id": self.run_id, "site": self.site, **_labels(number, trial)}
+        event, prefix = {"dataset": "vpnbench.sample"}, f"{self.run_id}:{number}:"
+        for place, sample in enumerate(self.source.series(trial)):
+            own = {
+                "number": place,
+                "t": sample.t,
+                "metric": sample.metric,
+                "value": sample.value,
+                "node": sample.node,
+                "peer": sample.peer,
+            }
+            body = {
+                "@timestamp": round(opened_ms + sample.t * 1000),
+                "event": event,
+                "host": {"boot": {"id": sample.host}},
+                "vpnbench": {**labels, "sample": own},
+            }
+            yield {"_index": mapping.SAMPLES, "_id": f"{prefix}{place}", "_source": body}
+
+    def trial(self, number: int, trial: Trial, sample_count: int) -> Iterator[Action]:
+        when, labels = trial.window_start or trial.started or self.started, _labels(number, trial)
+        own = {
+            "trial_id": trial.trial_id,
+            "round": trial.round,
+            "tunnel_verified": trial.tunnel_verified,
+            "data_plane": trial.observed("data_plane"),
+            "implementation": f"{trial.observed('implementation')} {trial.observed('version')}".strip()
+            or "-",
+            "cipher": trial.observed("cipher"),
+            "parameters": ", ".join(f"{key}={value}" for key, value in trial.parameters.items()),
+            "parameter": {
+                name: value for name, value in trial.parameters.items() if name in mapping.NUMERIC_PARAMETERS
+            },
+            "metrics": {name: value for name, value in trial.metrics.items() if name in METRICS},
+            "sample_count": sample_count,
+            "record": trial.model_dump_json(),
+        }
+        body = self._body("trial", when, labels | own)
+        body["agent"] = {"type": "vpnbench", "version": self._version}
+        body["event"] |= {
+            "start": trial.window_start,
+            "end": trial.window_end,
+            "outcome": _OUTCOMES[trial.status],
+            "reason": trial.reason or None,
+        }
+        yield _action(mapping.TRIALS, f"{self.run_id}:{number}", body)
+        hops = trial.details.get("hops")
+        for place, hop in enumerate(hops if isinstance(hops, list) else [], 1):
+            if isinstance(hop, dict):
+                seen = {"number": hop.get("hop", place), "address": hop.get("address") or "???"}
+                seen |= {name: hop.get(name) for name in _HOP_FIGURES}
+                body = self._body("hop", when, labels | {"hop": seen})
+                yield _action(mapping.HOPS, f"{self.run_id}:{number}:{place}", body)
+
+    def analysis(self, study: "Study") -> Iterator[Action]:
+        from vpnbench.analysis.answer import answer
+        from vpnbench.analysis.experiments.catalog import experiments
+        from vpnbench.analysis.limits import explain
+        from vpnbench.report.tables import effect, in_words
+
+        vpns, end = {trial.target: trial.vpn for trial in study.trials}, self.span[1]
+
+        def action(kind: str, key: Sequence[object], labels: dict[str, Any], **own: object) -> Action:
+            body = self._body(kind, end, labels | {"analysis": own})
+            return _action(mapping.ANALYSIS, f"{self.run_id}:{_hashed(kind, *key)[:20]}", body)
+
+        for experiment in experiments(study):
+            yield action("experiment", [experiment.name], {}, text=experiment.findings)
+        for link in study.links:
+            for result in explain(study, link):
+                about = {"link": link.link, "workload": result.workload, "target": result.target}
+                causes, texts = zip(
+                    *((str(f.cause), f"{f.evidence} {f.advice}") for f in result.findings), strict=True
+                )
+                yield action(
+                    "limit", [*about.values()], about | {"vpn": vpns[result.target]}, cause=causes, text=texts
+                )
+            everyone = {"link": link.link, "vpn": sorted(set(vpns.values()))}
+            yield action("answer", [link.link], everyone, text=answer(study, link))
+            for one in link.comparisons:
+                where = {"link": link.link, "workload": one.scope.label}
+                what = {"metric": one.metric.name, "is_main": one in link.main}
+                key = [*where.values(), one.metric.name]
+                for group in one.groups:
+                    mean = group.mean
+                    figures = {"n": mean.n, "mean": mean.value}
+                    if mean.margin is not None:
+                        figures["sd"] = float(group.values.std(ddof=1))
+                        figures |= {
+                            "ci95_low": mean.value - mean.margin,
+                            "ci95_high": mean.value + mean.margin,
+                        }
+                    labels = where | {"target": group.name, "vpn": vpns[group.name]}
+                    yield action("summary", [*key, group.name], labels, **what, **figures)
+                for pair in one.pairs:
+                    yield action(
+                        "verdict",
+                        [*key, pair.a, pair.b],
+                        {**where, "target": [pair.a, pair.b], "vpn": [vpns[pair.a], vpns[pair.b]]},
+                        **what,
+                        pair=f"{pair.a} against {pair.b}",
+                        verdict=pair.verdict,
+                        text=in_words(pair),
+                        effect=effect(pair),
+                        p_adjusted=pair.p_adjusted,
+                    )
+
+    @property
+    def _version(self) -> str:
+        return self.source.info.vpnbench_version if self.source.info else __version__
+
+    def _record(self) -> str:
+        source = self.source
+        info = source.info and source.info.model_dump(mode="json")
+        return json.dumps({"info": info, "configs": source.configs, "is_named": source.is_named})
+
+    def _body(self, kind: str, when: datetime, own: dict[str, Any]) -> dict[str, Any]:
+        return {
+            "@timestamp": when,
+            "event": {"dataset": f"vpnbench.{kind}"},
+            "vpnbench": {"run_id": self.run_id, "site": self.site, **own},
+        }
+
+
+def _labels(number: int, trial: Trial) -> dict[str, Any]:
+    """`label` keeps apart, in one series of a chart, what must never be averaged together."""
+    return {
+        "trial_number": number,
+        "target": trial.target,
+        "vpn": trial.vpn,
+        "workload": trial.workload,
+        "link": trial.link,
+        "status": trial.status,
+        "label": f"{trial.target}, {trial.workload}, {trial.link}",
+    }
+
+
+def _action(index: str, name: str, body: dict[str, Any]) -> Action:
+    return {"_index": index, "_id": name, "_source": body}
+
+
+def _modified(name: str) -> datetime:
+    path = Path(name)
+    return datetime.fromtimestamp(path.stat().st_mtime, UTC) if path.exists() else datetime.now(UTC)

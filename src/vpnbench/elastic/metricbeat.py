@@ -1,0 +1,57 @@
+"""Metricbeat beside a Compose hub. It lasts as long as the run, and stamps documents with the run's id."""
+
+import json
+import os
+from base64 import b64decode
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from vpnbench.elastic.services import METRICBEAT, running_services
+from vpnbench.elastic.stack import pull
+from vpnbench.errors import RefusalError
+from vpnbench.hosts.docker import Engine, docker
+from vpnbench.model.cluster import Cluster, StackSettings
+from vpnbench.model.site import Site
+from vpnbench.testbeds.containers import janitor
+
+_USUAL_SOCKET = "/var/run/docker.sock"
+_IMAGE_USER = 1000
+
+
+@contextmanager
+def shipping(
+    engine: Engine, settings: StackSettings, cluster: Cluster, run_id: str, site: str
+) -> Iterator[None]:
+    pull(engine, settings, METRICBEAT)
+    values = {
+        "HOSTS": cluster.hosts,
+        "USERNAME": cluster.username or "",
+        "PASSWORD": cluster.password or "",
+        "API_KEY": b64decode(cluster.api_key or "").decode(),
+        "RUN_ID": run_id,
+        "SITE": site,
+    }
+    # Beats read a variable as a list, a number or a table where it looks like one. JSON keeps it text.
+    variables = {f"METRICBEAT_{name}": json.dumps(value) for name, value in values.items()}
+    variables |= {"ELASTIC_VERSION": settings.version, "METRICBEAT_CA_FILE": str(cluster.ca_file or "")}
+    engine.compose(Site(), "up", "--detach", "--no-deps", METRICBEAT, variables=variables | _access(engine))
+    if not (service := running_services().get(METRICBEAT)):
+        raise RefusalError("it stopped at once.", "See `docker logs vpnbench-metricbeat-1`.")
+    with janitor("", [service.container]):
+        yield
+
+
+def _access(engine: Engine) -> dict[str, str]:
+    """The engine's socket, and a user whose group may read it."""
+    if engine.desktop:
+        return {"METRICBEAT_SOCKET": _USUAL_SOCKET, "METRICBEAT_USER": f"{_IMAGE_USER}:0"}
+    host = os.environ.get("DOCKER_HOST") or docker(
+        "context", "inspect", "--format", "{{.Endpoints.docker.Host}}"
+    )
+    socket = Path(host.strip().removeprefix("unix://"))
+    if not socket.is_socket():
+        raise RefusalError("the Docker engine is not on this machine.")
+    # Under a rootless engine, user 0 is the user who owns the engine, and nobody else can open its socket.
+    user = "0:0" if engine.is_rootless else f"{_IMAGE_USER}:{socket.stat().st_gid}"
+    return {"METRICBEAT_SOCKET": str(socket), "METRICBEAT_USER": user}

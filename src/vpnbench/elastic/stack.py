@@ -1,0 +1,137 @@
+"""Elasticsearch and Kibana under Compose. They outlive a run, so that its dashboards do."""
+
+import logging
+import re
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from vpnbench.elastic import credentials
+from vpnbench.elastic.client import ElasticError, connect, explained, one_line
+from vpnbench.elastic.kibana import Kibana
+from vpnbench.elastic.services import ELASTICSEARCH, KIBANA, PORTS, Service, running_services
+from vpnbench.errors import RefusalError
+from vpnbench.hosts.docker import BUILD_TIMEOUT_S, LABEL, Engine, docker, require_engine
+from vpnbench.model.cluster import Cluster, StackSettings
+from vpnbench.model.site import Site
+from vpnbench.model.units import format_bytes
+from vpnbench.testbeds.containers import is_free_here
+from vpnbench.testbeds.ports import choose_port
+
+# The three limits of docker-compose.yml, and room for the VPNs.
+NEEDED_BYTES = 4_500_000_000
+_START_TIMEOUT_S = 420
+_log = logging.getLogger("vpnbench.notes")
+
+
+def cluster_of(services: Mapping[str, Service], user: str = "vpnbench") -> Cluster | None:
+    if ELASTICSEARCH not in services or not (url := services[ELASTICSEARCH].url):
+        return None
+    password = credentials.read_passwords()[credentials.password_name(user)]
+    return Cluster((url,), user, password, kibana_url=services[KIBANA].url if KIBANA in services else None)
+
+
+def pull(engine: Engine, settings: StackSettings, *services: str) -> None:
+    have = docker("images", "--format", "{{.Repository}}:{{.Tag}}").split()
+    if absent := [name for name in services if f"elastic/{name}:{settings.version}" not in have]:
+        _log.warning(
+            "Pulling Elastic's images, which takes a few minutes the first time: %s", ", ".join(absent)
+        )
+        try:
+            variables = {"ELASTIC_VERSION": settings.version}
+            engine.compose(Site(), "pull", "--quiet", *absent, variables=variables, timeout=BUILD_TIMEOUT_S)
+        except RefusalError as failure:
+            raise RefusalError(
+                f"Elastic's images cannot be had: {failure.cause}.", "Check ELASTIC_VERSION and the network."
+            ) from None
+
+
+def up(engine: Engine, settings: StackSettings) -> Cluster:
+    """Start what is not running, and wait until it answers. A Kibana that fails costs only the dashboards."""
+    running = running_services()
+    if absent := [name for name in (ELASTICSEARCH, KIBANA) if name not in running]:
+        if not running:
+            _check_memory()
+        pull(engine, settings, *absent)
+        _log.warning("Starting %s, which takes a minute or two.", " and ".join(map(str.capitalize, absent)))
+        passwords = (
+            credentials.read_passwords() if ELASTICSEARCH in running else credentials.ensure_passwords()
+        )
+        variables = passwords | {
+            "ELASTIC_VERSION": settings.version,
+            "VPNBENCH_STATE": str(credentials.passwords_file().parent),
+        }
+        is_free = partial(is_free_here, protocol="tcp")
+        for name in absent:
+            setting = f"{name.upper()}_PORT"
+            variables[setting] = str(
+                choose_port(setting, PORTS[setting], "tcp", Site(ports=settings.ports), is_free)
+            )
+        engine.compose(Site(), "up", "--detach", "--no-deps", *absent, variables=variables)
+    if not (cluster := cluster_of(running_services())):
+        raise _stopped(ELASTICSEARCH)
+    _await(ELASTICSEARCH, partial(_answers, cluster))
+    try:
+        if not cluster.kibana_url:
+            raise _stopped(KIBANA)
+        _await(KIBANA, Kibana(cluster).is_ready)
+    except ElasticError as failure:
+        _log.warning("There are no dashboards: %s", failure.cause)
+        return replace(cluster, kibana_url=None)
+    return cluster
+
+
+def down() -> list[str]:
+    """The volume stays. Give the containers that were removed."""
+    names = docker("ps", "--all", "--filter", f"label={LABEL}=stack", "--format", "{{.Names}}").split()
+    if names:
+        docker("stop", "-t", "60", *names)
+        docker("rm", *names)
+    if networks := docker("network", "ls", "--quiet", "--filter", f"label={LABEL}=stack").split():
+        docker("network", "rm", *networks)
+    return names
+
+
+def _check_memory() -> None:
+    sizes = [int(str(require_engine()["MemTotal"]))]
+    meminfo = Path("/proc/meminfo")
+    if meminfo.exists() and (available := re.search(r"MemAvailable: *(\d+)", meminfo.read_text())):
+        sizes.append(int(available[1]) * 1024)
+    if min(sizes) < NEEDED_BYTES:
+        raise RefusalError(
+            f"it needs {format_bytes(NEEDED_BYTES)} of memory, and {format_bytes(min(sizes))} is available.",
+            "Free some, or point ELASTICSEARCH_HOSTS at a cluster elsewhere.",
+        )
+
+
+def _answers(cluster: Cluster) -> bool:
+    try:
+        with connect(cluster, 5) as client, explained():
+            return bool(client.cluster.health()["status"] != "red")
+    except ElasticError as failure:
+        if failure.status == 401:
+            cause = f"the stack's Elasticsearch was not started with {credentials.passwords_file()}."
+            raise ElasticError(cause, "Run `vpnbench stack down`, and start again.") from None
+        return False
+
+
+def _await(service: str, is_ready: Callable[[], bool]) -> None:
+    deadline = time.monotonic() + _START_TIMEOUT_S
+    while not is_ready():
+        if service not in running_services():
+            raise _stopped(service)
+        if time.monotonic() > deadline:
+            raise ElasticError(f"{service} was not ready after {_START_TIMEOUT_S} s.", _see_log(service))
+        time.sleep(1)
+
+
+def _stopped(service: str) -> ElasticError:
+    own = ("--filter", f"label={LABEL}=stack", "--filter", f"label=com.docker.compose.service={service}")
+    status = docker("ps", "--all", *own, "--format", "{{.Status}}")
+    return ElasticError(f"{service} stopped: {one_line(status)}.", _see_log(service))
+
+
+def _see_log(service: str) -> str:
+    return f"See `docker logs {LABEL}-{service}-1`."
