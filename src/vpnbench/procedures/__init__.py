@@ -1,0 +1,1 @@
+"""Measurements that are more than one plan: calibrating, tuning, and timing ciphers."""
