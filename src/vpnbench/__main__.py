@@ -1,0 +1,3 @@
+from vpnbench.cli.app import main
+
+main()
