@@ -1,0 +1,39 @@
+#!/usr/bin/env bash
+# The one test command: ./test.sh [SUITE...] [PYTEST OPTIONS]. It sets up what the suites need.
+set -eu
+cd -- "$(dirname "$0")"
+
+# shellcheck source=scripts/python-env.sh
+. scripts/python-env.sh
+
+suites=()
+while [ $# -gt 0 ] && [ "${1#-}" = "$1" ]; do
+    case $1 in
+    unit | lab | browser | docker | elastic | kernel | lint | prepare) suites+=("$1") ;;
+    all) suites+=(unit lab browser docker elastic kernel) ;;
+    *) fail "unknown suite '$1'. Choose from: unit, lab, browser, docker, elastic, kernel, lint, prepare, all." ;;
+    esac
+    shift
+done
+[ ${#suites[@]} -gt 0 ] || suites=(unit lab)
+
+ensure_environment "$PWD/.venv-dev" "$PWD/requirements-dev.txt"
+python=$PWD/.venv-dev/bin/python
+export PYTHONPATH=$PWD/src:$PWD/tests
+"$python" -m support.needs "${suites[@]}"
+
+folders=()
+for suite in "${suites[@]}"; do
+    if [ "$suite" = lint ]; then
+        "$python" -m ruff check .
+        "$python" -m ruff format --check .
+        "$python" -m mypy
+        "$python" -c 'from importlinter.cli import lint_imports_command as check; check()'
+        git ls-files -z -co --exclude-standard '*.sh' .ci/run | xargs -0 shellcheck -x
+    elif [ "$suite" = prepare ]; then
+        "$python" -m support.prepare
+    else
+        folders+=("tests/$suite")
+    fi
+done
+[ ${#folders[@]} -eq 0 ] || exec "$python" -m pytest "${folders[@]}" "$@"

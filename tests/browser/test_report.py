@@ -1,0 +1,104 @@
+"""The report of a real run, in a real browser."""
+
+import json
+import shlex
+import shutil
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from support.product import FIXTURES, SHORT, vpnbench
+from vpnbench.store.reader import read_run
+
+NASTY = "<img src=x onerror=alert(1)>\"'"
+QUIET = ("--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update")
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("report")
+    plan = f'targets = ["wireguard", "openvpn", {{name = {json.dumps(NASTY)}, vpn = "ipsec"}}]\n'
+    (folder / "plan.toml").write_text(
+        plan + 'workloads = ["tcp-up", "latency", "cpu"]\nlinks = ["rate=60mbit"]'
+    )
+    vpnbench(
+        folder / "plan.toml",
+        "--testbed",
+        "lab",
+        "--rounds",
+        3,
+        *SHORT,
+        "--out",
+        folder / "run",
+        status=(0, 1),
+    )
+    return folder / "run"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
+
+
+def visit(browser, path, width=1100):
+    page, seen = browser.new_page(viewport={"width": width, "height": 800}, offline=True), []
+    page.on("request", lambda request: request.url.startswith("data:") or seen.append(request.url))
+    for event in ("console", "pageerror", "dialog"):
+        page.on(event, seen.append)
+    page.goto(path.absolute().as_uri())
+    assert seen == [path.absolute().as_uri()]
+    assert all(page.eval_on_selector_all("img", "images => images.map(image => image.naturalWidth > 100)"))
+    return page
+
+
+def test_it_opens_offline_with_the_answer_and_has_every_section(browser, run):
+    page = visit(browser, run / "report.html")
+    sentences = json.loads(vpnbench("export", run, "--format", "json").stdout)["links"][0]["answer"]
+    assert page.locator(".answer p").all_inner_texts() == sentences
+    assert page.locator(".answer").bounding_box()["y"] < 300
+    assert page.locator("h2").all_inner_texts() == [
+        *("Comparison", "Every trial", "Over time", "Latency, idle against loaded", "Trade-offs", "Tests"),
+        *("Evidence for each tunnel", "Failures", "Hosts, versions and configs", "Not measured", "Repeat it"),
+    ]
+    assert page.locator("img").count() == page.locator("figure").count() >= 10
+    assert NASTY in page.locator("table").first.inner_text()
+    assert "PrivateKey = <private_key>" in page.locator("body").text_content()
+
+
+@pytest.mark.parametrize(("width", "media"), [(360, "screen"), (720, "print")])
+def test_it_fits_a_phone_and_a_sheet_of_paper(browser, run, width, media):
+    page = visit(browser, run / "report.html", width)
+    page.emulate_media(media=media)
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+
+def test_its_command_repeats_the_run(browser, run):
+    page = visit(browser, run / "report.html")
+    Path("repeat.toml").write_text(page.locator("pre.plan").inner_text())
+    shown = vpnbench(*shlex.split(page.locator("pre.command").inner_text())[1:], "--dry-run").stdout
+    order = [
+        trial.target for trial in read_run(run).trials if (trial.round, trial.workload) == (3, "latency")
+    ]
+    assert f"Round 3, link rate=60mbit: {', '.join(order)}" in shown
+
+
+def test_charts_are_files_too_with_a_dot_for_each_trial_and_one_colour_for_each_vpn(run):
+    vpnbench("report", run, "--out", "again.html", "--charts", "charts")
+    drawings = sorted(Path("charts").glob("*.svg"))
+    assert all(path.with_suffix(".png").read_bytes().startswith(b"\x89PNG") for path in drawings)
+    assert all("#0072B2" in path.read_text() for path in drawings)
+    marks = list(ElementTree.parse(drawings[0]).iter())
+    dots = [mark for mark in marks if mark.get("aria-roledescription") == "circle"]
+    assert len(dots) == sum(t.workload == "tcp-up" and t.status == "ok" for t in read_run(run).trials)
+    assert {dot.get("fill") for dot in dots if "wireguard" in dot.get("aria-label")} == {"#0072B2"}
+    assert "Throughput (Mbit/s)" in {mark.text for mark in marks}
+
+
+def test_files_get_a_report_too(browser):
+    vpnbench(
+        "report", f"a={FIXTURES}/iperf3-reverse.json", f"b={FIXTURES}/iperf3-udp.txt", FIXTURES / "ping.txt"
+    )
+    assert "ran over loopback" in visit(browser, Path("report.html")).locator(".alarm").inner_text()

@@ -1,0 +1,31 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=100)
+settings.load_profile("seeded")
+pytest.register_assert_rewrite("support")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+        report.longrepr = f"A test may not skip in CI: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(autouse=True)
+def _no_settings_from_outside(monkeypatch, tmp_path):
+    from vpnbench.cli.settings import NAMES
+
+    for names in NAMES.values():
+        for name in names:
+            monkeypatch.delenv(name, raising=False)
+    # No test may find the machine's own engine, and publish to a stack there.
+    monkeypatch.setenv("DOCKER_HOST", "unix:///nonexistent")
+    monkeypatch.chdir(tmp_path)
+    # An empty one hides the checkout's own.
+    (tmp_path / ".env").touch()

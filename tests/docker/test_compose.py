@@ -1,0 +1,262 @@
+"""A Compose hub behind NAT, and a spoke that is a container or a machine with sshd."""
+
+import json
+import os
+import re
+import signal
+import time
+from pathlib import Path
+
+import pytest
+
+from support.added_vpn import project_with_added_vpn
+from support.cache import sh
+from support.engine import docker, programs
+from support.hosts import ROUTER, SPOKE, firewall, lift_firewall
+from support.product import (
+    ROOT,
+    SHORT,
+    STEADY,
+    eventually,
+    finish,
+    noisy,
+    rows,
+    shim,
+    start,
+    trials_so_far,
+    vpnbench,
+)
+from vpnbench.store.reader import read_run, read_series
+
+RUN = Path("run")
+VPNS = ["ipsec", "openvpn", "wireguard"]
+ONCE = ("--yes", "--rounds", 1, *SHORT, "--out", RUN)
+REMOTE = ("--spoke", f"ubuntu@{SPOKE}")
+
+
+def proven():
+    return sorted({row["target"] for row in rows(RUN) if row["tunnel_verified"] == "true"})
+
+
+def containers(hub, *flags):
+    return docker(hub["env"], "ps", *flags, "--format", "{{.Names}}").split()
+
+
+def with_env(options, **env):
+    return options | {"env": options["env"] | env}
+
+
+@noisy
+def test_start_sh_benchmarks_a_spoke_from_behind_nat(net, hub, spoke):
+    """The product's main use, set up as people's own scripts set it."""
+    Path(".env").write_bytes(
+        f'\ufeff# The spoke\r\nexport EC2_IP="{SPOKE}"\r\nEC2_USER=ubuntu\r\nSSH_PORT=2222\r\n'
+        "TEST_DURATION=2 # seconds\r\nSTABILIZE_TIME=1\r\n".encode()
+    )
+    spoke.run(
+        """mkdir /run/cloud-init; echo '{"instance-type": "t3.micro"}' >/run/cloud-init/instance-data.json"""
+    )
+    # The office reaches no package registry, so start.sh sets itself up before it goes there.
+    sh(ROOT / "start.sh", "--version")
+    before, env = spoke.state(), os.environ | hub["env"]
+    screen = sh(
+        *hub["prefix"], ROOT / "start.sh", "--rounds", 2, "--warmup", 0.5, "--out", RUN, "--yes", env=env
+    )
+    run = read_run(RUN)
+    assert (run.info.testbed, proven()) == ("compose", VPNS)
+    assert {trial.status for trial in run.trials} == {"ok"}
+    spoke.returns_to(before)
+    assert spoke.logins() == 1
+    assert containers(hub, "--all") == []
+    assert "vpn-net" not in docker(hub["env"], "network", "ls")
+
+    for warning in (f"mtr ends at a NAT router ({ROUTER})", "burstable t3.micro"):
+        assert warning in screen
+    assert "userland proxy" not in screen
+    assert "share one host" not in screen
+    assert run.info.plan.pause == 1
+    for trial in run.trials:
+        # The spoke's clock started a day away from ours.
+        times = [s.t for s in read_series(RUN, trial) if (s.metric, s.node) == ("host_cpu_pct", "spoke")]
+        assert times[-1] == pytest.approx(2, abs=0.3)
+        assert len(trial.hosts) == 2
+        if trial.kind == "tcp-up":
+            assert trial.details["iperf3_server"] != trial.details["iperf3_client"]
+        if trial.kind == "tcp-up" and not trial.is_direct:
+            # With iperf3 in a container of its own, the node's cgroup holds the daemon and little else.
+            assert trial.metrics["hub_container_cpu_pct"] == pytest.approx(
+                trial.metrics["hub_daemon_cpu_pct"], abs=6
+            )
+
+
+@noisy
+def test_with_no_spoke_a_container_serves_and_the_link_is_shaped_inside(net, hub):
+    standalone = with_env(
+        hub, DOCKER_CONFIG=str(Path.cwd()), PATH=f"{programs()}/standalone:{hub['env']['PATH']}"
+    )
+    times = ("--rounds", 1, "--warmup", 0.5, "--duration", 1.5, "--workload", "tcp-up,tcp-down")
+    process = start(*times, "--link", "rate=30mbit,mtu=1400", "--out", RUN, **standalone)
+    eventually(lambda: trials_so_far(RUN) or process.poll() is not None, 120)
+    running = json.loads(docker(hub["env"], "inspect", *containers(hub)))
+    assert "tbf" not in net.office.run("tc qdisc")
+    finish(process, 0)
+    assert proven() == VPNS
+    assert not any(container["HostConfig"]["Privileged"] for container in running)
+    published = [
+        port for c in running for ports in c["HostConfig"]["PortBindings"].values() for port in ports
+    ]
+    assert {port["HostIp"] for port in published} == {"127.0.0.1"}
+    assert all(24 < float(row["throughput_mbps"]) < 29 for row in rows(RUN))
+
+
+def test_remapped_ports_a_small_path_mtu_and_a_link_on_the_hub(net, hub, spoke):
+    ports = {"WIREGUARD_PORT": 41820, "OPENVPN_PORT": 41194, "IPSEC_PORT": 44500, "DIRECT_PORT": 45201}
+    net.forward(udp=(41820, 41194, 44500), tcp=(45201,))
+    net.router.run("ip link set to2 mtu 1440")
+    options = with_env(hub, **{name: str(port) for name, port in ports.items()})
+    spoke.run(f"ip route add {ROUTER} dev eth0 mtu 1440")
+    vpnbench(*REMOTE, *ONCE, "--workload", "tcp-up,tcp-down", "--link", "rate=30mbit,loss=0.2%", **options)
+    assert proven() == VPNS
+    assert {row["mtu"] for row in rows(RUN) if row["vpn"] == "wireguard"} == {"1380"}
+    assert all(float(row["throughput_mbps"]) < 31 for row in rows(RUN))
+    assert "tbf" not in spoke.run("tc qdisc")
+
+
+def test_a_cut_connection_leaves_both_sides_clean_and_the_run_resumes(net, hub, spoke):
+    before = spoke.state()
+    arguments = (
+        "--vpn",
+        "ipsec,wireguard",
+        "--workload",
+        "tcp-up",
+        "--rounds",
+        2,
+        "--warmup",
+        0,
+        "--duration",
+        2,
+    )
+    process = start("--spoke", f"root@{SPOKE}", *arguments, "--yes", "--out", RUN, **hub)
+    eventually(lambda: trials_so_far(RUN) and {"(charon)", "(iperf3)"} <= set(spoke.state()), 120)
+    firewall(net.router, "forward", "drop")
+    cut = time.monotonic()
+    spoke.returns_to(before, 30)
+    eventually(lambda: not containers(hub), 30)
+    assert time.monotonic() - cut < 30
+    assert "lost the spoke" in finish(process, 2).stderr
+
+    lift_firewall(net.router)
+    kept = rows(RUN)
+    vpnbench("--resume", RUN, "--yes", **hub)
+    assert rows(RUN)[: len(kept)] == kept
+    assert sorted((row["round"], row["target"], row["status"]) for row in rows(RUN)) == [
+        (number, target, "ok") for number in "12" for target in ("direct", "ipsec", "wireguard")
+    ]
+
+
+def test_a_killed_controller_leaves_both_sides_clean(hub, spoke):
+    before = spoke.state()
+    process = start(*REMOTE, "--vpn", "wireguard", "--workload", "tcp-up", "--yes", process_group=0, **hub)
+    eventually(lambda: "(wireguard-go)" in spoke.state(), 120)
+    os.killpg(process.pid, signal.SIGKILL)
+    finish(process, -9)
+    spoke.returns_to(before, 30)
+    eventually(lambda: not containers(hub, "--all"), 30)
+    eventually(lambda: "vpn-net" not in docker(hub["env"], "network", "ls"), 10)
+
+
+def test_blocked_ports_are_named_with_their_side(net, hub, spoke):
+    net.forward(udp=(1194, 4500))
+    firewall(spoke, "output", "udp dport 1194 drop")
+    said = vpnbench(*REMOTE, *ONCE, status=2, **hub).stderr
+    assert f"wireguard: UDP port 51820 leaves the spoke for {ROUTER}, but does not reach the hub" in said
+    assert "openvpn: UDP port 1194 is blocked by the spoke's own firewall" in said
+    assert "ipsec:" not in said
+    assert not RUN.exists()
+
+    report = vpnbench("doctor", *REMOTE, status=2, **hub).stdout
+    states = {
+        port: state for state, port in re.findall(r"^(\w+) +\w+ port +\w+ port (\d+)", report, re.MULTILINE)
+    }
+    assert states == {"51820": "miss", "1194": "miss", "4500": "ok", "500": "note", "5201": "ok"}
+    assert "the ends have 3." in report
+
+
+@noisy
+def test_without_direct_cpu_is_taken_against_idle_and_labelled(net, hub, spoke):
+    net.forward(tcp=())
+    screen = vpnbench(*REMOTE, *ONCE, *STEADY, "--vpn", "openvpn", "--workload", "cpu", **hub).stdout
+    by_target = {row["target"]: row for row in rows(RUN)}
+    assert by_target["direct"]["status"] == "skipped"
+    assert "TCP port 5201" in by_target["direct"]["reason"]
+    own = by_target["openvpn"]
+    assert own["cpu_baseline"] == "idle"
+    assert float(own["cpu_s_per_gb"]) == pytest.approx(
+        float(own["host_cpu_s_per_gb"]) - float(own["idle_cpu_s_per_gb"]), abs=1e-4
+    )
+    assert "† CPU is taken against an idle baseline" in screen
+
+
+def test_a_router_that_answers_no_ping_costs_only_the_bare_latency(net, hub, spoke):
+    firewall(net.router, "input", "icmp type echo-request drop")
+    vpnbench(*REMOTE, *ONCE, "--vpn", "wireguard", "--workload", "tcp-up,latency", **hub)
+    assert [(r["target"], r["workload"]) for r in rows(RUN) if r["status"] != "ok"] == [("direct", "latency")]
+
+
+def test_the_userland_proxy_and_a_desktop_engine_are_flagged(net, hub, spoke, tmp_path):
+    # With no DNAT rule in its way, docker-proxy gets the traffic.
+    net.office.run("iptables -t nat -I PREROUTING -j ACCEPT")
+    desktop = 'real=$(PATH=${PATH#*:} command -v docker)\n[ "$1" = info ] || exec "$real" "$@"\n'
+    desktop += '"$real" "$@" | sed \'s/"OperatingSystem":"[^"]*"/"OperatingSystem":"Docker Desktop"/\''
+    shim(tmp_path / "bin", "docker", desktop)
+    options = with_env(hub, PATH=f"{tmp_path}/bin:{hub['env']['PATH']}")
+    screen = vpnbench(*REMOTE, *ONCE, "--vpn", "wireguard", "--workload", "tcp-up", **options).stdout
+    assert "userland proxy (wireguard, direct)" in screen
+    assert "Docker Desktop, which is unrepresentative" in screen
+
+
+def test_auto_says_why_it_takes_the_lab_when_images_cannot_be_had(hub):
+    options = with_env(hub, VPNBENCH_BASE_IMAGE="localhost:1/absent")
+    arguments = (*ONCE, "--vpn", "wireguard", "--workload", "latency")
+    assert "cannot be built" in vpnbench(*arguments, "--testbed", "compose", status=2, **options).stderr
+    assert "Using the lab, because the images cannot be built" in vpnbench(*arguments, **options).stderr
+    assert read_run(RUN).info.testbed == "lab"
+
+
+def test_clean_removes_what_is_ours_and_nothing_else(hub, spoke):
+    image = docker(hub["env"], "images", "--format", "{{.Repository}}:{{.Tag}}", "vpnbench-direct").split()[0]
+    docker(hub["env"], "run", "--detach", "--name", "theirs", image, "sleep", 300)
+    docker(
+        hub["env"], "run", "--detach", "--name", "ours", "--label", "vpnbench=container", image, "sleep", 300
+    )
+    spoke.run("setsid sleep 600 </dev/null >/dev/null 2>&1 &")
+    before = spoke.state()
+    process = start("--hub", "local", *REMOTE, "--vpn", "ipsec", "--workload", "tcp-up", "--yes", **hub)
+    eventually(lambda: {"(charon)", "(mtr)"} <= set(spoke.state()), 60)
+    # Every shell of the spoke's keeper dies at once, so nothing is left there to undo the journal.
+    # sudo is held meanwhile: if it saw its child stop, it would stop itself for good.
+    spoke.run("""
+        named() { grep -ls "^[0-9]* ($1)" /proc/[0-9]*/stat | cut -d/ -f3 | grep -vx -e 1 -e $$; }
+        sudos=$(named sudo); kill -STOP $sudos; sleep 0.2
+        shells=$(named sh); kill -STOP $shells || :; kill -KILL $shells || :
+        sleep 0.2; kill -CONT $sudos
+    """)
+    process.send_signal(signal.SIGTERM)
+    finish(process, (2, 130))
+    assert "(charon)" in spoke.state()
+    try:
+        said = vpnbench("clean", *REMOTE, **hub).stdout
+        assert containers(hub) == ["theirs"]
+    finally:
+        docker(hub["env"], "rm", "--force", "theirs")
+    assert "container ours" in said
+    spoke.returns_to(before, 10)
+    assert "Nothing" in vpnbench("clean", *REMOTE, **hub).stdout
+
+
+def test_a_vpn_that_is_one_folder_and_one_module_gets_its_containers(hub):
+    added = with_env(hub, **project_with_added_vpn())
+    # Its Dockerfile is WireGuard's, so the build needs only the engine's cache.
+    vpnbench("--testbed", "compose", "--vpn", "wgpsk", "--workload", "tcp-up", *ONCE, **added)
+    assert proven() == ["wgpsk"]
+    assert "PresharedKey = <preshared_key>" in next(RUN.glob("configs/wgpsk*/hub/wg.conf")).read_text()

@@ -1,0 +1,146 @@
+"""The shipped Compose file, with a real Elasticsearch and Metricbeat."""
+
+import json
+import re
+import signal
+import socket
+import stat
+from pathlib import Path
+
+import elasticsearch
+import pytest
+
+from support.elastic import URL, client, password
+from support.engine import docker
+from support.product import SHORT, eventually, finish, noisy, rows, start, trials_so_far, vpnbench
+from vpnbench.store.reader import read_run
+
+LITTLE = ("--vpn", "wireguard", "--workload", "tcp-up", *SHORT, "--out", "run")
+ELASTICSEARCH = "vpnbench-elasticsearch-1"
+
+
+def running(office):
+    return sorted(docker(office, "ps", "--format", "{{.Names}}").split())
+
+
+def test_one_command_starts_the_stack_and_links_the_dashboard_before_it_measures(office, first_run, stack):
+    folder, done = first_run
+    run = read_run(folder)
+    link = re.search(r"Live dashboard: (\S+)", done.stderr)
+    assert link[1].startswith("http://127.0.0.1:5601/app/dashboards#/view/vpnbench-live?")
+    assert run.info.run_id in link[1]
+    assert link.start() < done.stderr.index("to go quiet") < done.stderr.index("pilot, ")
+    assert "still busy" not in done.stderr
+    assert "vpnbench-comparison vpnbench-live" in docker(office, "logs", "vpnbench-kibana-1")
+    assert running(office) == [ELASTICSEARCH, "vpnbench-kibana-1"]
+    assert all(trial.metrics["stack_cpu_pct"] > 0 for trial in run.trials)
+    assert rows(f"es:{run.info.run_id}") == rows(folder)
+
+
+def test_it_is_secured_and_nothing_runs_as_the_superuser(office, first_run, stack):
+    folder, done = first_run
+    with pytest.raises(elasticsearch.AuthenticationException):
+        elasticsearch.Elasticsearch(URL).search(index="vpnbench-*")
+    with pytest.raises(elasticsearch.AuthorizationException):
+        client(office, "vpnbench_metricbeat").search(index="vpnbench-metricbeat")
+    with pytest.raises(elasticsearch.AuthorizationException):
+        client(office, "vpnbench").indices.create(index="other")
+    state = Path(office["XDG_STATE_HOME"], "vpnbench")
+    assert [stat.S_IMODE(path.stat().st_mode) for path in (state, state / "passwords.env")] == [0o700, 0o600]
+    written = done.stdout + done.stderr + "".join(p.read_text() for p in folder.rglob("*") if p.is_file())
+    assert not any(
+        password(office, user) in written for user in ("elastic", "vpnbench", "vpnbench_metricbeat")
+    )
+    for container in json.loads(docker(office, "inspect", *running(office))):
+        assert {port[0]["HostIp"] for port in container["HostConfig"]["PortBindings"].values()} == {
+            "127.0.0.1"
+        }
+        assert container["HostConfig"]["Memory"] > 0
+        assert container["State"]["Health"]["Status"] == "healthy"
+
+
+@noisy
+def test_metricbeat_agrees_with_our_meter(stack):
+    """Metricbeat sees every other second, so it takes long trials for a burst to weigh alike in both."""
+    vpnbench(
+        *("--vpn", "wireguard,openvpn", "--workload", "cpu", "--out", "run"),
+        *("--rounds", 1, "--warmup", 1, "--duration", 30),
+        timeout=600,
+    )
+    trials = [row for row in rows("run", "--metricbeat") if row["target"] != "direct"]
+    assert len(trials) == 2
+    for row in trials:
+        mean, peak = (float(row[f"metricbeat_{row['vpn']}_node_cpu_{name}"]) for name in ("pct", "peak_pct"))
+        print(row["target"], mean, row["hub_container_cpu_pct"], row["hub_daemon_cpu_pct"])
+        assert mean == pytest.approx(float(row["hub_daemon_cpu_pct"]), rel=0.15)
+        assert peak >= mean > 5
+
+
+def test_only_a_long_trial_gets_metricbeats_figure(first_run, stack):
+    trials = rows(first_run[0], "--metricbeat", "--where", "target=openvpn")
+    assert {(row["workload"], bool(row["metricbeat_openvpn_node_cpu_pct"])) for row in trials} == {
+        ("cpu", True),
+        ("tcp-up", False),
+        ("latency", False),
+    }
+
+
+def test_a_killed_run_takes_metricbeat_along_and_others_containers_are_not_watched(office, stack):
+    docker(office, "run", "--detach", "--name", "strangers", "test-base:trixie", "sleep", "300")
+    process = start(*LITTLE, "--rounds", 100)
+    try:
+        eventually(lambda: trials_so_far(Path("run")) > 8, 240)
+        (metricbeat,) = json.loads(docker(office, "inspect", "vpnbench-metricbeat-1"))
+        docker(office, "exec", "vpnbench-metricbeat-1", *metricbeat["Config"]["Healthcheck"]["Test"][1:])
+        # Rounds arrive while the run is still going.
+        assert len(rows(f"es:{read_run(Path('run')).info.run_id}")) >= 4
+    finally:
+        process.send_signal(signal.SIGKILL)
+        process.communicate()
+        docker(office, "rm", "--force", "strangers")
+    assert not any(mount["RW"] for mount in metricbeat["Mounts"])
+    assert metricbeat["Config"]["User"].startswith("1000:")
+    assert password(office, "elastic") not in json.dumps(metricbeat)
+    eventually(lambda: running(office) == [ELASTICSEARCH, "vpnbench-kibana-1"])
+    names = {"names": {"terms": {"field": "container.name", "size": 100}}}
+    seen = {
+        b["key"]
+        for b in stack.search(index="vpnbench-metricbeat", aggs=names)["aggregations"]["names"]["buckets"]
+    }
+    assert "vpnbench-wireguard-node-1" in seen
+    assert all(name.startswith("vpnbench-") for name in seen)
+
+
+def test_stopping_elasticsearch_in_mid_run_loses_no_trial(office, first_run, stack):
+    process = start(*LITTLE, "--rounds", 6)
+    eventually(lambda: trials_so_far(Path("run")) >= 3, 240)
+    docker(office, "kill", ELASTICSEARCH)
+    said = finish(process, 0).stderr
+    assert said.count("Not publishing for now") == 1
+    assert "publish run" in said
+    assert [row["status"] for row in rows("run")] == ["ok"] * 12
+    assert "not running" in vpnbench("stack", "status", status=1).stdout
+
+    assert "The data stays" in vpnbench("stack", "down").stdout
+    assert running(office) == []
+    assert "stack up" in vpnbench("publish", "run", status=2).stderr
+    _runs_without_the_stack_and_says_why()
+    with socket.create_server(("127.0.0.1", 5601)):
+        assert "http://127.0.0.1:5602" in vpnbench("stack", "up").stdout
+    name = vpnbench("publish", "run").stdout.split()[0]
+    assert rows(name) == rows("run")
+    assert rows(f"es:{read_run(first_run[0]).info.run_id}") == rows(first_run[0])
+
+
+def _runs_without_the_stack_and_says_why():
+    Path("meminfo").write_text("MemTotal: 2000000 kB\nMemAvailable: 1000000 kB\n")
+    small = ("unshare", "--mount", "sh", "-c", 'mount --bind meminfo /proc/meminfo; exec "$@"', "sh")
+    for flags, options, reason in (
+        (["--no-stack"], {}, "as asked"),
+        ([], {"prefix": small}, "needs 4.5 GB of memory, and 1 GB is available"),
+        ([], {"env": {"ELASTIC_VERSION": "8.0.999"}}, "images cannot be had"),
+    ):
+        said = vpnbench(
+            "--vpn", "direct", "--workload", "latency", "--rounds", 1, *SHORT, *flags, **options
+        ).stderr
+        assert re.search(f"Running without the Elastic stack.*{reason}", said), said

@@ -1,0 +1,1 @@
+from support.measuring import measure  # noqa: F401

@@ -1,0 +1,54 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from support.product import noisy
+from vpnbench.model.link import Link
+from vpnbench.model.plan import Target
+from vpnbench.testbeds.lab import Lab
+
+pytestmark = noisy
+
+
+def test_each_kernel_data_plane_is_named_and_proven_over_a_delayed_link(measure):
+    link = "rate=4mbit,delay=25ms,jitter=2ms"
+    run = measure(
+        testbed="lab", link=link, rounds=1, warmup=2, duration=3, workload="tcp-up,tcp-down,latency"
+    )
+    assert {trial.status for trial in run.trials} == {"ok"}
+    assert {host.cgroup_version for host in run.info.hosts} == {2}
+    assert {(t.target, t.observed("data_plane"), t.tunnel_verified) for t in run.trials} == {
+        ("wireguard", "kernel", True),
+        ("openvpn", "dco", True),
+        ("ipsec", "kernel", True),
+        ("direct", "none", None),
+    }
+    for trial in run.trials:
+        if trial.kind == "latency":
+            assert 46 <= trial.metrics["rtt_min_ms"] < 60
+        else:
+            assert 1 < trial.metrics["throughput_mbps"] < 4.1
+
+
+def test_userspace_can_be_pinned_where_the_kernel_offers_more(measure):
+    targets = ", ".join(
+        f'{{vpn = "{vpn}", data_plane = "userspace"}}' for vpn in ("wireguard", "openvpn", "ipsec")
+    )
+    Path("pin.toml").write_text(f'rounds = 1\nduration = 1\nworkloads = ["latency"]\ntargets = [{targets}]')
+    trials = measure(plan="pin.toml", testbed="lab").trials
+    assert {(t.observed("data_plane"), t.status) for t in trials} == {("userspace", "ok"), ("none", "ok")}
+
+
+def test_jitter_spreads_delay_and_keeps_order():
+    with Lab("root") as lab:
+        address = lab.wire(
+            Target.model_validate("direct"), Link.model_validate("delay=30ms,jitter=20ms")
+        ).dial_address
+        lab.spoke.node.run("ping", "-c", 1, address)
+        said = lab.spoke.node.run("ping", "-c", 100, "-i", "0.01", address)
+    order = [int(number) for number in re.findall(r"icmp_seq=(\d+)", said)]
+    times = [float(time) for time in re.findall(r"time=([\d.]+)", said)]
+    assert order == list(range(1, 101))
+    assert max(times) - min(times) > 15
+    assert sum(times) / 100 == pytest.approx(75, abs=25)

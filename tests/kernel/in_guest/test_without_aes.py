@@ -1,0 +1,43 @@
+"""A guest whose CPU hides its AES instructions."""
+
+from pathlib import Path
+
+import pytest
+
+from support.product import noisy
+from vpnbench.analysis.caveats import Kind
+from vpnbench.analysis.limits import Cause, explain
+from vpnbench.analysis.questions import Questions
+from vpnbench.cli.doctor import doctor_command
+from vpnbench.cli.settings import gather
+from vpnbench.cli.studies import study_of_folder
+from vpnbench.model.plan import Workload
+from vpnbench.procedures.calibration import Calibration
+from vpnbench.testbeds.lab import Lab
+
+pytestmark = noisy
+
+
+def test_doctor_says_what_it_costs_and_how_to_expose_them(capsys):
+    doctor_command(gather({"testbed": "lab"}), install=False)
+    said = capsys.readouterr().out
+    assert all(word in said for word in ("libvirt", "Proxmox", "CloudStack", "Mbit/s with AES-256-GCM"))
+
+
+def test_the_finding_is_for_aes_ciphers_alone(measure):
+    measure(vpn="wireguard,ipsec", workload="tcp-up", rounds=1, warmup=1, duration=2, testbed="lab")
+    study = study_of_folder(Path("run"), Questions())
+    causes = {
+        one.target: {finding.cause for finding in one.findings} for one in explain(study, study.links[0])
+    }
+    assert {target for target, own in causes.items() if Cause.NO_AES in own} == {"ipsec"}
+    assert Kind.FALLBACK not in {caveat.kind for caveat in study.caveats}
+    assert not any(Cause.USERSPACE in own for own in causes.values())
+
+
+def test_calibrate_measures_a_known_delay():
+    """It is here because SciPy, which takes a guest a minute to load, is loaded by now."""
+    with Lab("root") as lab:
+        (check,) = Calibration(lab, [], Workload(kind="tcp-up"), 3).delay()
+    print(check)
+    assert check.measured == pytest.approx(80, rel=0.1)

@@ -1,0 +1,55 @@
+"""Boot Debian's kernel and run the tests of in_guest/ there. They assert function, never speed."""
+
+import os
+import re
+import sys
+
+import pytest
+
+from support.cache import CACHE, sh
+from support.engine import DATA, build_images
+from support.guest import run_in_guest
+from support.product import ROOT, noisy
+
+pytestmark = pytest.mark.skipif(
+    os.geteuid() != 0 or os.uname().machine != "x86_64", reason="needs root on x86-64"
+)
+
+
+def passes_in_guest(*names, **machine):
+    command = (
+        sys.executable,
+        "-m",
+        "pytest",
+        *(f"tests/kernel/in_guest/{name}" for name in names),
+        "--durations=0",
+        "-s",
+        "--tb=short",
+        "-p",
+        "no:cacheprovider",
+    )
+    environment = {"CI": "true", "HOME": "/root", "VPNBENCH_TEST_CACHE": CACHE, "PYTHONPATH": "src:tests"}
+    status, output = run_in_guest(command, ROOT, environment, **machine)
+    print(output)
+    return status == 0 and re.search(r"\b[1-9]\d* passed", output)
+
+
+def test_the_lab_on_a_real_kernel():
+    assert passes_in_guest("test_lab.py", "test_experiments.py", "test_shared_kernel.py")
+
+
+def test_a_cpu_without_aes():
+    assert passes_in_guest("test_without_aes.py", cpu="max,-aes,-vaes,-pclmulqdq")
+
+
+@noisy
+def test_compose_on_a_real_kernel(tmp_path):
+    build_images()
+    # Docker cannot keep its data on the guest's overlay, so it gets a disk.
+    disk = tmp_path / "docker.ext4"
+    megabytes = int(sh("du", "-sm", DATA).split()[0]) * 2 + 500
+    sh("mkfs.ext4", "-q", "-d", DATA, disk, f"{megabytes}M")
+    try:
+        assert passes_in_guest("test_compose.py", disk=disk)
+    finally:
+        disk.unlink()

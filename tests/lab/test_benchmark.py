@@ -1,0 +1,156 @@
+"""One real run of every VPN and workload, and what it shows and stores."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from support.product import SHORT, noisy, rows, vpnbench
+from vpnbench.model.metrics import METRICS
+from vpnbench.store.reader import read_run, read_series
+
+VPNS = ("wireguard", "openvpn", "ipsec")
+# TCP payload in a full packet, and that packet's Ethernet frame.
+FRAMING = {"direct": (1448, 1514), "wireguard": (1368, 1494), "openvpn": (1368, 1486), "ipsec": (1348, 1478)}
+
+
+@pytest.fixture(scope="module")
+def benchmark(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("a run") / "with spaces"
+    arguments = (
+        "--testbed",
+        "lab",
+        "--rounds",
+        2,
+        "--warmup",
+        0.5,
+        "--duration",
+        1.5,
+        "--link",
+        "rate=30mbit",
+    )
+    return folder, vpnbench(*arguments, "--out", folder, "-v")
+
+
+@pytest.fixture
+def run(benchmark):
+    return read_run(benchmark[0])
+
+
+@noisy
+def test_every_trial_is_measured_and_every_tunnel_proven(benchmark, run):
+    table = rows(benchmark[0])
+    assert len(table) == 32
+    assert {(row["target"], row["status"], row["tunnel_verified"]) for row in table} == {
+        ("direct", "ok", ""),
+        *((vpn, "ok", "true") for vpn in VPNS),
+    }
+    assert {(p.target, p.arrived, p.marker_on_link, p.tunnel_packets > 0) for p in run.info.proofs} == {
+        ("direct", True, True, False),
+        *((vpn, True, False, True) for vpn in VPNS),
+    }
+
+
+def test_throughput_is_what_the_framing_allows(run):
+    for target, (payload, frame) in FRAMING.items():
+        for workload in ("tcp-up", "tcp-down"):
+            own = [t for t in run.trials if (t.target, t.workload) == (target, workload)]
+            # The better of two, as noise can only take away. `calibrate` holds them to 1%.
+            best = max(trial.metrics["throughput_mbps"] for trial in own)
+            assert 0.95 < best / (30 * payload / frame) < 1.02, (target, workload)
+
+
+def test_each_workload_has_its_metrics_and_no_others(benchmark, run):
+    assert {name for trial in run.trials for name in trial.metrics} <= set(METRICS)
+    columns = ("throughput_mbps", "retransmits", "loss_pct", "rtt_mean_ms", "rtt_p99_ms", "cpu_s_per_gb")
+    filled = {
+        r["workload"]: [c for c in columns if r[c]] for r in rows(benchmark[0]) if r["target"] == "ipsec"
+    }
+    assert filled == {
+        "tcp-up": list(columns[:5]),
+        "tcp-down": list(columns[:5]),
+        "latency": list(columns[2:5]),
+        "cpu": ["throughput_mbps", "retransmits", "cpu_s_per_gb"],
+    }
+
+
+def test_a_full_queue_shows_in_loaded_latency(run):
+    least = {t.workload: t.metrics["rtt_p50_ms"] for t in run.trials if t.is_direct and t.kind != "cpu"}
+    assert min(least["tcp-up"], least["tcp-down"]) > 2 * least["latency"]
+
+
+def test_cpu_runs_at_half_the_slowest_pilot(run):
+    (pilot,) = run.info.pilots
+    assert len(pilot.throughput_mbps) == 4
+    for trial in (trial for trial in run.trials if trial.kind == "cpu"):
+        assert trial.parameters["rate_mbps"] == min(pilot.throughput_mbps.values()) / 2
+        assert 0.95 <= trial.metrics["throughput_mbps"] / pilot.cpu_rate_mbps < 1.15
+
+
+def test_both_ends_are_named_as_observed_and_dial_from_new_ports(run):
+    expected = {"wireguard": ("ChaCha20-Poly1305", 1420), "openvpn": ("AES-256-GCM", 1420)}
+    for vpn in VPNS:
+        own = [trial for trial in run.trials if trial.target == vpn]
+        for end in (end for trial in own for end in trial.ends):
+            assert (end.cipher, end.mtu) == expected.get(vpn, ("AES-256-GCM", 1400))
+            assert re.match(r"\d+\.\d+", end.version)
+        assert len({trial.ends[1].port for trial in own}) == 2
+
+
+def test_time_series_cover_the_trial(benchmark, run):
+    trial = next(t for t in run.trials if (t.target, t.workload) == ("ipsec", "tcp-down"))
+    samples = list(read_series(benchmark[0], trial))
+    assert {(s.metric, s.node) for s in samples} >= {
+        ("throughput_mbps", "spoke"),
+        ("retransmits", "hub"),
+        ("rtt_ms", "spoke"),
+        *((m, n) for m in ("host_cpu_pct", "daemon_memory_mb", "link_sent_mbps") for n in ("hub", "spoke")),
+    }
+    assert sum(s.metric == "rtt_ms" for s in samples) == trial.metrics["probes"]
+    raw = json.loads((benchmark[0] / "raw" / trial.trial_id / "iperf3-client.json").read_text())
+    assert trial.metrics["received_bytes"] == sum(i["sum"]["bytes"] for i in raw["intervals"][1:4])
+
+
+def test_the_screen_has_a_row_for_each_target_with_intervals(benchmark):
+    screen, progress = benchmark[1].stdout, benchmark[1].stderr
+    for target in (*VPNS, "direct"):
+        assert next(line for line in screen.splitlines() if line.startswith(f"{target} ")).count("±") >= 5
+    assert "share one host" in screen
+    assert "The link is the limit" in screen
+    assert "The link is the limit" in (benchmark[0] / "report.html").read_text()
+    assert re.search(r"round 2/2, ipsec, cpu: .* left\)", progress)
+    assert "[spoke] iperf3 --json" in progress
+    assert "\x1b" not in screen + progress
+
+
+def test_no_key_is_stored_or_echoed(benchmark):
+    folder, done = benchmark
+    stored = {path: path.read_text() for path in folder.rglob("*") if path.is_file()}
+    assert any("PrivateKey = <private_key>" in text for text in stored.values())
+    for text in (*stored.values(), done.stdout, done.stderr):
+        assert not re.search(r"PRIVATE KEY|Static key|PrivateKey = [^<&]", text)
+
+
+def test_tunnel_mtus_fit_a_small_link():
+    vpnbench("--link", "mtu=1300", "--rounds", 1, "--workload", "tcp-up", *SHORT, "--out", "run")
+    trials = read_run(Path("run")).trials
+    mtus = {trial.target: trial.observed("mtu") for trial in trials}
+    assert mtus == {"direct": "1300", "wireguard": "1240", "openvpn": "1244", "ipsec": "1235"}
+
+
+def test_doctor_agrees_with_what_the_run_got(run):
+    report = vpnbench("doctor").stdout
+    for subject in (
+        "privileges",
+        "tun",
+        "hypervisor",
+        "AES flags",
+        "vector flags",
+        "iperf3 3.",
+        "link delay",
+    ):
+        assert subject in report
+    for trial in (trial for trial in run.trials if not trial.is_direct):
+        fell_back = bool(re.search(rf"note +{trial.vpn} +falls back to userspace *\n +For ", report))
+        assert fell_back == (trial.observed("data_plane") == "userspace")

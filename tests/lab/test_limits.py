@@ -1,0 +1,144 @@
+"""Each finding with its condition caused for real, and its silence where the condition is absent."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support import made_up
+from support.product import noisy, shim
+from vpnbench.analysis.limits import Cause, explain
+from vpnbench.analysis.questions import Questions
+from vpnbench.analysis.study import Study
+from vpnbench.cli.studies import study_of_folder
+from vpnbench.model.link import PLAIN_LINK
+from vpnbench.model.plan import DIRECT_TARGET, Workload
+from vpnbench.model.source import Source
+from vpnbench.procedures.bench import Bench
+
+pytestmark = noisy
+
+# This machine's hypervisor may steal at any time.
+UNCAUSED = {Cause.STEAL}
+
+
+class Evidence(dict):
+    """By cause. An absent finding fails an assertion, as any other figure that misses its bound does."""
+
+    def __missing__(self, cause):
+        raise AssertionError(f"no {cause} among {self}")
+
+
+def findings_of(study):
+    found = explain(study, study.links[0])
+    print(*found, *(trial.metrics for trial in study.trials), sep="\n")
+    return {
+        one.target: Evidence({f.cause: f.evidence for f in one.findings if f.cause not in UNCAUSED})
+        for one in found
+    }
+
+
+@pytest.fixture
+def causes(measure):
+    def run(targets='"direct"', workload='"tcp-up"', **flags):
+        plan = f"targets = [{targets}]\nworkloads = [{workload}]"
+        measure(plan, **{"rounds": 1, "warmup": 0.5, "duration": 1.5} | flags)
+        return findings_of(study_of_folder(Path("run"), Questions()))
+
+    return run
+
+
+def test_the_links_rate_and_then_nothing_else_but_fragments(causes):
+    found = causes('"openvpn", { vpn = "wireguard", mtu = 2800 }', link="rate=30mbit")
+    assert list(found["openvpn"]) == list(found["direct"]) == [Cause.LINK_RATE]
+    assert list(found["wireguard"]) == [Cause.LINK_RATE, Cause.FRAGMENTATION]
+
+
+def test_loss(causes):
+    assert list(
+        causes(workload='{ kind = "tcp-up", congestion = "cubic" }', link="loss=8%", duration=4)["direct"]
+    ) == [Cause.LOSS]
+
+
+def test_the_tcp_window(causes):
+    found = causes(
+        '{ vpn = "openvpn", data_plane = "userspace" }',
+        '{ kind = "tcp-up", window = 4096 }',
+        link="rate=900mbit",
+    )
+    assert list(found["openvpn"]) == [Cause.TCP_WINDOW]
+    assert "bandwidth-delay product" in found["openvpn"][Cause.TCP_WINDOW]
+
+
+def test_one_core_and_who_used_it(causes):
+    """A window that fits the queues: after drops TCP pauses, the core idles, and they are the limit."""
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(allowed)})
+    try:
+        found = causes('"openvpn"', '{ kind = "tcp-up", congestion = "cubic", window = 65536 }')
+    finally:
+        os.sched_setaffinity(0, allowed)
+    assert "the largest share is OpenVPN on the" in found["openvpn"][Cause.ONE_CORE]
+    assert Cause.USERSPACE in found["openvpn"]
+    assert not {Cause.OLD_IMPLEMENTATION, Cause.NO_AES, Cause.FRAGMENTATION} & found["openvpn"].keys()
+
+
+def test_all_cores(causes):
+    hogs = [subprocess.Popen(["sh", "-c", "while :; do :; done"]) for _ in range(3 * os.cpu_count())]
+    try:
+        found = causes()
+    finally:
+        for hog in hogs:
+            hog.kill()
+            hog.wait()
+    assert "other programs" in found["direct"][Cause.ALL_CORES]
+
+
+def test_softirq(lab):
+    rules = "; ".join(f"ip daddr 10.0.{n // 250}.{n % 250} counter" for n in range(3000))
+    table = f"table ip slow {{ chain c {{ type filter hook forward priority 0; {rules}; }}; }}\n"
+    lab.router.run("nft", "-f", lab.router.write("slow.nft", table))
+    for end in (lab.hub, lab.spoke):
+        end.node.run("ethtool", "-K", "link0", "tso", "off")
+        end.node.call("pin", min(os.sched_getaffinity(0)))
+    trials = Bench(lab).measure(
+        [DIRECT_TARGET], Workload(kind="tcp-up", warmup=0.5, duration=1.5), PLAIN_LINK, 1
+    )
+    info = made_up.run(trials, hosts=lab.facts()).info.model_copy(update={"run_id": "bench"})
+    found = findings_of(Study([Source("bench", trials, info=info)], trials, Questions()))
+    assert "the largest share is softirq" in found["direct"][Cause.ONE_CORE]
+
+
+def test_iperf3_itself(causes, tmp_path, monkeypatch):
+    """With tiny writes, nearly all the work is its own."""
+    script = 'case "$*" in *--client*--time*) set -- "$@" --length 16 ;; esac\nexec /usr/bin/iperf3 "$@"'
+    monkeypatch.setenv("PATH", shim(tmp_path / "bin", "iperf3", script)["PATH"])
+    assert list(causes(rounds=3, warmup=0.2, duration=0.8)["direct"]) == [Cause.IPERF3]
+
+
+def test_drops_at_each_of_the_two_queues_and_an_old_implementation(causes):
+    targets = """
+        { name = "tun", vpn = "openvpn", queue_length = 2, socket_buffer = "4MB" },
+        { name = "udp", vpn = "openvpn", queue_length = 50000, socket_buffer = 4096 },
+        "wireguard",
+    """
+    found = causes(targets, '{ kind = "tcp-up", congestion = "cubic", streams = 4 }')
+    drops = {Cause.TUN_DROPS, Cause.UDP_DROPS}
+    assert (drops & found["tun"].keys(), drops & found["udp"].keys()) == (
+        {Cause.TUN_DROPS},
+        {Cause.UDP_DROPS},
+    )
+    assert not any(Cause.LOSS in own for own in found.values())
+    is_old = "0.0.2022" in subprocess.check_output(["wireguard-go", "--version"], text=True)
+    assert (Cause.OLD_IMPLEMENTATION in found["wireguard"]) == is_old
+
+
+def test_a_baseline_that_drifts_and_a_limit_that_cannot_be_seen(causes, tmp_path, monkeypatch):
+    """Each transfer is paced slower than the last, which nothing that vpnbench reads can explain."""
+    script = f"""case "$*" in *--client*--time*)
+        echo >>{tmp_path}/count
+        set -- "$@" --bitrate $((120 - 20 * $(wc -l <{tmp_path}/count)))M --length 8K ;;
+    esac\nexec /usr/bin/iperf3 "$@" """
+    monkeypatch.setenv("PATH", shim(tmp_path / "bin", "iperf3", script)["PATH"])
+    assert list(causes(rounds=5, warmup=0.2, duration=0.8)["direct"]) == [Cause.UNCLEAR, Cause.DRIFT]

@@ -1,0 +1,52 @@
+import re
+
+import pytest
+
+from support.product import vpnbench
+from vpnbench.errors import RefusalError
+from vpnbench.model.link import Link
+from vpnbench.model.plan import Target
+from vpnbench.testbeds.shaping import queue_bytes
+
+DIRECT = Target.model_validate("direct")
+
+
+def test_loss_applies_in_each_direction(lab):
+    wiring = lab.wire(DIRECT, Link.model_validate("loss=10%"))
+    lab.spoke.node.run("ping", "-c", 1, "-i", "0.1", "-w", 5, wiring.dial_address)
+    said = lab.spoke.node.run("ping", "-q", "-c", 1500, "-i", "0.002", "-W", "0.2", wiring.dial_address)
+    # 19% of round trips are lost, give or take four standard deviations.
+    assert 1154 <= int(re.search(r"(\d+) received", said)[1]) <= 1276
+
+
+@pytest.mark.parametrize(("link", "bundled"), [("unshaped", True), ("loss=0.1%", False)])
+def test_a_shaped_link_sees_single_packets(lab, link, bundled):
+    address = lab.wire(DIRECT, Link.model_validate(link)).dial_address
+    with lab.hub.node.start("iperf3", "-s", "--forceflush") as server:
+        while "listening" not in server.output():
+            assert server.status() is None
+        lab.spoke.node.run("iperf3", "-c", address, "-n", "20M")
+    size, packets = re.search(r"spoke: *(\d+) +(\d+)", lab.router.read("/proc/net/dev")).groups()
+    assert (int(size) / int(packets) > 1514) == bundled
+
+
+def test_a_link_can_be_taken_off_again(lab):
+    lab.wire(DIRECT, Link.model_validate("rate=1mbit,loss=50%"))
+    lab.wire(DIRECT, Link.model_validate("unshaped"))
+    assert "tbf" not in lab.router.run("tc", "qdisc")
+    assert lab.router.run("nft", "list", "ruleset") == ""
+
+
+def test_delay_is_refused_exactly_where_there_is_no_netem(lab, tmp_path):
+    has_netem = lab.router.attempt("tc", "qdisc", "add", "dev", "lo", "root", "netem").ok
+    if has_netem:
+        lab.check_link(Link.model_validate("delay=20ms"))
+        return
+    with pytest.raises(RefusalError, match="needs netem"):
+        lab.check_link(Link.model_validate("delay=20ms"))
+    assert "modprobe sch_netem" in vpnbench("--link", "delay=20ms", status=2).stderr
+    assert not (tmp_path / "results").exists()
+
+
+def test_the_queue_holds_a_bandwidth_delay_product():
+    assert queue_bytes(Link.model_validate("rate=100mbit,delay=40ms")) == 1_000_000

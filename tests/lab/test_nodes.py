@@ -1,0 +1,58 @@
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from support.product import eventually
+from vpnbench.nodes.channel import LEASE_S
+from vpnbench.nodes.node import CommandError
+
+TEXT = st.text(st.sampled_from("a '\"\\$`;&|<>*#!%-\n\t\ré€"), max_size=30)
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=60)
+@given(TEXT)
+def test_text_reaches_commands_and_files_unchanged(lab, text):
+    node = lab.hub.node
+    assert node.run("printf", "%s", text) == text
+    assert node.read(node.write("a/b", text)) == text
+
+
+def test_files_are_private_and_not_on_a_disk(lab):
+    path = lab.hub.node.write("key", "secret")
+    assert lab.hub.node.run("stat", "-c", "%a", path) == "600\n"
+    assert lab.hub.node.run("stat", "-f", "-c", "%T", path) == "tmpfs\n"
+    assert lab.spoke.node.locate(path) is None
+
+
+def test_a_command_has_a_deadline(lab):
+    with pytest.raises(CommandError, match=r"on the hub, `sleep 30` did not finish in 0\.2 s"):
+        lab.hub.node.run("sleep", 30, timeout=0.2)
+    assert lab.hub.node.run("echo", "still here") == "still here\n"
+
+
+def test_a_process_streams_and_is_killed_if_it_ignores_term(lab):
+    with lab.hub.node.start(
+        "sh", "-c", "trap '' TERM; printf 'one\\ntw'; sleep 0.3; echo o; sleep 60"
+    ) as process:
+        eventually(lambda: process.output() == "one\ntwo\n")
+        assert process.status() is None
+        process.stop()
+        assert process.status() == 137
+
+
+def test_finished_jobs_leave_no_zombies(lab):
+    for _ in range(10):
+        with lab.hub.node.start("true") as process:
+            assert process.wait(5)
+    eventually(lambda: ") Z " not in lab.hub.node.attempt("sh", "-c", "cat /proc/[0-9]*/stat").output, 10)
+
+
+def test_a_silent_controller_loses_its_lease_and_the_journal_is_undone(lab):
+    hub = lab.hub.node
+    with hub.undoing("ip", "link", "delete", "link0"):
+        sleeper = hub.start("sleep", 600)
+        hub.channel._closed.set()  # The heartbeat stops, and the pipe stays open.
+        eventually(lambda: not lab.router.locate(f"/proc/{hub.channel.keeper_pid}/fd/0"), LEASE_S + 10)
+        hub.channel.usable = False
+    assert not lab.router.locate(f"/proc/{sleeper.pid}/fd/0")
+    assert not lab.router.attempt("ip", "link", "show", "hub").ok

@@ -1,0 +1,121 @@
+"""A real Docker engine of the tests' own, with vpnbench's images built from the real Dockerfiles."""
+
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+from unittest import mock
+
+import pytest
+
+from support.cache import CACHE, cached, refresh_package_lists, sh, unpack_packages
+from support.product import eventually
+from vpnbench.hosts.docker import find_engine
+from vpnbench.model.site import Site
+from vpnbench.tunnels.catalog import TUNNELS
+
+BASE_IMAGE = "test-base:trixie"
+DATA = CACHE / "docker-data"
+HANDS_OFF = (
+    "--iptables=false",
+    "--ip6tables=false",
+    "--bridge=none",
+    "--ip-forward=false",
+    "--ip-masq=false",
+)
+# Its own /run and PID namespace: nothing of the engine's outlives the pipe from the tests.
+_HOLD = 'mount -t tmpfs test /run; dockerd "$@" & cat >/dev/null; kill $!; wait'
+
+
+def programs():
+    def build(folder):
+        if not shutil.which("micromamba"):
+            pytest.skip("needs micromamba, to get conda-forge's docker-compose")
+        refresh_package_lists()
+        unpack_packages(folder, "docker.io", "containerd", "runc")
+        sh("micromamba", "create", "-y", "-q", "-p", folder / "conda", "-c", "conda-forge", "docker-compose")
+        compose = next(path for path in (folder / "conda").rglob("docker-compose") if path.is_file())
+        for place in ("standalone", "plugin/cli-plugins"):
+            (folder / place).mkdir(parents=True)
+            (folder / place / "docker-compose").symlink_to(compose)
+
+    return cached("docker", build)
+
+
+@contextmanager
+def engine(prefix=(), flags=(), folder=None, data=DATA):
+    """Run dockerd under a prefix that picks its network, and give the environment that reaches it."""
+    tools = programs()
+    # Only images are kept between engines: the rest belonged to a host that is gone.
+    for state in ("network", "containers"):
+        shutil.rmtree(Path(data) / state, ignore_errors=True)
+    with tempfile.TemporaryDirectory(prefix="engine-") as scratch:
+        socket, config = Path(folder or scratch) / "docker.sock", Path(scratch) / "daemon.json"
+        config.write_text(json.dumps({"deprecated-key-path": f"{scratch}/key.json", "data-root": str(data)}))
+        env = {
+            "PATH": f"{tools}/usr/bin:{tools}/usr/sbin:{os.environ['PATH']}",
+            "DOCKER_HOST": f"unix://{socket}",
+            "DOCKER_CONFIG": str(tools / "plugin"),
+            "VPNBENCH_BASE_IMAGE": BASE_IMAGE,
+            "VPNBENCH_STACK": "false",
+        }
+        private = (
+            "unshare",
+            "--mount",
+            "--pid",
+            "--fork",
+            "--kill-child",
+            "--mount-proc",
+            "sh",
+            "-c",
+            _HOLD,
+            "sh",
+        )
+        argv = [*prefix, *private, "--config-file", config, "--host", env["DOCKER_HOST"], *flags]
+        with (Path(scratch) / "log").open("w+") as log:
+            daemon = subprocess.Popen(
+                argv, env=os.environ | env, stdin=subprocess.PIPE, stdout=log, stderr=log
+            )
+            try:
+                eventually(
+                    lambda: (
+                        socket.exists()
+                        and docker(env, "version", "-f", "{{.Server.Version}}", check=False).strip()
+                    ),
+                    240,
+                )
+            except AssertionError:
+                daemon.kill()
+                pytest.fail(f"dockerd did not start:\n{Path(log.name).read_text()[-3000:]}")
+            try:
+                yield env
+            finally:
+                daemon.communicate(timeout=120)
+
+
+def docker(env, *arguments, **options):
+    return sh("docker", *arguments, env=os.environ | env, **options)
+
+
+def build_images(data=DATA, more=lambda env: None):
+    """An engine in a test host reaches no package registry, so the images are built before it moves there."""
+    if Path("/sys/class/net/docker0").exists():
+        pytest.skip("this machine has a Docker bridge, which a second engine would remove")
+    with engine(flags=HANDS_OFF, data=data) as env, mock.patch.dict(os.environ, env):
+        if not docker(env, "images", "-q", BASE_IMAGE):
+            with tempfile.TemporaryDirectory() as scratch:
+                keyring = trixie_keyring(Path(scratch))
+                sh("mmdebstrap", "--variant=minbase", f"--keyring={keyring}", "trixie", f"{scratch}/base.tar")
+                docker(env, "import", f"{scratch}/base.tar", BASE_IMAGE)
+        find_engine().build(list(TUNNELS), Site(base_image=BASE_IMAGE, build_network="host"))
+        more(env)
+
+
+def trixie_keyring(scratch):
+    """An older installation's keys do not sign Debian 13."""
+    unpack_packages(scratch, "debian-archive-keyring")
+    scratch.chmod(0o755)
+    return scratch / "usr/share/keyrings/debian-archive-keyring.gpg"

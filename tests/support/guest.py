@@ -1,0 +1,112 @@
+"""Debian's own kernel under qemu, with this machine's files, no network, and everything that its kernel lacks."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+from support.cache import cached, refresh_package_lists, sh, unpack_packages
+
+_BOOT_MODULES = ("virtio_pci", "9pnet_virtio", "9p", "overlay")
+_INIT = """#!/bin/busybox sh
+/bin/busybox --install -s /bin
+for module in /modules/*; do insmod "$module"; done
+mkdir -p /host /changes /root
+mount -t 9p -o trans=virtio,version=9p2000.L,ro,cache=loose,msize=512000 host /host
+mount -t tmpfs changes /changes; mkdir /changes/upper /changes/work
+mount -t overlay -o lowerdir=/host,upperdir=/changes/upper,workdir=/changes/work root /root
+mount -t devtmpfs dev /root/dev; mount -t proc proc /root/proc; mount -t sysfs sys /root/sys
+mount -t cgroup2 cgroup /root/sys/fs/cgroup
+mkdir /root/exchange; mount -t 9p -o trans=virtio,version=9p2000.L exchange /root/exchange
+exec switch_root /root /bin/sh /exchange/script
+"""
+_SCRIPT = """export PATH=/usr/sbin:/usr/bin:/sbin:/bin
+mount -t tmpfs -o mode=755 run /run
+mkdir -p /dev/pts /dev/shm /lib/modules; mount -t devpts pts /dev/pts; ln -s /proc/self/fd /dev/fd
+mount --bind {kernel}/lib/modules /lib/modules
+# There is no udev to load these.
+modprobe -a tun aesni_intel virtio_blk ext4 crc32c_generic; ip link set lo up
+cd {folder} && env {environment} {command} >/exchange/output 2>&1
+echo $? >/exchange/status
+echo o >/proc/sysrq-trigger; sleep 60
+"""
+
+
+def _dependency(package, pattern):
+    return re.search(rf"Depends: ({pattern}\S*)", sh("apt-cache", "depends", package))[1]
+
+
+def _build_kernel(folder):
+    refresh_package_lists()
+    image, headers = (
+        _dependency("linux-image-amd64", "linux-image"),
+        _dependency("linux-headers-amd64", "linux-headers"),
+    )
+    more = (_dependency(headers, "linux-headers"), _dependency(headers, "linux-kbuild"))
+    unpack_packages(folder, image, headers, *more, "openvpn-dco-dkms", "busybox-static")
+    if not (folder / "lib").exists():
+        (folder / "lib").symlink_to("usr/lib")
+    version = image.removeprefix("linux-image-")
+
+    # The headers' makefile names its other half by the path that installing would give it.
+    build = folder / "usr/src" / headers
+    makefile = build / "Makefile"
+    makefile.write_text(makefile.read_text().replace("/usr/src", f"{folder}/usr/src"))
+    (source,) = (folder / "usr/src").glob("ovpn-dco*")
+    sh("make", "-j2", f"KERNEL_SRC={build}", "REVISION=test", cwd=source)
+    shutil.copy(next(source.rglob("*.ko")), folder / "lib/modules" / version / "kernel")
+    sh("depmod", "--basedir", folder, version)
+
+    initramfs = folder / "initramfs"
+    for place in ("bin", "modules"):
+        (initramfs / place).mkdir(parents=True)
+    shutil.copy(next(folder.glob("**/bin/busybox")), initramfs / "bin")
+    needed = sh(
+        "modprobe", "--dirname", folder, "--set-version", version, "--show-depends", "--all", *_BOOT_MODULES
+    )
+    for number, module in enumerate(dict.fromkeys(re.findall(r"^insmod (\S+)", needed, re.MULTILINE))):
+        shutil.copy(module, initramfs / "modules" / f"{number:02}-{Path(module).name}")
+    (initramfs / "init").write_text(_INIT)
+    (initramfs / "init").chmod(0o755)
+    sh("sh", "-c", "find . | bin/busybox cpio -o -H newc >../initrd", cwd=initramfs)
+
+
+def guest_kernel():
+    return cached("kernel", _build_kernel)
+
+
+def run_in_guest(command, folder, environment, disk=None, cpu="max", timeout=1500):
+    """Boot, run one command, power off. Give its status and output. The guest's writes stay in its memory."""
+    kernel = guest_kernel()
+    with tempfile.TemporaryDirectory() as scratch:
+        exchange = Path(scratch)
+        script = _SCRIPT.format(
+            kernel=shlex.quote(str(kernel)),
+            folder=shlex.quote(str(folder)),
+            environment=shlex.join(f"{name}={value}" for name, value in environment.items()),
+            command=shlex.join(map(str, command)),
+        )
+        (exchange / "script").write_text(script)
+        qemu = [
+            *("qemu-system-x86_64", "-accel", "tcg,thread=multi", "-cpu", cpu, "-smp", "2", "-m", "3G"),
+            *("-nic", "none", "-display", "none", "-no-reboot", "-serial", f"file:{exchange}/console"),
+            *("-kernel", next(kernel.glob("boot/vmlinuz-*")), "-initrd", kernel / "initrd"),
+            # At random addresses, qemu would translate libc afresh for every program.
+            *("-append", "console=ttyS0 quiet panic=-1 mitigations=off apparmor=0 norandmaps no5lvl"),
+            *("-virtfs", "local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap"),
+            *("-virtfs", f"local,path={exchange},mount_tag=exchange,security_model=none"),
+            *(("-drive", f"file={disk},format=raw,if=virtio,snapshot=on") if disk else ()),
+        ]
+        try:
+            said = sh(*qemu, stdin=subprocess.DEVNULL, timeout=timeout, env=os.environ | {"TMPDIR": scratch})
+        except subprocess.TimeoutExpired:
+            said = f"The guest was stopped after {timeout} s."
+
+        def read(name):
+            return (exchange / name).read_text(errors="replace") if (exchange / name).exists() else ""
+
+        status = read("status").strip()
+        return (int(status), read("output")) if status else (None, read("output") + read("console") + said)

@@ -1,0 +1,40 @@
+"""Install the system packages that the named suites need. test.sh calls this."""
+
+import sys
+
+from vpnbench.cli.testbeds import install_missing
+from vpnbench.errors import RefusalError
+from vpnbench.hosts.packages import System
+from vpnbench.hosts.tools import Tool
+from vpnbench.testbeds.lab import LAB_TOOLS
+from vpnbench.tunnels.catalog import VPN_TOOLS
+
+
+def debian(**packages):
+    return [Tool(program, package, None) for program, package in packages.items()]
+
+
+GIT = Tool("git", "git", "git")
+LAB = (*LAB_TOOLS, *VPN_TOOLS, GIT, Tool("sudo", "sudo", "sudo"))
+DOCKER = (
+    *LAB,
+    *debian(sshd="openssh-server", ssh="openssh-client", iptables="iptables", mmdebstrap="mmdebstrap"),
+)
+QEMU = Tool("qemu-system-x86_64", "qemu-system-x86", None)
+MKFS = Tool("mkfs.ext4", "e2fsprogs", None)
+NEEDS = {
+    "unit": (),
+    "lint": (GIT, Tool("shellcheck", "shellcheck", "ShellCheck")),
+    "lab": LAB,
+    "browser": (*LAB, Tool("chromium", "chromium", "chromium")),
+    "docker": DOCKER,
+    "elastic": (*DOCKER, *debian(mvn="maven", go="golang-go")),
+    "kernel": (*DOCKER, *debian(depmod="kmod", make="make", gcc="gcc", xz="xz-utils"), QEMU, MKFS),
+}
+NEEDS["prepare"] = (*NEEDS["browser"], *NEEDS["elastic"], *NEEDS["kernel"])
+
+if __name__ == "__main__":
+    try:
+        install_missing((tool for suite in sys.argv[1:] for tool in NEEDS[suite]), System())
+    except RefusalError as refusal:
+        sys.exit(f"Error: {refusal}")

@@ -1,0 +1,65 @@
+import pytest
+
+from support.product import FIXTURES
+from vpnbench.errors import TrialError
+from vpnbench.formats.iperf3 import mean_mbps, read_report
+from vpnbench.formats.mtr import read_raw
+from vpnbench.model.round_trips import summarize
+from vpnbench.runner.reading import NodeUnits, parse_reading, throttled_packets
+
+SERVER = (FIXTURES / "iperf3-server-100mbit.json").read_text()
+
+
+def test_the_warm_up_and_the_last_sliver_are_left_out():
+    window = read_report(f"warning: something\n{SERVER}").between(1, 4)
+    assert sum(interval.bytes for interval in window) == 34_505_064
+    assert mean_mbps(window) == pytest.approx(92.0125, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [
+        ('{"start": {}, "intervals": [], "end": {}, "error": "the server is busy"}', "the server is busy"),
+        (SERVER[:900], "gave no report"),
+        ("", "printed nothing"),
+        ("{}", "lacks 'intervals'"),
+    ],
+)
+def test_a_failed_iperf3_is_an_error_whatever_its_status(text, reason):
+    with pytest.raises(TrialError, match=reason):
+        read_report(text)
+
+
+def test_mtr_replies_find_their_probes_out_of_order_and_after_a_wrap():
+    trace = read_raw("x 0 7\nx 1 8\nh 1 10.0.0.2\np 1 2500 8\nx 1 9\nx 1 9\np 1 1000 9\np 0 500 7\nx 1 1")
+    assert [(p.hop, p.rtt_ms) for p in trace.probes] == [(1, 0.5), (2, 2.5), (2, None), (2, 1.0)]
+    assert trace.hop_of("10.0.0.2") == 2
+
+
+def test_percentiles_are_real_probes_and_losses_are_not_zeros():
+    metrics = summarize([*map(float, range(1, 201)), *[None] * 50])
+    assert metrics["loss_pct"] == 20
+    assert (metrics["rtt_min_ms"], metrics["rtt_mean_ms"], metrics["jitter_ms"]) == (1, 100.5, 1)
+    assert [metrics[f"rtt_p{p}_ms"] for p in (50, 90, 99)] == [100, 180, 198]
+    assert summarize([None]) == {"probes": 1, "loss_pct": 100}
+
+
+def test_busy_time_counts_interrupts_but_not_steal_idle_or_guest_twice():
+    stat = "S 1 1 1 0 -1 0 0 0 0 0 30 20 0 0 20 0 1 0 5 1000 100"
+    text = f"clock 10.00 5\ncpu 100 1 50 9000 70 4 45 30 99 0\nnet 7 0 0 0 0 0 0 0 9\nprocess 12 {stat}\n"
+    reading = parse_reading(text, NodeUnits(0.01, 4096, 100))
+    assert (reading.busy_s, reading.steal_s, reading.time) == pytest.approx((2.0, 0.3, 110.005))
+    assert (reading.link.received, reading.link.sent) == (7, 9)
+    assert (reading.processes[12].cpu_s, reading.processes[12].resident_bytes) == (0.5, 409_600)
+
+
+def test_a_cloud_nics_allowance_counters_are_summed():
+    class Ena:
+        output = (
+            "NIC statistics:\n  bw_in_allowance_exceeded: 3\n  pps_allowance_exceeded: 4\n  tx_timeout: 9\n"
+        )
+
+        def attempt(self, *_):
+            return self
+
+    assert throttled_packets(Ena(), "ens5") == 7
