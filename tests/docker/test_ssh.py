@@ -167,7 +167,7 @@ def test_max_bytes_is_never_passed_however_fast_the_link(net, spoke, server, at_
     assert "stopped short of --max-bytes" in said
     assert "--resume run --max-bytes 300000000" in said
     assert 150e6 < crossed() <= 300e6
-    assert {row["status"] for row in rows(RUN)} == {"ok"}
+    assert {(row["status"], row["reason"]) for row in rows(RUN)} == {("ok", "")}
 
 
 def test_a_spoke_without_a_vpn_skips_it_or_runs_it_from_the_image(images, net, spoke, server, at_office):

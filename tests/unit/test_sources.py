@@ -66,6 +66,14 @@ def test_one_run_however_it_was_kept(content):
     )
 
 
+@pytest.mark.parametrize("first_line", [0, 1], ids=["stderr first", "no stderr"])
+def test_a_log_whose_peer_was_stopped_gives_no_rate(first_line):
+    # It ran at 50 Mbit/s, and its summary says 62.4.
+    (trial,) = read("\n".join(TEXTS["iperf3-server-stopped.txt"].splitlines()[first_line:]))
+    assert (trial.status, trial.metrics) == ("failed", {})
+    assert "the other end was stopped" in trial.reason
+
+
 def test_text_from_client_and_server():
     printed = float(re.search(r"\[SUM\].* ([\d.]+) Mbits/sec +receiver", PARALLEL)[1])
     (client,), (server,) = read(PARALLEL), read(TEXTS["iperf3-server.txt"])

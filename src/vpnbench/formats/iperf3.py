@@ -64,6 +64,9 @@ def read_report(text: str, was_stopped: bool = False) -> Report:
         raise TrialError(f"iperf3: {document['error']}")
     try:
         intervals, end = document["intervals"], document["end"]
+        # When its peer is stopped, iperf3 reports its last interval a second time.
+        if len(intervals) > 1 and _span(intervals[-1]) == _span(intervals[-2]):
+            del intervals[-1]
         datagrams = [stream["udp"] for stream in end.get("streams", ()) if "udp" in stream]
         return Report(
             intervals=[_interval(one["sum"]) for one in intervals],
@@ -75,6 +78,10 @@ def read_report(text: str, was_stopped: bool = False) -> Report:
         )
     except (KeyError, TypeError) as error:
         raise TrialError(f"iperf3's report lacks {error}") from None
+
+
+def _span(interval: Mapping[str, Any]) -> tuple[float, float]:
+    return interval["sum"]["start"], interval["sum"]["end"]
 
 
 def _interval(*streams: Mapping[str, Any]) -> Interval:

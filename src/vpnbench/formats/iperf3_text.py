@@ -28,6 +28,7 @@ _OPENING = re.compile(r"(Connecting to host|Accepted connection from) ([^\s,]+)"
 _CONNECTED = re.compile(r"\] local (\S+) port (\d+) connected to (\S+) port (\d*)")
 _ERROR = re.compile(r"iperf3: ((?:error|interrupt) - .*|the client has .*)")
 _PREFIXES = ("", "K", "M", "G", "T")
+_PEER_STOPPED = "the other end was stopped before the test was over"
 
 
 @dataclass(frozen=True)
@@ -146,6 +147,8 @@ def _conclude(test: _Test) -> Found:
     is_bidirectional = any(row.role for row in rows)
     test.is_udp |= any(_UDP.search(row.rest) for row in test.summary)
     found.workload = iperf3_workload(test.is_udp, test.is_reverse, is_bidirectional)
+    if not found.error and _lost_its_peer(test):
+        found.error = _PEER_STOPPED
     if found.error:
         return found
     sent, arrived, unmarked = (_totals(test.summary, side) for side in ("sender", "receiver", None))
@@ -187,6 +190,15 @@ def _conclude(test: _Test) -> Found:
     if not found.metrics["throughput_mbps"]:
         found.error = "nothing arrived, or too little for the unit that iperf3 printed"
     return found
+
+
+def _lost_its_peer(test: _Test) -> bool:
+    """iperf3 then repeats its last interval and overstates the rate. Only stderr says so in words."""
+    if not test.intervals:
+        return False
+    last = test.intervals[-1]
+    own = [row for row in test.intervals if (row.stream, row.role) == (last.stream, last.role)]
+    return last.end > last.start and [(row.start, row.end) for row in own[-2:-1]] == [(last.start, last.end)]
 
 
 def _has_sum(rows: list[_Row]) -> bool:
