@@ -16,9 +16,10 @@ def test_the_warm_up_and_the_last_sliver_are_left_out():
     assert mean_mbps(window) == pytest.approx(92.0125, abs=1e-3)
 
 
-def test_the_interval_that_a_stopped_clients_server_repeats_counts_once():
+def test_a_stopped_clients_server_counts_every_byte_once():
     report = read_report((FIXTURES / "iperf3-server-stopped.json").read_text(), was_stopped=True)
     assert [(round(i.end), i.bytes) for i in report.intervals] == [(1, 6_291_456), (2, 6_291_456)]
+    assert report.received_bytes == 15_597_568
 
 
 @pytest.mark.parametrize(

@@ -40,6 +40,12 @@ class Report:
     extra_data: str
     streams: list[list[dict[str, Any]]] = field(default_factory=list)  # Each interval's.
     out_of_order: int = 0
+    received_until_stop: int = 0  # A stopped client's server has its unfinished interval only in this total.
+
+    @property
+    def received_bytes(self) -> int:
+        """Over the whole test, if this side is the receiver."""
+        return max(sum(interval.bytes for interval in self.intervals), self.received_until_stop)
 
     def one_way(self, sending: bool) -> "Report":
         """Of a test in both directions. Only some versions sum the two apart, and all list the streams."""
@@ -68,6 +74,7 @@ def read_report(text: str, was_stopped: bool = False) -> Report:
         if len(intervals) > 1 and _span(intervals[-1]) == _span(intervals[-2]):
             del intervals[-1]
         datagrams = [stream["udp"] for stream in end.get("streams", ()) if "udp" in stream]
+        is_cut_short = "error" in document and "accepted_connection" in document["start"]
         return Report(
             intervals=[_interval(one["sum"]) for one in intervals],
             version=document["start"].get("version", "").removeprefix("iperf "),
@@ -75,6 +82,7 @@ def read_report(text: str, was_stopped: bool = False) -> Report:
             extra_data=document.get("extra_data", ""),
             streams=[one.get("streams", []) for one in intervals],
             out_of_order=sum(stream.get("out_of_order", 0) for stream in datagrams),
+            received_until_stop=end.get("sum_received", {}).get("bytes", 0) if is_cut_short else 0,
         )
     except (KeyError, TypeError) as error:
         raise TrialError(f"iperf3's report lacks {error}") from None

@@ -130,7 +130,7 @@ class Stream(TimedTransfer):
             *samples(receiver, workload, "throughput_mbps", lambda interval: interval.mbps, sink, source),
             *samples(sender, workload, "retransmits", lambda interval: interval.retransmits, source, sink),
         ]
-        return Measurement(metrics, series, [sum(interval.bytes for interval in receiver.intervals)])
+        return Measurement(metrics, series, [receiver.received_bytes])
 
 
 def in_window(receiver: Report, workload: Workload, may_be_empty: bool = False) -> Sequence[Interval]:

@@ -20,7 +20,7 @@ _FINISH_TIMEOUT_S = 10
 # iperf3 opens two connections and exchanges its parameters before the first byte of payload.
 # That is four round trips, of which one has passed when the next command reaches the spoke.
 SETUP_ROUND_TRIPS = 3
-# A stopped server drops the interval under way, and its clock starts later than ours.
+# A stopped client's server drops the interval under way, and its clock starts later than ours.
 _LAST_REPORT_S = 0.4
 _HELD = ("sh", "-c", 'kill -s STOP $$; exec "$@"', "sh")
 

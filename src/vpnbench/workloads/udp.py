@@ -55,7 +55,7 @@ class _Datagrams(TimedTransfer):
         received_bytes = sum(interval.bytes for interval in arrived)
         # A packet that comes late is first counted lost, and then taken off again.
         lost = max(sum(interval.lost_packets or 0 for interval in arrived), 0)
-        packets, whole_bytes = received_bytes / self._payload, sum(i.bytes for i in server.intervals)
+        packets, whole_bytes = received_bytes / self._payload, server.received_bytes
         metrics = {
             "throughput_mbps": mean_mbps(arrived),
             "sent_mbps": mean_mbps(sent),
