@@ -20,6 +20,8 @@ done
 ensure_environment "$PWD/.venv-dev" "$PWD/requirements-dev.txt"
 python=$PWD/.venv-dev/bin/python
 export PYTHONPATH=$PWD/src:$PWD/tests
+# The tests start the product hundreds of times, and let it write no bytecode.
+"$python" -m compileall -q src
 "$python" -m support.needs "${suites[@]}"
 
 folders=()

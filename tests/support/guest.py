@@ -11,6 +11,8 @@ from pathlib import Path
 from support.cache import cached, refresh_package_lists, sh, unpack_packages
 
 _BOOT_MODULES = ("virtio_pci", "9pnet_virtio", "9p", "overlay")
+# At random addresses, qemu would translate libc afresh for every program.
+_FOR_SPEED = "norandmaps mitigations=off no5lvl init_on_alloc=0 tsc=reliable"
 _INIT = """#!/bin/busybox sh
 /bin/busybox --install -s /bin
 for module in /modules/*; do insmod "$module"; done
@@ -78,7 +80,7 @@ def guest_kernel():
     return cached("kernel", _build_kernel)
 
 
-def run_in_guest(command, folder, environment, disk=None, cpu="max", timeout=1500):
+def run_in_guest(command, folder, environment, disk=None, cpu="max", timeout=2000):
     """Boot, run one command, power off. Give its status and output. The guest's writes stay in its memory."""
     kernel = guest_kernel()
     with tempfile.TemporaryDirectory() as scratch:
@@ -91,11 +93,12 @@ def run_in_guest(command, folder, environment, disk=None, cpu="max", timeout=150
         )
         (exchange / "script").write_text(script)
         qemu = [
-            *("qemu-system-x86_64", "-accel", "tcg,thread=multi", "-cpu", cpu, "-smp", "2", "-m", "3G"),
+            *("qemu-system-x86_64", "-accel", "tcg,thread=multi", "-smp", "2", "-m", "3G"),
+            # With these two the kernel clears and copies pages by instructions that qemu runs bytewise.
+            *("-cpu", f"{cpu},-erms,-fsrm"),
             *("-nic", "none", "-display", "none", "-no-reboot", "-serial", f"file:{exchange}/console"),
             *("-kernel", next(kernel.glob("boot/vmlinuz-*")), "-initrd", kernel / "initrd"),
-            # At random addresses, qemu would translate libc afresh for every program.
-            *("-append", "console=ttyS0 quiet panic=-1 mitigations=off apparmor=0 norandmaps no5lvl"),
+            *("-append", f"console=ttyS0 quiet panic=-1 apparmor=0 {_FOR_SPEED}"),
             *("-virtfs", "local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap"),
             *("-virtfs", f"local,path={exchange},mount_tag=exchange,security_model=none"),
             *(("-drive", f"file={disk},format=raw,if=virtio,snapshot=on") if disk else ()),

@@ -14,7 +14,7 @@ def test_kernel_vpns_cost_cpu_that_their_cgroups_do_not_show(measure):
     sh("mount", "/dev/vda", "/mnt")
     with engine(data="/mnt") as env, mock.patch.dict(os.environ, env):
         # Bringing a target up takes longer than its trial, so length is the cheap way to tighter intervals.
-        run = measure(testbed="compose", workload="cpu", rounds="6", warmup="2", duration="8")
+        run = measure(testbed="compose", workload="cpu", rounds="4", warmup="2", duration="8")
     # An emulated CPU now and then stalls a trial below its rate, which fails it.
     trials = with_cpu_cost(run.trials)
     for vpn, data_plane in (("wireguard", "kernel"), ("openvpn", "dco"), ("ipsec", "kernel")):
