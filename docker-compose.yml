@@ -4,12 +4,13 @@ name: vpnbench
 
 x-container: &container
   # A container waits for the controller's shell, and ends soon after that shell's lease does.
+  # The first one also waits for all the others to start, which takes minutes on a slow machine.
   command:
     - sh
     - -c
     - >-
       leased() { set -- /run/vpnbench-*; [ -e "$$1" ]; };
-      for _ in $$(seq 120); do leased && break; sleep 1; done;
+      for _ in $$(seq 600); do leased && break; sleep 1; done;
       while leased; do sleep 3; done
   # Keys live here, and so never on a disk.
   tmpfs: [/run]
