@@ -198,7 +198,8 @@ def _lost_its_peer(test: _Test) -> bool:
         return False
     last = test.intervals[-1]
     own = [row for row in test.intervals if (row.stream, row.role) == (last.stream, last.role)]
-    return last.end > last.start and [(row.start, row.end) for row in own[-2:-1]] == [(last.start, last.end)]
+    spans = [(row.start, row.end) for row in own]
+    return last.end > last.start and len(spans) > 1 and spans[-1] == spans[-2]
 
 
 def _has_sum(rows: list[_Row]) -> bool:
