@@ -2,11 +2,16 @@ import re
 
 import pytest
 
-from support.product import vpnbench
+from support.product import noisy, vpnbench
 from vpnbench.errors import RefusalError
 from vpnbench.model.link import Link
 from vpnbench.model.plan import Target
+from vpnbench.nodes.namespace import choose_privilege
+from vpnbench.runner.connection import probe
+from vpnbench.testbeds.lab import Lab
 from vpnbench.testbeds.shaping import queue_bytes
+from vpnbench.testbeds.testbed import Needs
+from vpnbench.tunnels.direct import Direct
 
 DIRECT = Target.model_validate("direct")
 
@@ -50,3 +55,23 @@ def test_delay_is_refused_exactly_where_there_is_no_netem(lab, tmp_path):
 
 def test_the_queue_holds_a_bandwidth_delay_product():
     assert queue_bytes(Link.model_validate("rate=100mbit,delay=40ms")) == 1_000_000
+
+
+@noisy
+@pytest.mark.parametrize("peers", [1, 2])
+def test_a_new_ipv6_link_carries_its_first_packet(peers):
+    with Lab(choose_privilege(), Needs(peers=peers)) as new:
+        address = new.wire(DIRECT, Link.model_validate("outer=ipv6")).dial_address
+        # A router that could not yet ask for its neighbour would ask again after a second.
+        assert new.spoke.node.attempt("ping", "-c", 1, "-W", "0.9", address).ok
+
+
+@pytest.mark.parametrize(("link", "is_answered"), [("unshaped", False), ("loss=0.1%", True)])
+def test_three_silent_seconds_mean_a_firewall_only_on_a_plain_link(lab, link, is_answered):
+    link = Link.model_validate(link)
+    bare = Direct(DIRECT, lab.wire(DIRECT, link))
+    fifteen_probes = "icmp type echo-request limit rate 1/day burst 15 packets drop"
+    chain = f"chain c {{ type filter hook forward priority 0; {fifteen_probes}; }}"
+    lab.router.run("nft", f"table ip test {{ {chain}; }}")
+    with bare.up():
+        assert probe(bare, link).answers_ping == is_answered

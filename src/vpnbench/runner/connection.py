@@ -25,6 +25,7 @@ from vpnbench.workloads.load import Load, Path
 # A tool that prints something unforeseen costs a trial, and not the run.
 TRIAL_FAULTS = (TrialError, ValueError, LookupError)
 _PROBE_PATIENCE_S = 6
+_FIREWALL_PATIENCE_S = 2
 _LONGEST_IDLE_S = 10
 
 
@@ -44,7 +45,9 @@ def probe(tunnel: Tunnel, link: Link, branch: Branch | None = None) -> Path:
     spoke, hub, destination = tunnel.wiring.spokes[0].tools, tunnel.wiring.hub.tools, tunnel.destination
     # Many a firewall drops pings. Through a tunnel there is none in the way.
     is_bare = tunnel.target.is_direct
-    rtt_s = round_trip_s(spoke, destination.address, SMALL_PACKET, 2 if is_bare else _PROBE_PATIENCE_S)
+    # On a link with delay or loss, silence takes longer to mean a firewall.
+    patience_s = _FIREWALL_PATIENCE_S if is_bare and not link.is_shaped else _PROBE_PATIENCE_S
+    rtt_s = round_trip_s(spoke, destination.address, SMALL_PACKET, patience_s)
     if rtt_s is None and not is_bare:
         tunnel.check_daemons()
         raise TrialError(f"{tunnel.vpn} is up, but {destination.address} answers no ping through it")

@@ -73,7 +73,7 @@ class Branch:
                     node.attempt("ip", version, "route", "flush", "cache")
         if link.is_ipv6:
             set_sysctls(self.router, "ipv6/conf/all/forwarding=1", "ipv6/icmp/ratelimit=0")
-            batch(self.router, f"address replace {_NETWORK6[1]}/64 dev {_DOWNLINK} nodad")
+            serve6(self.router, _DOWNLINK, f"{_NETWORK6[1]}/64")
             for number, end in enumerate(self.spokes, 2):
                 connect6(end.node, f"{_NETWORK6[number]}/64", str(_NETWORK6[1]))
         shaping.shape(self.router, link, SIDES)
@@ -101,6 +101,11 @@ class Branch:
 def connect(node: Node, address: str, gateway: str) -> None:
     up = (f"link set dev {name} up" for name in ("lo", INTERFACE))
     batch(node, f"address add {address} dev {INTERFACE}", *up, f"route add default via {gateway}")
+
+
+def serve6(router: Node, interface: str, address: str) -> None:
+    """A router asks for its neighbours from a link-local address, and the kernel's own takes 2 s to come."""
+    batch(router, *(f"address replace {own} dev {interface} nodad" for own in (address, "fe80::1/64")))
 
 
 def connect6(node: Node, address: str, gateway: str) -> None:

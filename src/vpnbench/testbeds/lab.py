@@ -11,7 +11,7 @@ from vpnbench.model.site import spoke_name
 from vpnbench.nodes.namespace import FirstNamespace, Privilege
 from vpnbench.nodes.nested import nested
 from vpnbench.nodes.node import End
-from vpnbench.testbeds.branch import INTERFACE, UPLINK, Branch, batch, connect, connect6
+from vpnbench.testbeds.branch import INTERFACE, UPLINK, Branch, batch, connect, connect6, serve6
 from vpnbench.testbeds.testbed import Needs, Testbed
 from vpnbench.tunnels.catalog import VPN_TOOLS, tunnel_for
 from vpnbench.tunnels.direct import Direct
@@ -58,7 +58,7 @@ class Lab(Testbed):
 
     def wire(self, target: Target, link: Link, peers: int = 1, lane: int = 0) -> Wiring:
         if self.branches[0].set_link(link) and link.is_ipv6:
-            batch(self.router, f"address replace {_HUB_NETWORK6[1]}/64 dev {UPLINK} nodad")
+            serve6(self.router, UPLINK, f"{_HUB_NETWORK6[1]}/64")
             connect6(self.hub.node, f"{_HUB_NETWORK6[2]}/64", str(_HUB_NETWORK6[1]))
         port = tunnel_for(target).default_port
         return Wiring(
