@@ -71,10 +71,7 @@ def run_tests(groups: Sequence[Group]) -> Tests:
         if min(map(len, samples)) > 2:
             tests.levene = _finite(*stats.levene(*samples, center="median"))
         if all(np.ptp(sample) for sample in samples):
-            from statsmodels.stats.oneway import anova_oneway  # It takes a second to load.
-
-            welch = anova_oneway(samples, use_var="unequal")
-            tests.welch = _finite(welch.statistic, welch.pvalue, *welch.df)
+            tests.welch = _welch(samples)
         else:
             tests.notes.append("Welch's ANOVA needs every target's trials to vary.")
     return tests
@@ -130,6 +127,14 @@ def _anova(samples: Sequence[Values]) -> Anova | None:
         eta_squared=between / (between + within),
         omega_squared=(between - df_between * ms_within) / (between + within + ms_within),
     )
+
+
+def _welch(samples: Sequence[Values]) -> Test | None:
+    """SciPy gives the statistic and its p, but not the degrees of freedom."""
+    sizes = np.array([len(sample) for sample in samples])
+    weights = sizes / [sample.var(ddof=1) for sample in samples]
+    df_within = (len(samples) ** 2 - 1) / (3 * ((1 - weights / weights.sum()) ** 2 / (sizes - 1)).sum())
+    return _finite(*stats.f_oneway(*samples, equal_var=False), len(samples) - 1, df_within)
 
 
 def _finite(statistic: float, p: float, *df: float) -> Test | None:

@@ -1,13 +1,14 @@
 """A linear model by least squares, with prediction intervals."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy.special import stdtrit
 
 Row = Sequence[float]
+_Array = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
@@ -17,22 +18,23 @@ class Prediction:
 
 
 class Fit:
-    def __init__(self, result: Any) -> None:
-        self._result = result
-        self.coefficients: list[float] = result.params.tolist()  # The intercept first.
-        self.r_squared = float(1 - result.ssr / result.centered_tss) if result.centered_tss else None
+    def __init__(self, design: _Array, values: _Array) -> None:
+        self._inverse = np.linalg.pinv(design)
+        self.coefficients: list[float] = (self._inverse @ values).tolist()  # The intercept first.
+        residual = float(((values - design @ self.coefficients) ** 2).sum())
+        total, df = float(((values - values.mean()) ** 2).sum()), len(values) - design.shape[1]
+        self.r_squared = 1 - residual / total if total else None
+        self._scatter = float(stdtrit(df, 0.975)) * (residual / df) ** 0.5
 
     def predict(self, rows: Sequence[Row]) -> list[Prediction]:
-        expected = self._result.get_prediction(_with_intercept(rows))
-        tops = expected.conf_int(obs=True)[:, 1].tolist()
-        return [
-            Prediction(mean, top - mean)
-            for mean, top in zip(expected.predicted_mean.tolist(), tops, strict=True)
-        ]
+        design = _with_intercept(rows)
+        leverages = (design @ (self._inverse @ self._inverse.T) * design).sum(axis=1)
+        values, margins = design @ self.coefficients, self._scatter * np.sqrt(1 + leverages)
+        return list(map(Prediction, values.tolist(), margins.tolist()))
 
     def slope_margin(self) -> float:
         """Of the first variable's 95% interval."""
-        return float(self._result.conf_int()[1][1] - self.coefficients[1])
+        return self._scatter * float(np.linalg.norm(self._inverse[1]))
 
 
 def fit(rows: Sequence[Row], values: Sequence[float]) -> Fit | None:
@@ -42,11 +44,8 @@ def fit(rows: Sequence[Row], values: Sequence[float]) -> Fit | None:
     design = _with_intercept(rows)
     if np.linalg.matrix_rank(design) < design.shape[1]:
         return None
-    from statsmodels.regression.linear_model import OLS
-
-    with warnings.catch_warnings(action="ignore"):
-        return Fit(OLS(np.array(values, dtype=float), design).fit())
+    return Fit(design, np.array(values, dtype=float))
 
 
-def _with_intercept(rows: Sequence[Row]) -> Any:
+def _with_intercept(rows: Sequence[Row]) -> _Array:
     return np.array([[1, *row] for row in rows], dtype=float)
