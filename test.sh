@@ -10,12 +10,12 @@ suites=()
 while [ $# -gt 0 ] && [ "${1#-}" = "$1" ]; do
     case $1 in
     unit | lab | browser | docker | elastic | kernel | lint | prepare) suites+=("$1") ;;
-    all) suites+=(unit lab browser docker elastic kernel) ;;
+    all) suites+=(lab unit browser docker elastic kernel) ;;
     *) fail "unknown suite '$1'. Choose from: unit, lab, browser, docker, elastic, kernel, lint, prepare, all." ;;
     esac
     shift
 done
-[ ${#suites[@]} -gt 0 ] || suites=(unit lab)
+[ ${#suites[@]} -gt 0 ] || suites=(lab unit)
 
 ensure_environment "$PWD/.venv-dev" "$PWD/requirements-dev.txt"
 python=$PWD/.venv-dev/bin/python
@@ -38,4 +38,18 @@ for suite in "${suites[@]}"; do
         folders+=("tests/$suite")
     fi
 done
-[ ${#folders[@]} -eq 0 ] || exec "$python" -m pytest "${folders[@]}" "$@"
+[ ${#folders[@]} -gt 0 ] || exit 0
+
+# Only root can give each worker a machine of its own.
+unshare --mount --pid --fork true 2>/dev/null || exec "$python" -m pytest "${folders[@]}" "$@"
+
+TEST_SCRATCH=$(mktemp -d)
+export TEST_SCRATCH TEST_PYTHON=$python
+trap 'rm -rf "$TEST_SCRATCH"' EXIT
+workers=(--tx "${TEST_WORKERS:-5}*popen//python=tests/support/own_machine.sh" --dist loadgroup --no-loadscope-reorder)
+together=0 alone=0
+"$python" -m pytest "${folders[@]}" --pass together "${workers[@]}" --basetemp "$TEST_SCRATCH/tests" "$@" || together=$?
+[ "$together" != 2 ] || exit 2
+"$python" -m pytest "${folders[@]}" --pass alone "$@" || alone=$?
+# Status 5 means that a pass had no test.
+case $together$alone in 00 | 05 | 50) exit 0 ;; *) exit 1 ;; esac

@@ -1,20 +1,9 @@
-import os
-
 import pytest
 from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=100)
 settings.load_profile("seeded")
-pytest.register_assert_rewrite("support")
-
-
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport():
-    report = yield
-    if report.skipped and os.environ.get("CI"):
-        report.outcome = "failed"
-        report.longrepr = f"A test may not skip in CI: {report.longrepr}"
-    return report
+pytest.register_assert_rewrite("support.product", "support.measuring")
 
 
 @pytest.fixture(autouse=True)

@@ -15,6 +15,8 @@ from vpnbench.store.reader import read_run
 NASTY = "<img src=x onerror=alert(1)>\"'"
 QUIET = ("--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update")
 
+pytestmark = pytest.mark.xdist_group("browser")
+
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):

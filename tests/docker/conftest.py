@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from support.engine import build_images, engine
+from support.engine import engine
 from support.hosts import SERVER, SPOKE, Internet
 
 
@@ -10,11 +10,6 @@ from support.hosts import SERVER, SPOKE, Internet
 def _root():
     if os.geteuid():
         pytest.skip("needs root")
-
-
-@pytest.fixture(scope="session")
-def images():
-    build_images()
 
 
 @pytest.fixture
@@ -40,7 +35,7 @@ def at_office(net):
 
 
 @pytest.fixture
-def hub(images, net):
+def hub(net):
     """The same, with an engine."""
     with engine(net.office.enter) as env:
         yield {"prefix": net.office.enter, "env": net.env | env}

@@ -7,7 +7,8 @@ import pytest
 
 from support.hosts import SERVER, SPOKE, firewall
 from support.measuring import by_name
-from support.product import eventually, finish, noisy, start, trials_so_far, vpnbench
+from support.passes import noisy
+from support.product import eventually, finish, start, trials_so_far, vpnbench
 from vpnbench.store.reader import read_run
 
 RUN = Path("run")
@@ -21,7 +22,6 @@ def run(plan, *flags, **options):
     return read_run(RUN)
 
 
-@noisy
 def test_a_link_and_its_outage_between_two_machines_spare_the_control_connection(at_office, spoke, server):
     # As on a Docker host. Nothing of ours may depend on this machine's forwarding.
     firewall(spoke, "forward", "drop")
@@ -31,16 +31,16 @@ def test_a_link_and_its_outage_between_two_machines_spare_the_control_connection
         workloads = ["tcp-up", { kind = "udp", rate = "5mbit" }, "connect", { kind = "recover", outage = 1 }]
     """
     trials = by_name(run(plan, *TWO, "--link", "rate=20mbit", **at_office))
-    for target in ("ipsec", "openvpn", "direct"):
-        assert trials[target, "tcp-up"].metrics["throughput_mbps"] == pytest.approx(18, abs=2.5)
-        assert trials[target, "tcp-up"].metrics["rtt_mean_ms"] > 0
-        assert trials[target, "udp"].metrics["throughput_mbps"] == pytest.approx(5, rel=0.1)
-        assert 1000 <= trials[target, "recover"].metrics["outage_ms"] < 4000
     assert spoke.logins() == 1
     spoke.returns_to(before)
+    for target in ("ipsec", "openvpn", "direct"):
+        with noisy():
+            assert trials[target, "tcp-up"].metrics["throughput_mbps"] == pytest.approx(18, abs=2.5)
+            assert trials[target, "tcp-up"].metrics["rtt_mean_ms"] > 0
+            assert trials[target, "udp"].metrics["throughput_mbps"] == pytest.approx(5, rel=0.1)
+            assert 1000 <= trials[target, "recover"].metrics["outage_ms"] < 4000
 
 
-@noisy
 def test_peers_on_two_spokes_reach_a_compose_hub_behind_nat(net, hub, spoke):
     other = net.add_server(SECOND_SPOKE)
     before = spoke.state(), other.state()
@@ -49,14 +49,15 @@ def test_peers_on_two_spokes_reach_a_compose_hub_behind_nat(net, hub, spoke):
         workloads = [{ kind = "scale", peers = 12, rate = "1mbit" }, { kind = "recover", event = "roam" }]
     """
     trials = by_name(run(plan, "--spoke", f"ubuntu@{SPOKE}", "--spoke", f"root@{SECOND_SPOKE}", **hub))
-    for vpn in ("wireguard", "ipsec"):
-        crowd = trials[vpn, "scale"]
-        assert crowd.metrics["throughput_mbps"] == pytest.approx(12, rel=0.1)
-        assert (len(crowd.ends), len(crowd.hosts), crowd.tunnel_verified) == (13, 3, True)
-        assert trials[vpn, "recover"].metrics["recover_ms"] < 30_000
     assert "port of its own" in trials["direct", "scale"].reason
     spoke.returns_to(before[0])
     other.returns_to(before[1])
+    for crowd in (trials[vpn, "scale"] for vpn in ("wireguard", "ipsec")):
+        assert (len(crowd.ends), len(crowd.hosts), crowd.tunnel_verified) == (13, 3, True)
+    for vpn in ("wireguard", "ipsec"):
+        with noisy():
+            assert trials[vpn, "scale"].metrics["throughput_mbps"] == pytest.approx(12, rel=0.1)
+            assert trials[vpn, "recover"].metrics["recover_ms"] < 30_000
 
 
 def test_a_killed_controller_leaves_no_namespace_or_rule_on_the_spoke(at_office, spoke, server):

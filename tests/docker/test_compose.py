@@ -4,6 +4,7 @@ import json
 import os
 import re
 import signal
+import subprocess
 import time
 from pathlib import Path
 
@@ -13,13 +14,13 @@ from support.added_vpn import project_with_added_vpn
 from support.cache import sh
 from support.engine import docker, programs
 from support.hosts import ROUTER, SPOKE, firewall, lift_firewall
+from support.passes import noisy
 from support.product import (
     ROOT,
     SHORT,
     STEADY,
     eventually,
     finish,
-    noisy,
     rows,
     shim,
     start,
@@ -46,7 +47,7 @@ def with_env(options, **env):
     return options | {"env": options["env"] | env}
 
 
-@noisy
+@pytest.mark.early
 def test_start_sh_benchmarks_a_spoke_from_behind_nat(net, hub, spoke):
     """The product's main use, set up as people's own scripts set it."""
     Path(".env").write_bytes(
@@ -59,9 +60,11 @@ def test_start_sh_benchmarks_a_spoke_from_behind_nat(net, hub, spoke):
     # The office reaches no package registry, so start.sh sets itself up before it goes there.
     sh(ROOT / "start.sh", "--version")
     before, env = spoke.state(), os.environ | hub["env"]
-    screen = sh(
-        *hub["prefix"], ROOT / "start.sh", "--rounds", 2, "--warmup", 0.5, "--out", RUN, "--yes", env=env
-    )
+    flags = ("--rounds", "2", "--warmup", "0.5", "--out", RUN, "--yes")
+    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    screen = finish(
+        subprocess.Popen([*hub["prefix"], ROOT / "start.sh", *flags], env=env, **pipes), 0, 900
+    ).stdout
     run = read_run(RUN)
     assert (run.info.testbed, proven()) == ("compose", VPNS)
     assert {trial.status for trial in run.trials} == {"ok"}
@@ -75,21 +78,19 @@ def test_start_sh_benchmarks_a_spoke_from_behind_nat(net, hub, spoke):
     assert "userland proxy" not in screen
     assert "share one host" not in screen
     assert run.info.plan.pause == 1
-    for trial in run.trials:
-        # The spoke's clock started a day away from ours.
-        times = [s.t for s in read_series(RUN, trial) if (s.metric, s.node) == ("host_cpu_pct", "spoke")]
-        assert times[-1] == pytest.approx(2, abs=0.3)
-        assert len(trial.hosts) == 2
-        if trial.kind == "tcp-up":
-            assert trial.details["iperf3_server"] != trial.details["iperf3_client"]
-        if trial.kind == "tcp-up" and not trial.is_direct:
+    assert {len(trial.hosts) for trial in run.trials} == {2}
+    uploads = [trial for trial in run.trials if trial.kind == "tcp-up"]
+    assert all(trial.details["iperf3_server"] != trial.details["iperf3_client"] for trial in uploads)
+    with noisy():
+        for trial in run.trials:
+            # The spoke's clock started a day away from ours.
+            times = [s.t for s in read_series(RUN, trial) if (s.metric, s.node) == ("host_cpu_pct", "spoke")]
+            assert times[-1] == pytest.approx(2, abs=0.3)
+        for metrics in (trial.metrics for trial in uploads if not trial.is_direct):
             # With iperf3 in a container of its own, the node's cgroup holds the daemon and little else.
-            assert trial.metrics["hub_container_cpu_pct"] == pytest.approx(
-                trial.metrics["hub_daemon_cpu_pct"], abs=6
-            )
+            assert metrics["hub_container_cpu_pct"] == pytest.approx(metrics["hub_daemon_cpu_pct"], abs=6)
 
 
-@noisy
 def test_with_no_spoke_a_container_serves_and_the_link_is_shaped_inside(net, hub):
     standalone = with_env(
         hub, DOCKER_CONFIG=str(Path.cwd()), PATH=f"{programs()}/standalone:{hub['env']['PATH']}"
@@ -106,7 +107,8 @@ def test_with_no_spoke_a_container_serves_and_the_link_is_shaped_inside(net, hub
         port for c in running for ports in c["HostConfig"]["PortBindings"].values() for port in ports
     ]
     assert {port["HostIp"] for port in published} == {"127.0.0.1"}
-    assert all(24 < float(row["throughput_mbps"]) < 29 for row in rows(RUN))
+    with noisy():
+        assert all(24 < float(row["throughput_mbps"]) < 29 for row in rows(RUN))
 
 
 def test_remapped_ports_a_small_path_mtu_and_a_link_on_the_hub(net, hub, spoke):
@@ -182,7 +184,6 @@ def test_blocked_ports_are_named_with_their_side(net, hub, spoke):
     assert "the ends have 3." in report
 
 
-@noisy
 def test_without_direct_cpu_is_taken_against_idle_and_labelled(net, hub, spoke):
     net.forward(tcp=())
     screen = vpnbench(*REMOTE, *ONCE, *STEADY, "--vpn", "openvpn", "--workload", "cpu", **hub).stdout

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from support.hosts import SERVER, SPOKE
-from support.product import SHORT, STEADY, eventually, noisy, rows, vpnbench
+from support.product import SHORT, STEADY, eventually, rows, vpnbench
 from vpnbench.tunnels.pki import Authority
 
 RUN = Path("run")
@@ -40,7 +40,6 @@ def own_rows(name):
     return [row for row in rows(RUN) if row["target"] == name]
 
 
-@noisy
 def test_a_tunnel_by_interface_with_up_and_down_commands(wireguard, spoke, at_office):
     Path("own.toml").write_text(
         '[[targets]]\nname = "mine; $(x)"\ninterface = "wg7"\naddress = "10.9.0.1"\n'
@@ -75,7 +74,6 @@ def test_a_hub_that_is_reached_through_another_tunnel_is_no_bare_link(wireguard,
     assert "The link itself is a tunnel: the spoke reaches the hub through wg7" in screen
 
 
-@noisy
 def test_wg_conf_runs_without_its_hooks_and_keeps_its_key_on_the_spoke(wireguard, spoke, at_office):
     hooked = wireguard.replace("MTU", "DNS = 10.9.0.1\nPostUp = touch /srv/hooked\nMTU")
     put(spoke, "/srv/my office.conf", "\ufeff" + hooked.replace("\n", "\r\n"))
@@ -91,7 +89,6 @@ def test_wg_conf_runs_without_its_hooks_and_keeps_its_key_on_the_spoke(wireguard
     assert wireguard.split()[3] not in stored + said
 
 
-@noisy
 def test_ovpn_conf_runs_and_what_its_server_pushes_is_ignored(spoke, server, at_office):
     authority = Authority()
 

@@ -8,7 +8,7 @@ import pytest
 from support.cache import sh
 from support.engine import BASE_IMAGE, docker, engine, programs
 from support.hosts import SERVER, SPOKE, firewall
-from support.product import SHORT, STEADY, eventually, finish, noisy, rows, start, trials_so_far, vpnbench
+from support.product import SHORT, STEADY, eventually, finish, rows, start, trials_so_far, vpnbench
 from vpnbench.hosts.docker import image_name
 from vpnbench.model.site import Site
 from vpnbench.store.reader import read_run
@@ -24,7 +24,6 @@ def proven():
     return sorted({row["target"] for row in rows(RUN) if row["tunnel_verified"] == "true"})
 
 
-@noisy
 def test_a_controller_without_proc_or_linux_tools_drives_two_servers(net, spoke, server, tmp_path):
     (tmp_path / "bin").mkdir()
     (tmp_path / "bin" / "ssh").symlink_to("/usr/bin/ssh")
@@ -170,7 +169,7 @@ def test_max_bytes_is_never_passed_however_fast_the_link(net, spoke, server, at_
     assert {(row["status"], row["reason"]) for row in rows(RUN)} == {("ok", "")}
 
 
-def test_a_spoke_without_a_vpn_skips_it_or_runs_it_from_the_image(images, net, spoke, server, at_office):
+def test_a_spoke_without_a_vpn_skips_it_or_runs_it_from_the_image(net, spoke, server, at_office):
     spoke.run("rm /usr/lib/ipsec/charon /usr/sbin/swanctl")
     vpnbench(*PAIR, *BRIEF, "--vpn", "ipsec,wireguard", **at_office)
     (skipped,) = (row for row in rows(RUN) if row["target"] == "ipsec")

@@ -14,6 +14,8 @@ from vpnbench.store.reader import read_run
 LENSES, VEGAS = list(dashboards.lenses()), list(dashboards.vegas())
 TYPES = {"terms": {"keyword", "long"}, "date_histogram": {"date"}, "max": {"date", "long", "double"}}
 
+pytestmark = pytest.mark.xdist_group("stack")
+
 
 @pytest.fixture
 def of_run(first_run):

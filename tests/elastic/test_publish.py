@@ -23,6 +23,8 @@ from vpnbench.store.writer import RunWriter
 
 IN_LAB = ("--testbed", "lab", "--vpn", "wireguard", "--workload", "tcp-up", *SHORT, "--out", "run")
 
+pytestmark = pytest.mark.xdist_group("stack")
+
 
 @pytest.fixture
 def through(office, stack):

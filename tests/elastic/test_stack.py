@@ -12,11 +12,14 @@ import pytest
 
 from support.elastic import URL, client, password
 from support.engine import docker
-from support.product import SHORT, eventually, finish, noisy, rows, start, trials_so_far, vpnbench
+from support.passes import noisy
+from support.product import SHORT, eventually, finish, rows, start, trials_so_far, vpnbench
 from vpnbench.store.reader import read_run
 
 LITTLE = ("--vpn", "wireguard", "--workload", "tcp-up", *SHORT, "--out", "run")
 ELASTICSEARCH = "vpnbench-elasticsearch-1"
+
+pytestmark = pytest.mark.xdist_group("stack")
 
 
 def running(office):
@@ -59,7 +62,6 @@ def test_it_is_secured_and_nothing_runs_as_the_superuser(office, first_run, stac
         assert container["State"]["Health"]["Status"] == "healthy"
 
 
-@noisy
 def test_metricbeat_agrees_with_our_meter(stack):
     """Metricbeat sees every other second, so it takes long trials for a burst to weigh alike in both."""
     vpnbench(
@@ -72,8 +74,9 @@ def test_metricbeat_agrees_with_our_meter(stack):
     for row in trials:
         mean, peak = (float(row[f"metricbeat_{row['vpn']}_node_cpu_{name}"]) for name in ("pct", "peak_pct"))
         print(row["target"], mean, row["hub_container_cpu_pct"], row["hub_daemon_cpu_pct"])
-        assert mean == pytest.approx(float(row["hub_daemon_cpu_pct"]), rel=0.15)
-        assert peak >= mean > 5
+        with noisy():
+            assert mean == pytest.approx(float(row["hub_daemon_cpu_pct"]), rel=0.15)
+            assert peak >= mean > 5
 
 
 def test_only_a_long_trial_gets_metricbeats_figure(first_run, stack):

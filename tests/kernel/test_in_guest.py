@@ -7,13 +7,16 @@ import sys
 import pytest
 
 from support.cache import CACHE, sh
-from support.engine import DATA, build_images
+from support.engine import vpn_images
 from support.guest import run_in_guest
-from support.product import ROOT, noisy
+from support.product import ROOT
 
-pytestmark = pytest.mark.skipif(
-    os.geteuid() != 0 or os.uname().machine != "x86_64", reason="needs root on x86-64"
-)
+pytestmark = [
+    pytest.mark.skipif(os.geteuid() != 0 or os.uname().machine != "x86_64", reason="needs root on x86-64"),
+    # One at a time, since each keeps a core busy.
+    pytest.mark.xdist_group("guests"),
+    pytest.mark.early,
+]
 
 
 def passes_in_guest(*names, **machine):
@@ -42,13 +45,12 @@ def test_a_cpu_without_aes():
     assert passes_in_guest("test_without_aes.py", cpu="max,-aes,-vaes,-pclmulqdq")
 
 
-@noisy
 def test_compose_on_a_real_kernel(tmp_path):
-    build_images()
+    images = vpn_images()
     # Docker cannot keep its data on the guest's overlay, so it gets a disk.
     disk = tmp_path / "docker.ext4"
-    megabytes = int(sh("du", "-sm", DATA).split()[0]) * 2 + 500
-    sh("mkfs.ext4", "-q", "-d", DATA, disk, f"{megabytes}M")
+    megabytes = int(sh("du", "-sm", images).split()[0]) * 2 + 500
+    sh("mkfs.ext4", "-q", "-d", images, disk, f"{megabytes}M")
     try:
         assert passes_in_guest("test_compose.py", disk=disk)
     finally:

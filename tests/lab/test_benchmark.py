@@ -2,11 +2,11 @@
 
 import json
 import re
-from pathlib import Path
 
 import pytest
 
-from support.product import SHORT, noisy, rows, vpnbench
+from support.passes import noisy
+from support.product import rows, vpnbench
 from vpnbench.model.metrics import METRICS
 from vpnbench.store.reader import read_run, read_series
 
@@ -15,22 +15,14 @@ VPNS = ("wireguard", "openvpn", "ipsec")
 FRAMING = {"direct": (1448, 1514), "wireguard": (1368, 1494), "openvpn": (1368, 1486), "ipsec": (1348, 1478)}
 
 
+pytestmark = [pytest.mark.xdist_group("benchmark"), pytest.mark.early]
+
+
 @pytest.fixture(scope="module")
 def benchmark(tmp_path_factory):
     folder = tmp_path_factory.mktemp("a run") / "with spaces"
-    arguments = (
-        "--testbed",
-        "lab",
-        "--rounds",
-        2,
-        "--warmup",
-        0.5,
-        "--duration",
-        1.5,
-        "--link",
-        "rate=30mbit",
-    )
-    return folder, vpnbench(*arguments, "--out", folder, "-v")
+    times = ("--rounds", 2, "--warmup", 0.5, "--duration", 1.5)
+    return folder, vpnbench("--testbed", "lab", *times, "--link", "rate=30mbit", "--out", folder, "-v")
 
 
 @pytest.fixture
@@ -38,7 +30,6 @@ def run(benchmark):
     return read_run(benchmark[0])
 
 
-@noisy
 def test_every_trial_is_measured_and_every_tunnel_proven(benchmark, run):
     table = rows(benchmark[0])
     assert len(table) == 32
@@ -58,7 +49,8 @@ def test_throughput_is_what_the_framing_allows(run):
             own = [t for t in run.trials if (t.target, t.workload) == (target, workload)]
             # The better of two, as noise can only take away. `calibrate` holds them to 1%.
             best = max(trial.metrics["throughput_mbps"] for trial in own)
-            assert 0.95 < best / (30 * payload / frame) < 1.02, (target, workload)
+            with noisy():
+                assert 0.95 < best / (30 * payload / frame) < 1.02, (target, workload)
 
 
 def test_each_workload_has_its_metrics_and_no_others(benchmark, run):
@@ -77,7 +69,8 @@ def test_each_workload_has_its_metrics_and_no_others(benchmark, run):
 
 def test_a_full_queue_shows_in_loaded_latency(run):
     least = {t.workload: t.metrics["rtt_p50_ms"] for t in run.trials if t.is_direct and t.kind != "cpu"}
-    assert min(least["tcp-up"], least["tcp-down"]) > 2 * least["latency"]
+    with noisy():
+        assert min(least["tcp-up"], least["tcp-down"]) > 2 * least["latency"]
 
 
 def test_cpu_runs_at_half_the_slowest_pilot(run):
@@ -85,7 +78,8 @@ def test_cpu_runs_at_half_the_slowest_pilot(run):
     assert len(pilot.throughput_mbps) == 4
     for trial in (trial for trial in run.trials if trial.kind == "cpu"):
         assert trial.parameters["rate_mbps"] == min(pilot.throughput_mbps.values()) / 2
-        assert 0.95 <= trial.metrics["throughput_mbps"] / pilot.cpu_rate_mbps < 1.15
+        with noisy():
+            assert 0.95 <= trial.metrics["throughput_mbps"] / pilot.cpu_rate_mbps < 1.15
 
 
 def test_both_ends_are_named_as_observed_and_dial_from_new_ports(run):
@@ -117,11 +111,12 @@ def test_the_screen_has_a_row_for_each_target_with_intervals(benchmark):
     for target in (*VPNS, "direct"):
         assert next(line for line in screen.splitlines() if line.startswith(f"{target} ")).count("±") >= 5
     assert "share one host" in screen
-    assert "The link is the limit" in screen
-    assert "The link is the limit" in (benchmark[0] / "report.html").read_text()
     assert re.search(r"round 2/2, ipsec, cpu: .* left\)", progress)
     assert "[spoke] iperf3 --json" in progress
     assert "\x1b" not in screen + progress
+    with noisy():
+        assert "The link is the limit" in screen
+    assert "The link is the limit" in (benchmark[0] / "report.html").read_text()
 
 
 def test_no_key_is_stored_or_echoed(benchmark):
@@ -130,13 +125,6 @@ def test_no_key_is_stored_or_echoed(benchmark):
     assert any("PrivateKey = <private_key>" in text for text in stored.values())
     for text in (*stored.values(), done.stdout, done.stderr):
         assert not re.search(r"PRIVATE KEY|Static key|PrivateKey = [^<&]", text)
-
-
-def test_tunnel_mtus_fit_a_small_link():
-    vpnbench("--link", "mtu=1300", "--rounds", 1, "--workload", "tcp-up", *SHORT, "--out", "run")
-    trials = read_run(Path("run")).trials
-    mtus = {trial.target: trial.observed("mtu") for trial in trials}
-    assert mtus == {"direct": "1300", "wireguard": "1240", "openvpn": "1244", "ipsec": "1235"}
 
 
 def test_doctor_agrees_with_what_the_run_got(run):

@@ -9,9 +9,9 @@ from support.product import (
     SHORT,
     STEADY,
     eventually,
+    excuse_stalls,
     finish,
     needs_root,
-    noisy,
     rows,
     shim,
     start,
@@ -76,16 +76,15 @@ def test_a_full_disk_stops_the_run_cleanly_and_it_resumes(tmp_path):
         subprocess.run(["umount", disk], check=True)
 
 
-@noisy
 def test_a_vpn_that_will_not_start_fails_alone_with_its_logs_words(tmp_path):
     env = shim(tmp_path / "bin", "openvpn", '[ "$1" = --cd ] && rm "$2/end.key"\nexec /usr/sbin/openvpn "$@"')
     vpnbench("--rounds", 1, "--workload", "tcp-up,cpu", *STEADY, "--link", "rate=50mbit", env=env, status=1)
-    for row in rows():
-        if row["target"] == "openvpn":
-            assert (row["status"], row["throughput_mbps"]) == ("failed", "")
-            assert "--key fails with 'end.key'" in row["reason"]
-        else:
-            assert row["status"] == "ok"
+    table = rows()
+    own = [row for row in table if row["target"] == "openvpn"]
+    assert [(row["status"], row["throughput_mbps"]) for row in own] == [("failed", "")] * 2
+    assert all("--key fails with 'end.key'" in row["reason"] for row in own)
+    excuse_stalls([row["reason"] for row in table if row not in own and row["reason"]])
+    assert [row["status"] for row in table if row not in own] == ["ok"] * 6
 
 
 def test_a_daemon_that_dies_in_mid_trial_is_named_and_is_back_next_round():

@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from support import made_up
-from support.product import noisy, shim
+from support.passes import noisy
+from support.product import shim
 from vpnbench.analysis.limits import Cause, explain
 from vpnbench.analysis.questions import Questions
 from vpnbench.analysis.study import Study
@@ -17,25 +18,18 @@ from vpnbench.model.plan import DIRECT_TARGET, Workload
 from vpnbench.model.source import Source
 from vpnbench.procedures.bench import Bench
 
-pytestmark = noisy
+# A finding holds measured figures to its thresholds, and most of them are the whole host's.
+pytestmark = pytest.mark.alone
 
 # This machine's hypervisor may steal at any time.
 UNCAUSED = {Cause.STEAL}
-
-
-class Evidence(dict):
-    """By cause. An absent finding fails an assertion, as any other figure that misses its bound does."""
-
-    def __missing__(self, cause):
-        raise AssertionError(f"no {cause} among {self}")
 
 
 def findings_of(study):
     found = explain(study, study.links[0])
     print(*found, *(trial.metrics for trial in study.trials), sep="\n")
     return {
-        one.target: Evidence({f.cause: f.evidence for f in one.findings if f.cause not in UNCAUSED})
-        for one in found
+        one.target: {f.cause: f.evidence for f in one.findings if f.cause not in UNCAUSED} for one in found
     }
 
 
@@ -51,14 +45,15 @@ def causes(measure):
 
 def test_the_links_rate_and_then_nothing_else_but_fragments(causes):
     found = causes('"openvpn", { vpn = "wireguard", mtu = 2800 }', link="rate=30mbit")
-    assert list(found["openvpn"]) == list(found["direct"]) == [Cause.LINK_RATE]
-    assert list(found["wireguard"]) == [Cause.LINK_RATE, Cause.FRAGMENTATION]
+    with noisy():
+        assert list(found["openvpn"]) == list(found["direct"]) == [Cause.LINK_RATE]
+        assert list(found["wireguard"]) == [Cause.LINK_RATE, Cause.FRAGMENTATION]
 
 
 def test_loss(causes):
-    assert list(
-        causes(workload='{ kind = "tcp-up", congestion = "cubic" }', link="loss=8%", duration=4)["direct"]
-    ) == [Cause.LOSS]
+    found = causes(workload='{ kind = "tcp-up", congestion = "cubic" }', link="loss=8%", duration=4)
+    with noisy():
+        assert list(found["direct"]) == [Cause.LOSS]
 
 
 def test_the_tcp_window(causes):
@@ -67,7 +62,8 @@ def test_the_tcp_window(causes):
         '{ kind = "tcp-up", window = 4096 }',
         link="rate=900mbit",
     )
-    assert list(found["openvpn"]) == [Cause.TCP_WINDOW]
+    with noisy():
+        assert list(found["openvpn"]) == [Cause.TCP_WINDOW]
     assert "bandwidth-delay product" in found["openvpn"][Cause.TCP_WINDOW]
 
 
@@ -79,9 +75,10 @@ def test_one_core_and_who_used_it(causes):
         found = causes('"openvpn"', '{ kind = "tcp-up", congestion = "cubic", window = 65536 }')
     finally:
         os.sched_setaffinity(0, allowed)
-    assert "the largest share is OpenVPN on the" in found["openvpn"][Cause.ONE_CORE]
     assert Cause.USERSPACE in found["openvpn"]
     assert not {Cause.OLD_IMPLEMENTATION, Cause.NO_AES, Cause.FRAGMENTATION} & found["openvpn"].keys()
+    with noisy():
+        assert "the largest share is OpenVPN on the" in found["openvpn"].get(Cause.ONE_CORE, "")
 
 
 def test_all_cores(causes):
@@ -92,7 +89,8 @@ def test_all_cores(causes):
         for hog in hogs:
             hog.kill()
             hog.wait()
-    assert "other programs" in found["direct"][Cause.ALL_CORES]
+    with noisy():
+        assert "other programs" in found["direct"].get(Cause.ALL_CORES, "")
 
 
 def test_softirq(lab):
@@ -107,14 +105,17 @@ def test_softirq(lab):
     )
     info = made_up.run(trials, hosts=lab.facts()).info.model_copy(update={"run_id": "bench"})
     found = findings_of(Study([Source("bench", trials, info=info)], trials, Questions()))
-    assert "the largest share is softirq" in found["direct"][Cause.ONE_CORE]
+    with noisy():
+        assert "the largest share is softirq" in found["direct"].get(Cause.ONE_CORE, "")
 
 
 def test_iperf3_itself(causes, tmp_path, monkeypatch):
     """With tiny writes, nearly all the work is its own."""
     script = 'case "$*" in *--client*--time*) set -- "$@" --length 16 ;; esac\nexec /usr/bin/iperf3 "$@"'
     monkeypatch.setenv("PATH", shim(tmp_path / "bin", "iperf3", script)["PATH"])
-    assert list(causes(rounds=3, warmup=0.2, duration=0.8)["direct"]) == [Cause.IPERF3]
+    found = causes(rounds=3, warmup=0.2, duration=0.8)
+    with noisy():
+        assert list(found["direct"]) == [Cause.IPERF3]
 
 
 def test_drops_at_each_of_the_two_queues_and_an_old_implementation(causes):
@@ -124,14 +125,15 @@ def test_drops_at_each_of_the_two_queues_and_an_old_implementation(causes):
         "wireguard",
     """
     found = causes(targets, '{ kind = "tcp-up", congestion = "cubic", streams = 4 }')
-    drops = {Cause.TUN_DROPS, Cause.UDP_DROPS}
-    assert (drops & found["tun"].keys(), drops & found["udp"].keys()) == (
-        {Cause.TUN_DROPS},
-        {Cause.UDP_DROPS},
-    )
-    assert not any(Cause.LOSS in own for own in found.values())
     is_old = "0.0.2022" in subprocess.check_output(["wireguard-go", "--version"], text=True)
     assert (Cause.OLD_IMPLEMENTATION in found["wireguard"]) == is_old
+    drops = {Cause.TUN_DROPS, Cause.UDP_DROPS}
+    with noisy():
+        assert (drops & found["tun"].keys(), drops & found["udp"].keys()) == (
+            {Cause.TUN_DROPS},
+            {Cause.UDP_DROPS},
+        )
+        assert not any(Cause.LOSS in own for own in found.values())
 
 
 def test_a_baseline_that_drifts_and_a_limit_that_cannot_be_seen(causes, tmp_path, monkeypatch):
@@ -141,4 +143,6 @@ def test_a_baseline_that_drifts_and_a_limit_that_cannot_be_seen(causes, tmp_path
         set -- "$@" --bitrate $((120 - 20 * $(wc -l <{tmp_path}/count)))M --length 8K ;;
     esac\nexec /usr/bin/iperf3 "$@" """
     monkeypatch.setenv("PATH", shim(tmp_path / "bin", "iperf3", script)["PATH"])
-    assert list(causes(rounds=5, warmup=0.2, duration=0.8)["direct"]) == [Cause.UNCLEAR, Cause.DRIFT]
+    found = causes(rounds=5, warmup=0.2, duration=0.8)
+    with noisy():
+        assert list(found["direct"]) == [Cause.UNCLEAR, Cause.DRIFT]

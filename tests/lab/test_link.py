@@ -2,7 +2,9 @@ import re
 
 import pytest
 
-from support.product import noisy, vpnbench
+from support.measuring import assert_measured
+from support.passes import noisy
+from support.product import vpnbench
 from vpnbench.errors import RefusalError
 from vpnbench.model.link import Link
 from vpnbench.model.plan import Target
@@ -21,7 +23,8 @@ def test_loss_applies_in_each_direction(lab):
     lab.spoke.node.run("ping", "-c", 1, "-i", "0.1", "-w", 5, wiring.dial_address)
     said = lab.spoke.node.run("ping", "-q", "-c", 1500, "-i", "0.002", "-W", "0.2", wiring.dial_address)
     # 19% of round trips are lost, give or take four standard deviations.
-    assert 1154 <= int(re.search(r"(\d+) received", said)[1]) <= 1276
+    with noisy():
+        assert 1154 <= int(re.search(r"(\d+) received", said)[1]) <= 1276
 
 
 @pytest.mark.parametrize(("link", "bundled"), [("unshaped", True), ("loss=0.1%", False)])
@@ -53,17 +56,24 @@ def test_delay_is_refused_exactly_where_there_is_no_netem(lab, tmp_path):
     assert not (tmp_path / "results").exists()
 
 
+def test_tunnel_mtus_fit_a_small_link(measure):
+    run = measure(link="mtu=1300,rate=30mbit", rounds=1, workload="tcp-up", warmup=0.4, duration=0.6)
+    assert_measured(run)
+    mtus = {trial.target: trial.observed("mtu") for trial in run.trials}
+    assert mtus == {"direct": "1300", "wireguard": "1240", "openvpn": "1244", "ipsec": "1235"}
+
+
 def test_the_queue_holds_a_bandwidth_delay_product():
     assert queue_bytes(Link.model_validate("rate=100mbit,delay=40ms")) == 1_000_000
 
 
-@noisy
 @pytest.mark.parametrize("peers", [1, 2])
 def test_a_new_ipv6_link_carries_its_first_packet(peers):
     with Lab(choose_privilege(), Needs(peers=peers)) as new:
         address = new.wire(DIRECT, Link.model_validate("outer=ipv6")).dial_address
         # A router that could not yet ask for its neighbour would ask again after a second.
-        assert new.spoke.node.attempt("ping", "-c", 1, "-W", "0.9", address).ok
+        with noisy():
+            assert new.spoke.node.attempt("ping", "-c", 1, "-W", "0.9", address).ok
 
 
 @pytest.mark.parametrize(("link", "is_answered"), [("unshaped", False), ("loss=0.1%", True)])

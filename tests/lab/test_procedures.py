@@ -1,73 +1,127 @@
 """`calibrate`, `tune` and `--precision`, on real tunnels."""
 
 import json
+import math
 import re
 from pathlib import Path
+from statistics import fmean, stdev
 
-from support.product import SHORT, noisy, rows, shim, vpnbench
+import pytest
+from scipy.stats import t as student
+
+from support.passes import noisy
+from support.product import SHORT, shim, vpnbench
 from vpnbench.store.reader import read_run
 
-pytestmark = noisy
-
-BRIEF = ("--warmup", "0.3", "--duration", "0.7")
+BRIEF = ("--warmup", "0.4", "--duration", "0.6")
 
 
-def calibrate(*flags, **options):
-    done = vpnbench("calibrate", *flags, "--format", "json", timeout=600, **options)
-    print(done.stdout)
-    return done.returncode, {check["name"]: check for check in json.loads(done.stdout)["checks"]}
-
-
-def test_calibrate_measures_what_is_known():
+def calibrate(*flags, status=(0, 1), **options):
     """Whether a noisy machine meets the tolerances is for `calibrate` itself to say."""
-    status, checks = calibrate("--vpn", "ipsec", "--rounds", 3, "--duration", 1, status=(0, 1))
-    assert status == any(check["outcome"] == "miss" for check in checks.values())
-    assert round(checks["throughput, ipsec"]["expected"], 2) == 45.60
-    for name, share in (
-        ("throughput, ipsec", 0.05),
-        ("throughput, direct", 0.05),
-        ("loss, UDP", 0.2),
-        ("CPU load", 0.2),
-    ):
-        assert abs(checks[name]["measured"] / checks[name]["expected"] - 1) < share
-    assert re.search(r"\d+% with 5 rounds", checks["ipsec against itself"]["note"])
+    done = vpnbench("calibrate", *flags, "--format", "json", timeout=600, status=status, **options)
+    print(done.stdout)
+    checks = {check["name"]: check for check in json.loads(done.stdout)["checks"]}
+    assert done.returncode == any(check["outcome"] == "miss" for check in checks.values())
+    for check in (check for check in checks.values() if check["allowed"]):
+        low, high = check["allowed"]
+        assert low < check["expected"] < high
+        assert (check["outcome"] == "ok") == (low <= check["measured"] <= high)
+    return checks
+
+
+def assert_near(check, expected, tolerance, within):
+    """A figure that equals the expected one to every digit was not measured."""
+    assert check["expected"] == pytest.approx(expected, abs=0.005)
+    assert check["allowed"] == pytest.approx(
+        [expected * (1 - tolerance), expected * (1 + tolerance)], rel=0.002
+    )
+    with noisy():
+        assert 0 < abs(check["measured"] / check["expected"] - 1) < within
+
+
+def test_calibrate_measures_a_known_rate():
+    checks = calibrate("--vpn", "ipsec", "--only", "rate")
+    assert_near(checks["throughput, ipsec"], 45.60, 0.01, within=0.05)
+    assert_near(checks["throughput, direct"], 47.82, 0.01, within=0.05)
+
+
+def test_calibrate_measures_a_known_loss_and_the_noise_floor():
+    checks = calibrate("--vpn", "ipsec", "--only", "loss,noise", "--rounds", 3, "--duration", 1)
+    assert (checks["loss, UDP"]["expected"], checks["loss, mtr"]["expected"]) == pytest.approx((5, 9.75))
+    spread, *found = map(float, re.findall(r"([\d.]+)%", checks["ipsec against itself"]["note"]))
+    for rounds, percent in zip((5, 10, 30), found, strict=True):
+        reach = student.ppf(1 - 0.05 / 6, rounds - 1) + student.ppf(0.8, rounds - 1)
+        expected = 100 * math.expm1(reach * spread / 100 / math.sqrt(rounds))
+        assert percent == pytest.approx(expected, abs=0.7, rel=0.01)
+    with noisy():
+        # 18,750 packets, of which 5% are lost, with 99.9% sureness.
+        assert checks["loss, UDP"]["allowed"] == pytest.approx([4.48, 5.53], abs=0.06)
+        assert checks["loss, UDP"]["measured"] == pytest.approx(5, rel=0.2)
+
+
+@pytest.mark.alone
+def test_calibrate_measures_a_known_load():
+    assert_near(calibrate("--only", "cpu")["CPU load"], 70, 0.05, within=0.2)
 
 
 def test_calibrate_exits_1_when_the_instrument_is_off(tmp_path):
     script = '[ "$1" = --check ] || exec /usr/sbin/nft "$(echo "$*" | sed "s/< 5000000/< 9000000/g")"'
-    env = shim(tmp_path / "bin", "nft", script)
-    _, checks = calibrate("--only", "loss", env=env, status=1)
-    assert checks["loss, UDP"]["outcome"] == "miss"
+    check = calibrate("--only", "loss", env=shim(tmp_path / "bin", "nft", script), status=1)["loss, UDP"]
+    assert check["outcome"] == "miss"
+    with noisy():
+        assert check["measured"] == pytest.approx(9, rel=0.2)
 
 
-def test_tune_confirms_a_gain_and_says_that_it_fragments():
+@pytest.mark.early
+def test_tune_confirms_the_gain_that_the_framing_allows_and_says_that_it_fragments():
+    """On a link of small packets, one large packet in fragments carries fewer headers."""
     flags = ("--vpn", "openvpn", "--fix", "cipher,fast_io,socket_buffer,queue_length,mss", "--budget", "75s")
-    said = vpnbench("tune", *flags, *BRIEF, "--out", "run", status=(0, 1)).stdout
+    said = vpnbench(
+        "tune", *flags, "--link", "rate=20mbit,mtu=600", *BRIEF, "--out", "run", status=(0, 1)
+    ).stdout
     print(said)
-    assert "openvpn: a gain in throughput, confirmed" in said
-    assert "tun-mtu 9000" in said
+    with noisy():
+        assert "openvpn: a gain in throughput, confirmed" in said
+        assert "tun-mtu 9000" in said
     assert "Its trick is fragmenting" in said
     assert "Loaded latency" in said
-    # The figure is the confirming run's own.
-    tuned = [
-        float(r["throughput_mbps"])
-        for r in rows("run")
-        if (r["target"], r["workload"]) == ("openvpn-tuned", "tcp-up")
-    ]
-    assert f"Throughput, {sum(tuned) / len(tuned):.0f} against" in said
+    run = read_run(Path("run"))
+    assert f"confirmed in {run.info.plan.rounds} fresh rounds" in said
+    # The figures are the confirming run's own.
+    tuned, default = (
+        fmean(t.metrics["throughput_mbps"] for t in run.trials if (t.target, t.kind) == (name, "tcp-up"))
+        for name in ("openvpn-tuned", "openvpn")
+    )
+    assert f"Throughput, {tuned:.1f} against {default:.1f} Mbit/s: better" in said
+    with noisy():
+        # 8,948 bytes in 16 frames of 9,576 together, and 492 in one of 610.
+        assert (tuned, default) == pytest.approx((20 * 8948 / 9576, 20 * 492 / 610), rel=0.04)
 
 
+@pytest.mark.early
 def test_tune_claims_no_gain_behind_a_link_that_every_setting_fills():
     flags = ("--vpn", "wireguard", "--fix", "mtu", "--link", "rate=30mbit", "--budget", "75s")
     said = vpnbench("tune", *flags, *BRIEF, status=(0, 1)).stdout
-    assert re.match("wireguard: (the default is already best|no gain is confirmed)", said)
+    with noisy():
+        assert re.match("wireguard: (the default is already best|no gain is confirmed)", said)
+    # Two lengths of the queue and one thread; with the kernel's WireGuard, only userspace.
+    assert re.search(r"\b(3 settings were|1 setting was) tried", said)
     assert "On both" not in said
 
 
 def test_precision_adds_the_rounds_that_the_pilot_asks_for_within_the_budget():
-    flags = ("--vpn", "openvpn", "--workload", "tcp-up", *SHORT, "--out", "run")
-    done = vpnbench(*flags, "--precision", "0.1%", "--budget", "25s")
+    Path("plan.toml").write_text('workloads = ["latency"]\ntargets = ["wireguard"]')
+    done = vpnbench("plan.toml", *SHORT, "--out", "run", "--precision", "0.1%", "--budget", "30s")
     run = read_run(Path("run"))
-    assert run.info.precision.needed_rounds > run.info.plan.rounds > 5
-    assert len(run.trials) == 2 * run.info.plan.rounds
-    assert f"the budget allowed {run.info.plan.rounds}" in done.stdout
+    rounds, first = (
+        run.info.plan.rounds,
+        [t.metrics["rtt_mean_ms"] for t in run.trials if not t.is_direct][:5],
+    )
+    # Stein's rule, from the first five rounds alone.
+    needed = math.ceil((student.ppf(0.975, 4) * stdev(first) / (0.001 * fmean(first))) ** 2)
+    assert run.info.precision.needed_rounds == pytest.approx(needed, abs=1)
+    assert [trial.round for trial in run.trials] == sorted([*range(1, rounds + 1)] * 2)
+    assert f"the budget allowed {rounds}" in done.stdout
+    with noisy():
+        assert needed > rounds > 5
+        assert (run.info.finished - run.trials[0].started).total_seconds() == pytest.approx(30, rel=0.3)

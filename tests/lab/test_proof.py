@@ -8,7 +8,8 @@ import time
 import pytest
 
 from support import made_up
-from support.product import SHORT, noisy, rows, shim, vpnbench
+from support.passes import noisy
+from support.product import SHORT, rows, shim, vpnbench
 from vpnbench.errors import TrialError
 from vpnbench.model.link import Link
 from vpnbench.model.plan import Target, Workload
@@ -112,7 +113,6 @@ def test_a_cpu_trial_that_cannot_deliver_its_rate_fails(lab):
     assert "of 60 Mbit/s, under 95%" in trial.reason
 
 
-@noisy
 def test_an_iperf3_that_spins_when_paced_is_paced_by_the_kernel(tmp_path):
     env = shim(
         tmp_path / "bin", "iperf3", '[ "$1" = --version ] && exec echo iperf 3.16\nexec /usr/bin/iperf3 "$@"'
@@ -148,15 +148,15 @@ def test_a_path_that_dies_in_mid_trial_costs_only_that_trial(lab, monkeypatch):
         assert measure(tunnel, path).status == "ok"
 
 
-@noisy
+@pytest.mark.alone
 def test_a_known_load_outside_the_run_is_noticed(lab):
     tunnel = tunnel_for(lab, "direct")
     with tunnel.up(), lab.router.start("sh", "-c", "while :; do :; done"):
         metrics = measure(tunnel, probe(tunnel, LINK), "latency", duration=1.6).metrics
-    assert 60 < metrics["other_cpu_pct"] <= metrics["hub_cpu_pct"] + 1
+    with noisy():
+        assert 60 < metrics["other_cpu_pct"] <= metrics["hub_cpu_pct"] + 1
 
 
-@noisy
 def test_a_slow_control_connection_does_not_move_the_window(lab, monkeypatch):
     monkeypatch.setattr("vpnbench.runner.reading._CLOCK_TRUSTED_S", 1e9)
     channel, outgoing = lab.spoke.node.channel, queue.Queue()
@@ -178,6 +178,7 @@ def test_a_slow_control_connection_does_not_move_the_window(lab, monkeypatch):
         channel._send = send
         outgoing.put(None)
     # 0.8 s of probes, 50 ms apart; and a reading every step, although each takes longer than that to arrive.
-    assert 13 <= outcome.trial.metrics["probes"] <= 18
-    times = [s.t for s in outcome.series if (s.metric, s.node) == ("host_cpu_pct", "spoke")]
-    assert times == pytest.approx([0.25, 0.45, 0.65, 0.85, 1.05], abs=0.12)
+    with noisy():
+        assert 13 <= outcome.trial.metrics["probes"] <= 18
+        times = [s.t for s in outcome.series if (s.metric, s.node) == ("host_cpu_pct", "spoke")]
+        assert times == pytest.approx([0.25, 0.45, 0.65, 0.85, 1.05], abs=0.12)

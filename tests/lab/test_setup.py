@@ -10,7 +10,9 @@ import pytest
 
 from support.product import ROOT, SHORT
 
-MAIN_JOB = ("--rounds", "1", "--workload", "tcp-up", *SHORT)
+MAIN_JOB = ("--rounds", "1", "--workload", "tcp-up", "--link", "rate=30mbit", *SHORT)
+
+pytestmark = pytest.mark.early
 
 
 def shell(*argv, **options):
@@ -50,16 +52,18 @@ def test_start_sets_up_once_and_works_from_anywhere(checkout, tmp_path):
     assert shell("git", "status", "--porcelain", cwd=checkout).stdout == ""
 
 
-@pytest.mark.parametrize("way", ["wheel", "git"])
-def test_an_installed_copy_runs_outside_the_checkout(checkout, tmp_path, way):
-    if way == "wheel":
-        shell(sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path, cwd=checkout)
-        (source,) = tmp_path.glob("*.whl")
-    else:
-        shell("git", "clone", "-q", checkout, tmp_path / "clone")
-        source = f"git+file://{tmp_path}/clone"
+def test_a_copy_from_the_wheel_or_from_git_runs_outside_the_checkout(checkout, tmp_path):
+    shell(sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path, cwd=checkout)
+    shell("git", "clone", "-q", checkout, tmp_path / "clone")
     shell(sys.executable, "-m", "venv", "env")
-    shell("env/bin/python", "-m", "pip", "install", "-q", "--no-compile", source)
-    shutil.rmtree(tmp_path / "clone", ignore_errors=True)
-    shell("env/bin/vpnbench", "quick", *MAIN_JOB)
-    assert proven(shell("env/bin/vpnbench", "export", "--format", "csv")) == ["ipsec", "openvpn", "wireguard"]
+    pip = ("env/bin/python", "-m", "pip", "-q")
+    # The second finds its libraries installed.
+    for source in (*tmp_path.glob("*.whl"), f"git+file://{tmp_path}/clone"):
+        shell(*pip, "install", "--no-compile", source)
+        if str(source).startswith("git+"):
+            shutil.rmtree(tmp_path / "clone")
+        shell("env/bin/vpnbench", "quick", *MAIN_JOB)
+        export = shell("env/bin/vpnbench", "export", "--format", "csv")
+        assert proven(export) == ["ipsec", "openvpn", "wireguard"]
+        shell(*pip, "uninstall", "--yes", "vpnbench")
+        shutil.rmtree("results")

@@ -15,14 +15,12 @@ from pathlib import Path
 from dotenv import dotenv_values
 from elasticsearch import Elasticsearch
 
-from support.cache import CACHE, cached, sh
-from support.engine import BASE_IMAGE, DATA, build_images, docker, engine
+from support.cache import cached, sh
+from support.engine import BASE_IMAGE, builder, copy_images, docker, engine, vpn_images
 from support.hosts import Internet
 from vpnbench.model.cluster import DEFAULT_ELASTIC_VERSION as VERSION
 
 RECIPES = Path(__file__).parent / "stack"
-# Apart from the other suites' images, which are copied to a guest's disk.
-STACK_DATA = CACHE / "docker-data-elastic"
 URL = "http://127.0.0.1:9200"
 
 
@@ -37,25 +35,30 @@ def _fetch_and_compile(folder):
     sh("go", "build", *flags, "-o", "metricbeat", cwd=folder, env=os.environ | {"CGO_ENABLED": "0"})
 
 
+def _digest(paths):
+    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()[:8]
+
+
 def programs_for_images():
-    sources = b"".join((RECIPES / name).read_bytes() for name in ("go.mod", "main.go"))
-    return cached(f"elastic-{VERSION}-{hashlib.sha256(sources).hexdigest()[:8]}", _fetch_and_compile)
+    sources = _digest(RECIPES / name for name in ("go.mod", "main.go"))
+    return cached(f"elastic-{VERSION}-{sources}", _fetch_and_compile)
 
 
-def build_stack_images():
-    context = programs_for_images()
-    shutil.copytree(RECIPES, context, dirs_exist_ok=True)
+def stack_images():
+    """Apart from the other suites' images, which are copied to a guest's disk."""
+    base, context = vpn_images(), programs_for_images()
 
-    def build(env):
-        for name in ("metricbeat", "kibana", "elasticsearch"):
-            arguments = ("--build-arg", f"BASE_IMAGE={BASE_IMAGE}", "--build-arg", f"VERSION={VERSION}")
-            tag = f"elastic/{name}:{VERSION}"
-            docker(env, "build", "--network", "host", *arguments, "--target", name, "-t", tag, context)
+    def build(data):
+        shutil.copytree(RECIPES, context, dirs_exist_ok=True)
+        copy_images(base, data)
+        arguments = ("--build-arg", f"BASE_IMAGE={BASE_IMAGE}", "--build-arg", f"VERSION={VERSION}")
+        with builder(data) as env:
+            for name in ("metricbeat", "kibana", "elasticsearch"):
+                tag = f"elastic/{name}:{VERSION}"
+                docker(env, "build", "--network", "host", *arguments, "--target", name, "-t", tag, context)
 
-    if DATA.exists() and not STACK_DATA.exists():
-        sh("cp", "-a", DATA, STACK_DATA)
-    shutil.rmtree(STACK_DATA / "volumes", ignore_errors=True)
-    build_images(STACK_DATA, build)
+    recipes = _digest(sorted(path for path in RECIPES.iterdir() if path.is_file()))
+    return cached(f"{base.name}-{VERSION}-{recipes}", build)
 
 
 @contextmanager
@@ -73,10 +76,10 @@ def _inside(host):
 @contextmanager
 def office_with_engine():
     """Give the environment that reaches its engine. Until the block ends, loopback is the office's."""
-    build_stack_images()
+    images = stack_images()
     with ExitStack() as made:
         net = made.enter_context(Internet())
-        env = made.enter_context(engine(net.office.enter, data=STACK_DATA))
+        env = made.enter_context(engine(net.office.enter, images=images))
         made.enter_context(_inside(net.office))
         state = made.enter_context(tempfile.TemporaryDirectory(prefix="state-"))
         made.callback(

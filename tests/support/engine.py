@@ -13,12 +13,11 @@ import pytest
 
 from support.cache import CACHE, cached, refresh_package_lists, sh, unpack_packages
 from support.product import eventually
-from vpnbench.hosts.docker import find_engine
+from vpnbench.hosts.docker import find_engine, image_tag
 from vpnbench.model.site import Site
 from vpnbench.tunnels.catalog import TUNNELS
 
 BASE_IMAGE = "test-base:trixie"
-DATA = CACHE / "docker-data"
 HANDS_OFF = (
     "--iptables=false",
     "--ip6tables=false",
@@ -46,12 +45,25 @@ def programs():
 
 
 @contextmanager
-def engine(prefix=(), flags=(), folder=None, data=DATA):
+def engine(prefix=(), folder=None, images=None):
+    """An engine with a copy of the images, so that several can run at once."""
+    with tempfile.TemporaryDirectory(prefix="engine-", dir=CACHE) as data:
+        copy_images(images or vpn_images(), data)
+        with engine_on(data, prefix, folder=folder) as env:
+            yield env
+
+
+def copy_images(source, data):
+    """A layer's files never change, so links to them will do. The rest belonged to a host that is gone."""
+    for part in Path(source).iterdir():
+        if part.name not in ("network", "containers", "volumes", ".complete"):
+            sh("cp", "-al" if part.name == "overlay2" else "-a", part, data)
+
+
+@contextmanager
+def engine_on(data, prefix=(), flags=(), folder=None):
     """Run dockerd under a prefix that picks its network, and give the environment that reaches it."""
     tools = programs()
-    # Only images are kept between engines: the rest belonged to a host that is gone.
-    for state in ("network", "containers"):
-        shutil.rmtree(Path(data) / state, ignore_errors=True)
     with tempfile.TemporaryDirectory(prefix="engine-") as scratch:
         socket, config = Path(folder or scratch) / "docker.sock", Path(scratch) / "daemon.json"
         config.write_text(json.dumps({"deprecated-key-path": f"{scratch}/key.json", "data-root": str(data)}))
@@ -100,18 +112,27 @@ def docker(env, *arguments, **options):
     return sh("docker", *arguments, env=os.environ | env, **options)
 
 
-def build_images(data=DATA, more=lambda env: None):
+@contextmanager
+def builder(data):
     """An engine in a test host reaches no package registry, so the images are built before it moves there."""
     if Path("/sys/class/net/docker0").exists():
         pytest.skip("this machine has a Docker bridge, which a second engine would remove")
-    with engine(flags=HANDS_OFF, data=data) as env, mock.patch.dict(os.environ, env):
-        if not docker(env, "images", "-q", BASE_IMAGE):
-            with tempfile.TemporaryDirectory() as scratch:
-                keyring = trixie_keyring(Path(scratch))
-                sh("mmdebstrap", "--variant=minbase", f"--keyring={keyring}", "trixie", f"{scratch}/base.tar")
-                docker(env, "import", f"{scratch}/base.tar", BASE_IMAGE)
-        find_engine().build(list(TUNNELS), Site(base_image=BASE_IMAGE, build_network="host"))
-        more(env)
+    with engine_on(data, flags=HANDS_OFF) as env:
+        yield env
+    shutil.rmtree(Path(data) / "network", ignore_errors=True)
+
+
+def vpn_images():
+    site = Site(base_image=BASE_IMAGE, build_network="host")
+
+    def build(data):
+        with builder(data) as env, mock.patch.dict(os.environ, env), tempfile.TemporaryDirectory() as scratch:
+            keyring = trixie_keyring(Path(scratch))
+            sh("mmdebstrap", "--variant=minbase", f"--keyring={keyring}", "trixie", f"{scratch}/base.tar")
+            docker(env, "import", f"{scratch}/base.tar", BASE_IMAGE)
+            find_engine().build(list(TUNNELS), site)
+
+    return cached(f"images-{image_tag(site)}", build)
 
 
 def trixie_keyring(scratch):

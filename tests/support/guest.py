@@ -104,7 +104,9 @@ def run_in_guest(command, folder, environment, disk=None, cpu="max", timeout=200
             *(("-drive", f"file={disk},format=raw,if=virtio,snapshot=on") if disk else ()),
         ]
         try:
-            said = sh(*qemu, stdin=subprocess.DEVNULL, timeout=timeout, env=os.environ | {"TMPDIR": scratch})
+            # Linux shares the CPU among sessions, so in its own the guest keeps its pace beside other tests.
+            options = {"stdin": subprocess.DEVNULL, "start_new_session": True, "timeout": timeout}
+            said = sh(*qemu, env=os.environ | {"TMPDIR": scratch}, **options)
         except subprocess.TimeoutExpired:
             said = f"The guest was stopped after {timeout} s."
 

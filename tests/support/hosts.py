@@ -99,7 +99,7 @@ class Server(Host):
         return sorted(shown.splitlines())
 
     def returns_to(self, before, timeout=0):
-        """Wait for an earlier state. A leftover is no assertion error, so that `noisy` never tries again."""
+        """Wait for an earlier state."""
         deadline = time.monotonic() + timeout
         while (now := Counter(self.state())) != (then := Counter(before)):
             if time.monotonic() > deadline:

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from support.product import ROOT
+from support.product import ROOT, excuse_stalls
 from vpnbench.analysis.questions import Questions
 from vpnbench.cli.run import run_command
 from vpnbench.cli.settings import gather
@@ -46,6 +46,11 @@ def shortened(name, *changes):
 
 def by_name(run):
     return {(trial.target, trial.workload): trial for trial in run.trials}
+
+
+def assert_measured(run):
+    excuse_stalls([reason for _, _, reason in faults(run)])
+    assert faults(run) == []
 
 
 def faults(run):

@@ -2,14 +2,14 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-from support.elastic import build_stack_images, programs_for_images
-from support.engine import build_images
+from support.elastic import programs_for_images, stack_images
+from support.engine import vpn_images
 from support.guest import guest_kernel
 
 if __name__ == "__main__":
     with ThreadPoolExecutor() as pool:
         compiling = pool.submit(programs_for_images)
-        build_images()
         guest_kernel()
+        vpn_images()
         compiling.result()
-    build_stack_images()
+    stack_images()

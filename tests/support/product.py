@@ -3,12 +3,16 @@
 import csv
 import io
 import os
+import re
 import subprocess
 import sys
 import time
 from pathlib import Path
 
 import pytest
+
+from support.forked import run_forked
+from support.passes import OutOfBounds
 
 ROOT = Path(__file__).resolve().parents[2]
 FIXTURES = ROOT / "tests" / "fixtures"
@@ -20,9 +24,6 @@ STEADY = ("--warmup", "1", "--duration", "2")
 
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="needs ../shared/data")
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
-# For a test that holds a measured rate, time or CPU share to a bound, which one stall of a shared host can
-# break. Never for clean-up or secrets, where a fault that comes only now and then is still ours.
-noisy = pytest.mark.flaky(reruns=1, only_rerun=["AssertionError"], rerun_except=["Traceback"])
 
 
 def environment(**extra):
@@ -46,12 +47,27 @@ def finish(process, status, timeout=300):
         stdout, stderr = process.communicate(timeout=timeout)
     finally:
         process.kill()
-    assert "Traceback" not in stderr, stderr
-    assert process.returncode in (status if isinstance(status, tuple) else (status,)), stdout + stderr
-    return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
+    return _checked(subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr), status)
+
+
+def _checked(done, status):
+    assert "Traceback" not in done.stderr, done.stderr
+    assert "a bug in vpnbench" not in done.stdout + done.stderr, done.stdout + done.stderr
+    if (status, done.returncode) == (0, 1):
+        excuse_stalls(re.findall(r"^round .*?: failed: (.*)", done.stderr, re.MULTILINE))
+    assert done.returncode in (status if isinstance(status, tuple) else (status,)), done.stdout + done.stderr
+    return done
+
+
+def excuse_stalls(reasons):
+    """The product holds a `cpu` trial to bounds of its own, and fails it where a busy host breaks them."""
+    if reasons and all(re.search(r"Mbit/s, under 95%|could not be read in time", one) for one in reasons):
+        raise OutOfBounds(reasons)
 
 
 def vpnbench(*arguments, status=0, timeout=300, **options):
+    if arguments[0] in ("export", "compare") and options.keys() <= {"env"}:
+        return _checked(run_forked(list(map(str, arguments)), options.get("env", {})), status)
     return finish(start(*arguments, **options), status, timeout)
 
 

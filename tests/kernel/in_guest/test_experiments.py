@@ -3,9 +3,7 @@
 import pytest
 
 from support.measuring import by_name, faults, shortened
-from support.product import noisy
-
-pytestmark = noisy
+from support.passes import noisy
 
 
 def test_networks(measure):
@@ -13,8 +11,9 @@ def test_networks(measure):
     run = measure(plan=plan, vpn="openvpn-tcp", rounds=1, warmup=2, duration=2, testbed="lab")
     assert faults(run) == []
     trials = by_name(run)
-    assert 40 < trials["direct", "latency"].metrics["rtt_p50_ms"] < 110
-    assert 0 < trials["openvpn-tcp", "tcp-up"].metrics["throughput_mbps"] < 30
+    with noisy():
+        assert 40 < trials["direct", "latency"].metrics["rtt_p50_ms"] < 110
+        assert 0 < trials["openvpn-tcp", "tcp-up"].metrics["throughput_mbps"] < 30
 
 
 def test_udp_sees_reordering_and_jitter_where_the_link_has_them(measure):
@@ -25,9 +24,10 @@ def test_udp_sees_reordering_and_jitter_where_the_link_has_them(measure):
     run = measure(plan, vpn="direct", rounds=1, warmup=1, duration=4, testbed="lab")
     steady, shuffled = (trial.metrics for trial in sorted(run.trials, key=lambda trial: len(trial.link)))
     # Two cores can overtake each other between netem and the next veth.
-    assert steady["reordered_pct"] < 2
-    assert shuffled["reordered_pct"] > 20
-    assert shuffled["jitter_ms"] > 2 * steady["jitter_ms"]
+    with noisy():
+        assert steady["reordered_pct"] < 2
+        assert shuffled["reordered_pct"] > 20
+        assert shuffled["jitter_ms"] > 2 * steady["jitter_ms"]
 
 
 def test_mtu_over_ipv6_with_the_plain_tunnel_as_reference(measure):

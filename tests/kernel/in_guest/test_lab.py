@@ -3,12 +3,10 @@ from pathlib import Path
 
 import pytest
 
-from support.product import noisy
+from support.passes import noisy
 from vpnbench.model.link import Link
 from vpnbench.model.plan import Target
 from vpnbench.testbeds.lab import Lab
-
-pytestmark = noisy
 
 
 def test_each_kernel_data_plane_is_named_and_proven_over_a_delayed_link(measure):
@@ -26,9 +24,11 @@ def test_each_kernel_data_plane_is_named_and_proven_over_a_delayed_link(measure)
     }
     for trial in run.trials:
         if trial.kind == "latency":
-            assert 46 <= trial.metrics["rtt_min_ms"] < 60
+            with noisy():
+                assert 46 <= trial.metrics["rtt_min_ms"] < 60
         else:
-            assert 1 < trial.metrics["throughput_mbps"] < 4.1
+            with noisy():
+                assert 1 < trial.metrics["throughput_mbps"] < 4.1
 
 
 def test_userspace_can_be_pinned_where_the_kernel_offers_more(measure):
@@ -50,5 +50,6 @@ def test_jitter_spreads_delay_and_keeps_order():
     order = [int(number) for number in re.findall(r"icmp_seq=(\d+)", said)]
     times = [float(time) for time in re.findall(r"time=([\d.]+)", said)]
     assert order == list(range(1, 101))
-    assert max(times) - min(times) > 15
-    assert sum(times) / 100 == pytest.approx(75, abs=25)
+    with noisy():
+        assert max(times) - min(times) > 15
+        assert sum(times) / 100 == pytest.approx(75, abs=25)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from support.product import noisy
+from support.passes import noisy
 from vpnbench.analysis.caveats import Kind
 from vpnbench.analysis.limits import Cause, explain
 from vpnbench.analysis.questions import Questions
@@ -14,8 +14,6 @@ from vpnbench.cli.studies import study_of_folder
 from vpnbench.model.plan import Workload
 from vpnbench.procedures.calibration import Calibration
 from vpnbench.testbeds.lab import Lab
-
-pytestmark = noisy
 
 
 def test_doctor_says_what_it_costs_and_how_to_expose_them(capsys):
@@ -40,4 +38,5 @@ def test_calibrate_measures_a_known_delay():
     with Lab("root") as lab:
         (check,) = Calibration(lab, [], Workload(kind="tcp-up"), 3).delay()
     print(check)
-    assert check.measured == pytest.approx(80, rel=0.1)
+    with noisy():
+        assert check.measured == pytest.approx(80, rel=0.1)

@@ -1,0 +1,33 @@
+"""Run the command line in a copy of this process, which has loaded SciPy already: that takes a second."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import traceback
+from importlib import import_module
+
+
+def run_forked(arguments, env):
+    for name in ("cli.app", "report.document", "report.as_json", "store.sources"):
+        import_module(f"vpnbench.{name}")
+    with tempfile.TemporaryFile("w+") as stdout, tempfile.TemporaryFile("w+") as stderr:
+        if not (child := os.fork()):
+            os._exit(_as_the_command(arguments, env, stdout, stderr))
+        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        stdout.seek(0), stderr.seek(0)
+        return subprocess.CompletedProcess(arguments, status, stdout.read(), stderr.read())
+
+
+def _as_the_command(arguments, env, stdout, stderr):
+    os.environ.update(env)
+    sys.argv, sys.stdout, sys.stderr = ["vpnbench", *arguments], stdout, stderr
+    try:
+        sys.modules["vpnbench.cli.app"].main()
+    except SystemExit as end:
+        return end.code
+    except BaseException:
+        traceback.print_exc()
+        return 1
+    finally:
+        stdout.flush(), stderr.flush()
