@@ -21,13 +21,13 @@ from pathlib import Path
 from statistics import fmean, median
 
 from vpnbench.analysis.interval import mean_of
+from vpnbench.hosts.lock import sole_benchmark
 from vpnbench.model.link import PLAIN_LINK
 from vpnbench.model.plan import Target, Workload
 from vpnbench.model.run import Run
 from vpnbench.model.trial import Trial
 from vpnbench.nodes.namespace import choose_privilege
 from vpnbench.runner.connection import probe, run_trial
-from vpnbench.runner.exclusive import sole_benchmark
 from vpnbench.runner.steps import alone
 from vpnbench.store.reader import read_run
 from vpnbench.testbeds.lab import Lab

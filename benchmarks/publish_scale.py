@@ -18,9 +18,10 @@ from statistics import fmean
 
 from elasticsearch.helpers import bulk
 
-from vpnbench.cli.studies import elasticsearch
+from vpnbench.config.reading import reading_request
 from vpnbench.elastic import mapping
 from vpnbench.elastic.documents import Documents
+from vpnbench.operations.sources import elasticsearch
 from vpnbench.store.reader import read_run, read_series
 from vpnbench.store.sources import open_folder
 from vpnbench.store.writer import RunWriter
@@ -58,7 +59,7 @@ vpnbench.cli.app.main()
 
 
 def main() -> int:
-    client, scratch = elasticsearch(), Path(tempfile.mkdtemp())
+    client, scratch = elasticsearch(reading_request([f"es:{RUN_ID}"], {})), Path(tempfile.mkdtemp())
     others = {"bool": {"must_not": {"term": {"vpnbench.run_id": RUN_ID}}}}
     if client.count(index=mapping.SAMPLES, query=others, ignore_unavailable=True)["count"]:
         sys.exit(f"{mapping.SAMPLES} holds other runs, which this would delete. Use an empty cluster.")

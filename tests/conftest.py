@@ -8,7 +8,7 @@ pytest.register_assert_rewrite("support.product", "support.measuring")
 
 @pytest.fixture(autouse=True)
 def _no_settings_from_outside(monkeypatch, tmp_path):
-    from vpnbench.cli.settings import NAMES
+    from vpnbench.config.environment import NAMES
 
     for names in NAMES.values():
         for name in names:

@@ -10,7 +10,7 @@ from support.engine import BASE_IMAGE, docker, engine, programs
 from support.hosts import SERVER, SPOKE, firewall
 from support.product import SHORT, STEADY, eventually, finish, rows, start, trials_so_far, vpnbench
 from vpnbench.hosts.docker import image_name
-from vpnbench.model.site import Site
+from vpnbench.model.machines import Machines
 from vpnbench.store.reader import read_run
 
 RUN = Path("run")
@@ -178,7 +178,7 @@ def test_a_spoke_without_a_vpn_skips_it_or_runs_it_from_the_image(net, spoke, se
 
     spoke.run(f"ln -s {programs()}/usr/bin/docker /usr/bin/docker")
     at_office["env"]["VPNBENCH_BASE_IMAGE"] = BASE_IMAGE
-    image = image_name("ipsec", Site(base_image=BASE_IMAGE))
+    image = image_name("ipsec", Machines(base_image=BASE_IMAGE))
     with engine(spoke.network, folder=net.shared) as env:
         # Its layers stay under another name, so that the spoke can build it with no registry in reach.
         docker(env, "tag", image, "layers")

@@ -7,8 +7,8 @@ import pytest
 
 from support.passes import noisy
 from support.product import rows, vpnbench
-from vpnbench.model.metrics import METRICS
 from vpnbench.store.reader import read_run, read_series
+from vpnbench.workloads.catalog import METRICS
 
 VPNS = ("wireguard", "openvpn", "ipsec")
 # TCP payload in a full packet, and that packet's Ethernet frame.

@@ -12,10 +12,10 @@ from support.product import shim
 from vpnbench.analysis.limits import Cause, explain
 from vpnbench.analysis.questions import Questions
 from vpnbench.analysis.study import Study
-from vpnbench.cli.studies import study_of_folder
 from vpnbench.model.link import PLAIN_LINK
 from vpnbench.model.plan import DIRECT_TARGET, Workload
 from vpnbench.model.source import Source
+from vpnbench.operations.sources import study_of_folder
 from vpnbench.procedures.bench import Bench
 
 # A finding holds measured figures to its thresholds, and most of them are the whole host's.
@@ -76,7 +76,7 @@ def test_one_core_and_who_used_it(causes):
     finally:
         os.sched_setaffinity(0, allowed)
     assert Cause.USERSPACE in found["openvpn"]
-    assert not {Cause.OLD_IMPLEMENTATION, Cause.NO_AES, Cause.FRAGMENTATION} & found["openvpn"].keys()
+    assert not {"old_implementation", Cause.NO_AES, Cause.FRAGMENTATION} & found["openvpn"].keys()
     with noisy():
         assert "the largest share is OpenVPN on the" in found["openvpn"].get(Cause.ONE_CORE, "")
 
@@ -126,7 +126,7 @@ def test_drops_at_each_of_the_two_queues_and_an_old_implementation(causes):
     """
     found = causes(targets, '{ kind = "tcp-up", congestion = "cubic", streams = 4 }')
     is_old = "0.0.2022" in subprocess.check_output(["wireguard-go", "--version"], text=True)
-    assert (Cause.OLD_IMPLEMENTATION in found["wireguard"]) == is_old
+    assert ("old_implementation" in found["wireguard"]) == is_old
     drops = {Cause.TUN_DROPS, Cause.UDP_DROPS}
     with noisy():
         assert (drops & found["tun"].keys(), drops & found["udp"].keys()) == (

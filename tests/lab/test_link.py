@@ -12,7 +12,7 @@ from vpnbench.nodes.namespace import choose_privilege
 from vpnbench.runner.connection import probe
 from vpnbench.testbeds.lab import Lab
 from vpnbench.testbeds.shaping import queue_bytes
-from vpnbench.testbeds.testbed import Needs
+from vpnbench.testbeds.testbed import Demands
 from vpnbench.tunnels.direct import Direct
 
 DIRECT = Target.model_validate("direct")
@@ -69,7 +69,7 @@ def test_the_queue_holds_a_bandwidth_delay_product():
 
 @pytest.mark.parametrize("peers", [1, 2])
 def test_a_new_ipv6_link_carries_its_first_packet(peers):
-    with Lab(choose_privilege(), Needs(peers=peers)) as new:
+    with Lab(choose_privilege(), Demands(peers=peers)) as new:
         address = new.wire(DIRECT, Link.model_validate("outer=ipv6")).dial_address
         # A router that could not yet ask for its neighbour would ask again after a second.
         with noisy():

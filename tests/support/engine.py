@@ -14,7 +14,7 @@ import pytest
 from support.cache import CACHE, cached, refresh_package_lists, sh, unpack_packages
 from support.product import eventually
 from vpnbench.hosts.docker import find_engine, image_tag
-from vpnbench.model.site import Site
+from vpnbench.model.machines import Machines
 from vpnbench.tunnels.catalog import TUNNELS
 
 BASE_IMAGE = "test-base:trixie"
@@ -123,7 +123,7 @@ def builder(data):
 
 
 def vpn_images():
-    site = Site(base_image=BASE_IMAGE, build_network="host")
+    site = Machines(base_image=BASE_IMAGE, build_network="host")
 
     def build(data):
         with builder(data) as env, mock.patch.dict(os.environ, env), tempfile.TemporaryDirectory() as scratch:

@@ -9,7 +9,7 @@ from importlib import import_module
 
 
 def run_forked(arguments, env):
-    for name in ("cli.app", "report.document", "report.as_json", "store.sources"):
+    for name in ("cli.app", "operations.export", "operations.compare", "report.as_json", "report.document"):
         import_module(f"vpnbench.{name}")
     with tempfile.TemporaryFile("w+") as stdout, tempfile.TemporaryFile("w+") as stderr:
         if not (child := os.fork()):
@@ -30,4 +30,4 @@ def _as_the_command(arguments, env, stdout, stderr):
         traceback.print_exc()
         return 1
     finally:
-        stdout.flush(), stderr.flush()
+        sys.stdout.flush(), sys.stderr.flush()

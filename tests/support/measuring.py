@@ -1,24 +1,21 @@
 """Real runs in the tests' own process, for tests that read the trials and need no report."""
 
 import itertools
-import sys
 import tomllib
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
 from support.product import ROOT, excuse_stalls
-from vpnbench.analysis.questions import Questions
-from vpnbench.cli.run import run_command
-from vpnbench.cli.settings import gather
+from vpnbench.cli.progress import Screen
+from vpnbench.config.measuring import Invocation, run_request
+from vpnbench.operations import run as operation
 from vpnbench.store.reader import read_run
 
 
 @pytest.fixture
-def measure(monkeypatch):
-    """The report would take an emulated CPU minutes. The first run's folder is `run`."""
-    monkeypatch.setitem(sys.modules, "vpnbench.cli.report", SimpleNamespace(conclude_run=lambda *_: None))
+def measure():
+    """The first run's folder is `run`."""
     folders = (Path(f"run{number or ''}") for number in itertools.count())
 
     def run(text=None, **flags):
@@ -26,8 +23,10 @@ def measure(monkeypatch):
         if text:
             flags["plan"] = f"{folder}.toml"
             Path(flags["plan"]).write_text(text)
-        given = gather({name: str(value) for name, value in flags.items()})
-        run_command(given, folder, None, dry_run=False, yes=False, questions=Questions())
+        request = run_request(
+            {name: str(value) for name, value in flags.items()} | {"out": folder}, Invocation()
+        )
+        operation.measure(request, Screen())
         return read_run(folder)
 
     return run

@@ -2,10 +2,11 @@
 
 import sys
 
-from vpnbench.cli.testbeds import install_missing
+from vpnbench.cli.terminal import attach
 from vpnbench.errors import RefusalError
 from vpnbench.hosts.packages import System
 from vpnbench.hosts.tools import Tool
+from vpnbench.operations.preparing import install_missing
 from vpnbench.testbeds.lab import LAB_TOOLS
 from vpnbench.tunnels.catalog import VPN_TOOLS
 
@@ -34,6 +35,7 @@ NEEDS = {
 NEEDS["prepare"] = (*NEEDS["browser"], *NEEDS["elastic"], *NEEDS["kernel"])
 
 if __name__ == "__main__":
+    attach(is_verbose=False, shows_tracebacks=False)
     try:
         install_missing((tool for suite in sys.argv[1:] for tool in NEEDS[suite]), System())
     except RefusalError as refusal:

@@ -61,7 +61,9 @@ def _checked(done, status):
 
 def excuse_stalls(reasons):
     """The product holds a `cpu` trial to bounds of its own, and fails it where a busy host breaks them."""
-    if reasons and all(re.search(r"Mbit/s, under 95%|could not be read in time", one) for one in reasons):
+    if reasons and all(
+        re.search(r"Mbit/s, under 95%|could not be read in time|was suspended", one) for one in reasons
+    ):
         raise OutOfBounds(reasons)
 
 

@@ -6,11 +6,11 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from pydantic import ValidationError
 
 from support.product import ROOT, vpnbench
-from vpnbench.cli.plans import ready_plans, resolve_plan
-from vpnbench.cli.settings import NAMES, gather
+from vpnbench.config.entries import read_link
+from vpnbench.config.environment import NAMES, gather
+from vpnbench.config.plans import ready_plans, resolve_plan
 from vpnbench.errors import RefusalError
 from vpnbench.model.link import Link
 
@@ -54,7 +54,11 @@ def test_a_workload_has_its_own_time_unless_a_flag_sets_one():
 
 def test_vpn_flag_keeps_the_plans_settings_and_adds_direct():
     plan = plan_from('targets = [{name = "small", vpn = "wireguard", mtu = 1280}]', vpn="wireguard, ipsec")
-    assert [(t.name, t.mtu) for t in plan.targets] == [("small", 1280), ("ipsec", None), ("direct", None)]
+    assert [(t.name, t.get("mtu")) for t in plan.targets] == [
+        ("small", 1280),
+        ("ipsec", None),
+        ("direct", None),
+    ]
 
 
 @pytest.mark.parametrize(
@@ -76,7 +80,10 @@ def test_dotenv_reads_the_same_however_it_was_saved(saved):
     ("text", "expected"),
     [
         ("VPNBENCH_RUONDS=3", "line 1: unknown setting 'VPNBENCH_RUONDS'. Did you mean 'VPNBENCH_ROUNDS'"),
-        ("\n\nrounds=3", "line 3: unknown setting 'rounds'. Did you mean 'VPNBENCH_ROUNDS'"),
+        (
+            "\n\nvpnbench_rounds=3",
+            "line 3: unknown setting 'vpnbench_rounds'. Did you mean 'VPNBENCH_ROUNDS'",
+        ),
         ("VPNBENCH_ZZZ=3", "unknown setting 'VPNBENCH_ZZZ'"),
         ("VPNBENCH_ROUNDS=many", "line 1: VPNBENCH_ROUNDS: should be a valid integer"),
         ("VPNBENCH_VPN='ipsec", "line 1: this is not NAME=value"),
@@ -87,6 +94,18 @@ def test_a_wrong_dotenv(text, expected):
     Path(".env").write_text(text)
     with pytest.raises(RefusalError, match=expected):
         plan_from()
+
+
+def test_a_dotenv_that_other_programs_share_is_read_and_a_likely_typo_gets_a_warning():
+    theirs = "ELASTIC_PASSWORD=hunter2\nOPENVPN_PROTO=udp\nWIREGUARD_IP=10.0.0.1\nPASSED_ON\n"
+    Path(".env").write_text(f"{theirs}HUB_ADRESS=a\nrounds=3\nVPNBENCH_ROUNDS=2\nVPNBENCH_VPN=ipsec")
+    done = vpnbench("--dry-run")
+    assert "16 trials" in done.stdout
+    assert (
+        "line 5: 'HUB_ADRESS' is not vpnbench's, and is ignored. Did you mean 'HUB_ADDRESS'?" in done.stderr
+    )
+    assert "Did you mean 'VPNBENCH_ROUNDS'?" in done.stderr
+    assert "hunter2" not in done.stderr
 
 
 @pytest.mark.parametrize(
@@ -153,7 +172,7 @@ def test_a_wrong_command_is_refused_before_anything_starts(arguments, expected, 
 
 
 def test_link_quantities():
-    link = Link.model_validate("loss=0.5%, rate=1.5Gbit,delay=0.02s,jitter=500us,mtu=1400")
+    link = read_link("loss=0.5%, rate=1.5Gbit,delay=0.02s,jitter=500us,mtu=1400", "--link")
     assert (link.rate_bps, link.delay_ms, link.jitter_ms, link.loss_pct, link.mtu) == (
         1.5e9,
         20,
@@ -168,8 +187,8 @@ def test_link_quantities():
     st.lists(st.tuples(st.sampled_from(list(Link.model_fields)), st.text("0159.-e%mbitsk ,=", max_size=8)))
 )
 def test_any_link_is_refused_or_within_bounds(pairs):
-    with suppress(ValidationError):
-        link = Link.model_validate(",".join(f"{key}={value}" for key, value in pairs))
+    with suppress(RefusalError):
+        link = read_link(",".join(f"{key}={value}" for key, value in pairs), "--link")
         assert 0 <= link.loss_pct < 100
         assert 0 <= link.jitter_ms <= link.delay_ms <= 1000
         assert link.rate_bps is None or link.rate_bps >= 100e3

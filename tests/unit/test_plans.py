@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from vpnbench.cli.plans import ready_plans, resolve_plan
-from vpnbench.cli.settings import gather
+from vpnbench.config.environment import gather
+from vpnbench.config.plans import ready_plans, resolve_plan
 from vpnbench.errors import RefusalError
 from vpnbench.report.provenance import _toml
 from vpnbench.runner.estimate import estimate

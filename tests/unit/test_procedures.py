@@ -18,14 +18,14 @@ from vpnbench.analysis.limits import Cause, explain
 from vpnbench.analysis.precision import rounds_needed
 from vpnbench.analysis.questions import Questions
 from vpnbench.analysis.study import Study
-from vpnbench.cli.plans import resolve_plan
-from vpnbench.cli.settings import gather
-from vpnbench.cli.tune import base_plan
+from vpnbench.config.environment import gather
+from vpnbench.config.plans import resolve_plan
 from vpnbench.errors import TrialError
 from vpnbench.model.link import PLAIN_LINK, Link
 from vpnbench.model.plan import Target, Workload
 from vpnbench.model.source import Source
-from vpnbench.model.trial import PILOT_ROUNDS, EndFacts
+from vpnbench.model.trial import FIRST_STAGE_ROUNDS, EndFacts
+from vpnbench.operations.tune import base_plan
 from vpnbench.procedures.calibration import detectable
 from vpnbench.procedures.tuning import Tuner, candidates
 
@@ -48,7 +48,7 @@ def test_steins_rule_keeps_coverage_the_false_verdict_rate_and_the_width(spread)
                 name,
                 n,
                 metrics={"throughput_mbps": 100 * (1 + common + draw.normal(0, spread))},
-                details={PILOT_ROUNDS: 5},
+                details={FIRST_STAGE_ROUNDS: 5},
             )
             for n, common in zip(numbers, shared, strict=True)
             for name in "ab"
@@ -134,13 +134,17 @@ def search(goal, effect):
 
 def test_the_search_combines_what_helps_and_buys_no_latency_with_throughput():
     def faster(target):
-        return {"throughput_mbps": 100 + 10 * bool(target.fast_io) + 20 * (target.queue_length == 5000)}
+        return {
+            "throughput_mbps": 100
+            + 10 * bool(target.get("fast_io"))
+            + 20 * (target.get("queue_length") == 5000)
+        }
 
     def starved(target):
-        is_short = target.queue_length == 100
+        is_short = target.get("queue_length") == 100
         return {
             "throughput_mbps": 50 if is_short else 100,
-            "rtt_mean_ms": 1 if is_short else 9 if target.fast_io else 10,
+            "rtt_mean_ms": 1 if is_short else 9 if target.get("fast_io") else 10,
         }
 
     assert {"fast_io": True, "queue_length": 5000}.items() <= search("throughput", faster).settings.items()
@@ -168,7 +172,7 @@ def test_steal_is_named_when_it_is_large(steal, is_named):
 
 @pytest.mark.parametrize("name", ["udp", "scale", "endurance"])
 def test_tuning_from_a_plan_without_tcp_takes_its_times_and_goes_flat_out(name):
-    transfer = base_plan(gather({"plan": name})).workloads[0]
+    transfer = base_plan(resolve_plan(gather({"plan": name}))).workloads[0]
     assert (transfer.kind, transfer.options) == ("tcp-up", {})
     assert transfer.duration == resolve_plan(gather({"plan": name})).workloads[0].duration
 
@@ -229,7 +233,7 @@ def test_bad_input(arguments, said):
 def test_a_pilot_that_never_varied_does_not_hide_what_came_after_it():
     trials = made_up.rounds(metric="loss_pct", a=[0] * 5 + [1, 2, 3, 4] * 3, b=[0] * 17)
     for trial in trials:
-        trial.details[PILOT_ROUNDS] = 5
+        trial.details[FIRST_STAGE_ROUNDS] = 5
     (comparison,) = made_up.study(trials).comparisons
     assert comparison.groups[0].mean.margin > 0.5
     assert comparison.pairs[0].winner == "b"

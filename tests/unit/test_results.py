@@ -7,8 +7,8 @@ from support.made_up import trial
 from support.product import ROOT, rows, vpnbench
 from vpnbench.analysis.caveats import Kind, find_caveats
 from vpnbench.analysis.derived import with_cpu_cost
-from vpnbench.model.metrics import METRICS
 from vpnbench.model.trial import EndFacts
+from vpnbench.workloads.catalog import METRICS
 
 
 def shown(tmp_path, trials):

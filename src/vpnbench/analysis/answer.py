@@ -3,9 +3,10 @@
 from collections import Counter
 
 from vpnbench.analysis.comparison import Comparison
-from vpnbench.analysis.study import LinkStudy, Study, family
+from vpnbench.analysis.study import LinkStudy, Study
 from vpnbench.analysis.verdict import MOST_ROUNDS, Pair
 from vpnbench.model.units import significant
+from vpnbench.workloads.catalog import family
 
 _MOST_NAMED_PAIRS = 3
 _MOST_SENTENCES = 7

@@ -10,7 +10,7 @@ from vpnbench.analysis.drift import drifts
 from vpnbench.model.plan import OWN
 from vpnbench.model.run import Condition, Run
 from vpnbench.model.source import LOOPBACK, Source
-from vpnbench.model.trial import CPU_BASELINE, ENDS_AT_ROUTER, PATH_RTT, Trial
+from vpnbench.model.trial import CPU_BASELINE, ENDS_AT_ROUTER, IGNORED_SETTINGS, PATH_RTT, Trial
 
 # Noise matters once it is this share of a core, and of the trial's own use.
 _NOISE_PCT = 10
@@ -30,6 +30,7 @@ class Kind(StrEnum):
     THROTTLED = auto()
     DRIFT = auto()
     SLOW_START = auto()
+    IGNORED_SETTING = auto()
     TESTBED = auto()
     BURSTABLE = auto()
     NAT_ROUTER = auto()
@@ -216,6 +217,19 @@ def _slow_start(run: Run) -> Iterator[Caveat]:
         )
 
 
+def _ignored_settings(run: Run) -> Iterator[Caveat]:
+    ignored = {trial.target: trial.details.get(IGNORED_SETTINGS) for trial in _measured(run)}
+    for target, settings in ignored.items():
+        for name, nodes in settings.items() if isinstance(settings, dict) else ():
+            where = " and the ".join(map(str, nodes)) if isinstance(nodes, list) else nodes
+            yield Caveat(
+                Kind.IGNORED_SETTING,
+                f"{target}: `{name}` has no effect on the {where}, whose data plane or transport ignores it.",
+                "The figures do not show what it does.",
+                "Leave it out, or pin a `data_plane` that has it.",
+            )
+
+
 def _testbed(run: Run) -> Iterator[Caveat]:
     if engine := run.info.conditions.get(Condition.DESKTOP_ENGINE):
         yield Caveat(
@@ -331,6 +345,7 @@ _CHECKS: tuple[Callable[[Run], Iterator[Caveat]], ...] = (
     _throttled,
     _drift,
     _slow_start,
+    _ignored_settings,
     _testbed,
     _narrower_method,
     _resumed,

@@ -1,64 +1,126 @@
 """What changed between two runs."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Literal
 
 from vpnbench.analysis.comparison import Comparison
-from vpnbench.analysis.groups import Group
+from vpnbench.analysis.groups import Group, baselines
 from vpnbench.analysis.study import Study
 from vpnbench.analysis.verdict import Pair, judge
+from vpnbench.model.units import significant
 
 UNPAIRED = "Runs made at different times are not paired, so drift in the hosts or the path counts as change."
+# They decide no ranking, but a tunnel that got worse in them has regressed.
+_SIDE_FIGURES = ("loss_pct", "jitter_ms")
+_FELT_JITTER_MS = 0.1
+_FELT_LOSS_PCT = 1
+_SAME_RATE_SHARE = 0.05
+_OUTCOMES = {"a_better": "better", "b_better": "worse"}
+
+Gap = Literal["now fails", "skipped", "missing", "not comparable"]
 
 
 @dataclass(frozen=True)
 class Change:
     comparison: Comparison
     old: Group
-    new: Group | None  # None where every new trial failed.
-    pair: Pair | None  # a is new and b old.
+    new: Group | None
+    is_side_figure: bool
+    pair: Pair | None = None  # a is new and b old.
+    gap: Gap | None = None  # Why there is no pair.
+    why_unlike: str = ""
+
+    @property
+    def outcome(self) -> str:
+        if not self.pair:
+            return str(self.gap)
+        return "worse" if self._is_loss_sure else _OUTCOMES.get(self.pair.verdict, self.pair.verdict)
 
     def looks_worse(self, threshold: float) -> bool:
         """By the estimate alone."""
-        if not self.pair:
-            return True
-        pair, old = self.pair, abs(self.old.mean.value)
+        assert self.pair
+        pair, old, metric = self.pair, abs(self.old.mean.value), self.comparison.metric
+        if metric.name == "jitter_ms" and pair.difference < _FELT_JITTER_MS:
+            return False
         change = pair.estimate - 1 if pair.scale == "ratio" else pair.estimate / max(old, 1e-12)
-        return (change if self.comparison.metric.better == "lower" else -change) > threshold
+        return (change if metric.better == "lower" else -change) > threshold
 
     def is_regression(self, threshold: float) -> bool:
         """Surely worse, and by the estimate worse than the threshold."""
         if not (pair := self.pair):
-            return True
+            return self.gap == "now fails" and not self.is_side_figure
         never_varies = pair.n > 1 and not pair.interval and pair.verdict != "equivalent"
-        return (pair.winner is not None or never_varies) and self.looks_worse(threshold)
+        return (pair.winner is not None or never_varies or self._is_loss_sure) and self.looks_worse(threshold)
+
+    @property
+    def is_loss_apart(self) -> bool:
+        """Every new trial lost over twice as much as any old one. Bursts of loss blunt a t test."""
+        if not (self.pair and self.new and self.comparison.metric.name == "loss_pct"):
+            return False
+        return bool(
+            self.new.values.min() > 2 * self.old.values.max() and self.pair.difference > _FELT_LOSS_PCT
+        )
+
+    @property
+    def _is_loss_sure(self) -> bool:
+        return self.is_loss_apart and bool(self.pair and self.pair.n > 2)
 
 
 def result_changes(old: Study, new: Study) -> list[Change]:
+    """Each side figure is a family of its own, so that it makes no other test less sharp."""
+    headline = [one for link in old.links for one in link.headline]
+    changes = list(_family(headline, new, False))
+    for name in _SIDE_FIGURES:
+        changes += _family(
+            [c for c in old.comparisons if c.metric.name == name and c not in headline], new, True
+        )
+    return changes
+
+
+def _family(comparisons: list[Comparison], new: Study, is_side_figure: bool) -> Iterator[Change]:
     def key(one: Comparison) -> tuple[str, str, str]:
         return (one.scope.link, one.scope.label, one.metric.name)
 
     later = {key(one): one for one in new.comparisons}
-    failed = {(t.link, t.workload, t.target) for t in new.trials if t.status == "failed"}
-    matched: list[tuple[Comparison, Group, Group | None]] = []
-    for one in (one for link in old.links for one in link.headline):
-        for group in one.groups:
-            counterpart = later[key(one)].group(group.name) if key(one) in later else None
-            if counterpart or (one.scope.link, one.scope.workload, group.name) in failed:
-                matched.append((one, group, counterpart))
-
-    def unpaired(group: Group) -> Group:
-        return replace(group, trials=[trial.model_copy(update={"round": None}) for trial in group.trials])
-
-    return [
-        Change(
-            one,
-            before,
-            after,
-            judge(unpaired(after), before, one.metric, one.margin, len(matched)) if after else None,
-        )
-        for one, before, after in matched
+    statuses = {(t.link, t.workload, t.target, t.status) for t in new.trials}
+    changes = [
+        Change(one, group, later[key(one)].group(group.name) if key(one) in later else None, is_side_figure)
+        for one in comparisons
+        for group in one.groups
     ]
+    size = sum(bool(change.new) for change in changes)
+    for change in changes:
+        one, place = change.comparison, (change.comparison.scope.link, change.comparison.scope.workload)
+        if not change.new:
+            seen = [
+                status for status in ("failed", "skipped") if (*place, change.old.name, status) in statuses
+            ]
+            yield replace(change, gap="now fails" if "failed" in seen else "skipped" if seen else "missing")
+        elif why := _why_unlike(one, change.old, change.new):
+            yield replace(change, gap="not comparable", why_unlike=why)
+        else:
+            unpaired = replace(
+                change.new, trials=[t.model_copy(update={"round": None}) for t in change.new.trials]
+            )
+            yield replace(change, pair=judge(unpaired, change.old, one.metric, one.margin, size))
+
+
+def _why_unlike(comparison: Comparison, old: Group, new: Group) -> str:
+    before, after = (group.trials[0].parameters.get("rate_mbps") for group in (old, new))
+    if (
+        isinstance(before, int | float)
+        and isinstance(after, int | float)
+        and not math.isclose(before, after, rel_tol=_SAME_RATE_SHARE)
+    ):
+        return (
+            f"it was sent at {significant(before)} Mbit/s, and now at {significant(after)}. "
+            "Give the workload a `rate` in the plan."
+        )
+    if comparison.metric.name == "cpu_s_per_gb" and len(baselines([old, new])) > 1:
+        return "only one of the costs is taken against `direct`. Let it run in both."
+    return ""
 
 
 def environment_changes(old: Study, new: Study) -> list[tuple[str, str, str]]:

@@ -5,6 +5,7 @@ from functools import cached_property
 from itertools import combinations
 
 from vpnbench.analysis.classical import Tests, post_hoc, run_tests
+from vpnbench.analysis.derived import is_reference
 from vpnbench.analysis.groups import Group, Scope, baselines
 from vpnbench.analysis.verdict import Pair, judge
 from vpnbench.model.metrics import Metric
@@ -23,7 +24,7 @@ class Comparison:
     @cached_property
     def rivals(self) -> list[Group]:
         """`direct` and a plain tunnel are references, and no contenders."""
-        return [group for group in self.groups if not group.trials[0].is_reference]
+        return [group for group in self.groups if not is_reference(group.trials[0])]
 
     @property
     def direct(self) -> Group | None:

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from vpnbench.model.plan import DIRECT
-from vpnbench.model.trial import CPU_BASELINE, TUNNEL_AGE, Trial
+from vpnbench.model.plan import DIRECT, OWN
+from vpnbench.model.trial import CPU_BASELINE, ENCRYPTED, TUNNEL_AGE, Trial
+from vpnbench.tunnels.catalog import KINDS, kind_of
+from vpnbench.workloads.catalog import load_of
 
 _OBSERVED = "host_cpu_s_per_gb"
 _FRAGMENT_SHARE = 0.1
 _IDLE = "idle_cpu_s_per_gb"
-# The link counts what was lost too; and where trials run together, the others' bytes.
-_LOSSY_BY_DESIGN = ("udp", "udp-max", "udp-flood")
 
 
 def with_cpu_cost(trials: Sequence[Trial]) -> list[Trial]:
@@ -41,7 +41,8 @@ def _with_wire_overhead(trial: Trial) -> Trial:
     # The bare link's interface counts one set of headers for a whole offloaded bundle.
     if "throughput_mbps" not in trial.metrics or trial.is_direct or not evidence or not evidence.link_bytes:
         return trial
-    if trial.kind in _LOSSY_BY_DESIGN or trial.details.get(TUNNEL_AGE) is not None:
+    # The link counts what UDP lost too; and where trials run together, the others' bytes.
+    if load_of(trial.kind).protocol == "udp" or trial.details.get(TUNNEL_AGE) is not None:
         return trial
     overhead = 100 * (evidence.link_bytes / evidence.received_bytes - 1)
     return trial.model_copy(update={"metrics": trial.metrics | {"wire_overhead_pct": overhead}})
@@ -71,5 +72,10 @@ def is_fragmenting(trial: Trial) -> bool:
 
 
 def is_single_threaded(trial: Trial) -> bool:
-    """Userspace OpenVPN has one thread, and strongSwan's kernel-libipsec one for each direction."""
-    return trial.vpn in ("openvpn", "ipsec") and bool(trial.ends) and trial.ends[0].data_plane == "userspace"
+    return kind_of(trial.vpn).has_one_thread and bool(trial.ends) and trial.ends[0].data_plane == "userspace"
+
+
+def is_reference(trial: Trial) -> bool:
+    """It encrypts nothing, so it is no contender."""
+    is_plain_kind = trial.vpn in KINDS and trial.vpn != OWN and not KINDS[trial.vpn].ciphers
+    return is_plain_kind or trial.settings.get(ENCRYPTED) is False

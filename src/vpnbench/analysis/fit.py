@@ -24,7 +24,7 @@ class Fit:
         residual = float(((values - design @ self.coefficients) ** 2).sum())
         total, df = float(((values - values.mean()) ** 2).sum()), len(values) - design.shape[1]
         self.r_squared = 1 - residual / total if total else None
-        self._scatter = float(stdtrit(df, 0.975)) * (residual / df) ** 0.5
+        self._scatter: float = float(stdtrit(df, 0.975)) * (residual / df) ** 0.5
 
     def predict(self, rows: Sequence[Row]) -> list[Prediction]:
         design = _with_intercept(rows)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vpnbench.analysis.interval import Mean, mean_of
-from vpnbench.model.trial import CPU_BASELINE, PILOT_ROUNDS, Trial
+from vpnbench.model.trial import CPU_BASELINE, FIRST_STAGE_ROUNDS, Trial
 from vpnbench.model.units import plain_number
 
 Values = NDArray[np.float64]
@@ -30,24 +30,24 @@ class Group:
         return self.trials[0].is_direct
 
     @cached_property
-    def pilot_rounds(self) -> int | None:
+    def first_stage_rounds(self) -> int | None:
         """Set where these first rounds decided how many followed, and so must give the variance alone."""
         first = self.trials[0]
-        rounds = first.details.get(PILOT_ROUNDS)
+        rounds = first.details.get(FIRST_STAGE_ROUNDS)
         is_one_run = all(trial.run_id == first.run_id for trial in self.trials)
         return rounds if isinstance(rounds, int) and is_one_run else None
 
     @cached_property
-    def pilot(self) -> Values:
+    def first_stage(self) -> Values:
         """The values that give the variance."""
-        limit = self.pilot_rounds or 0
+        limit = self.first_stage_rounds or 0
         own = self.values[[0 < (trial.round or 0) <= limit for trial in self.trials]]
-        # A pilot that never varied, as with no loss at all, says nothing of what came after it.
+        # A first stage that never varied, as with no loss at all, says nothing of what came after it.
         return own if len(own) > 1 and np.ptp(own) else self.values
 
     @cached_property
     def mean(self) -> Mean:
-        return mean_of(self.values.tolist(), pilot=self.pilot.tolist())
+        return mean_of(self.values.tolist(), first_stage=self.first_stage.tolist())
 
     @cached_property
     def by_round(self) -> dict[RoundKey, float]:

@@ -19,9 +19,11 @@ class Mean:
         return self.margin is not None and abs(self.value) <= self.margin
 
 
-def mean_of(values: Sequence[float], pilot: Sequence[float] = ()) -> Mean:
-    """With a pilot it is Stein's interval, which has the pilot's variance and degrees of freedom."""
-    n, pilot = len(values), pilot or values
+def mean_of(values: Sequence[float], first_stage: Sequence[float] = ()) -> Mean:
+    """With a first stage it is Stein's interval, with that stage's variance and degrees of freedom."""
+    n, first_stage = len(values), first_stage or values
     if n == 1:
         return Mean(n, values[0], None)
-    return Mean(n, fmean(values), float(stdtrit(len(pilot) - 1, 0.975)) * stdev(pilot) / math.sqrt(n))
+    return Mean(
+        n, fmean(values), float(stdtrit(len(first_stage) - 1, 0.975)) * stdev(first_stage) / math.sqrt(n)
+    )

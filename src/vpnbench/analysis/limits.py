@@ -1,6 +1,5 @@
 """What limited each result, with the evidence and what to try."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum, auto
@@ -13,17 +12,17 @@ from vpnbench.analysis.groups import Group
 from vpnbench.analysis.study import FULL_SHARE_OF_RATE, LinkStudy, Study
 from vpnbench.model.run import HostFacts
 from vpnbench.model.trial import PATH_RTT
-from vpnbench.model.units import significant
+from vpnbench.model.units import significant, version_numbers
+from vpnbench.tunnels.catalog import kind_of
+from vpnbench.workloads.catalog import load_of
 
 _ROLES = ("hub", "spoke")
-_FLAT_OUT = ("tcp-up", "tcp-down", "tcp-bidir", "scale")
 _SATURATED_PCT = 85
 _BUSY_THREAD_PCT = 80
 _FAR_FASTER = 1.25
 _WAITING_PCT = 25
 _LOSS_PCT, _DROP_PCT, _STEAL_PCT = 0.3, 0.05, 10
 _THREADED_IPERF3 = (3, 16)
-_BATCHING_WIREGUARD_GO = (0, 0, 20230000)
 
 
 class Cause(StrEnum):
@@ -40,7 +39,6 @@ class Cause(StrEnum):
     UDP_DROPS = auto()
     FRAGMENTATION = auto()
     USERSPACE = auto()
-    OLD_IMPLEMENTATION = auto()
     NO_AES = auto()
     STEAL = auto()
     DRIFT = auto()
@@ -48,7 +46,7 @@ class Cause(StrEnum):
 
 @dataclass(frozen=True)
 class Finding:
-    cause: Cause
+    cause: str  # A Cause, or one that a VPN knows of itself.
     evidence: str
     advice: str
 
@@ -92,7 +90,7 @@ def explain(study: Study, link: LinkStudy) -> list[Explanation]:
     runs = {source.info.run_id: source.info for source in study.sources if source.info}
     explanations = []
     for one in link.find("throughput_mbps"):
-        for group in one.groups if one.scope.kind in _FLAT_OUT and not one.scope.is_paced else ():
+        for group in one.groups if load_of(one.scope.kind).has_limit and not one.scope.is_paced else ():
             if info := runs.get(group.trials[0].run_id):
                 result = _Result(link, one, group, {host.node: host for host in info.hosts})
                 explanations.append(Explanation(group.name, one.scope.label, _findings(result)))
@@ -113,8 +111,12 @@ _UNCLEAR = Finding(
 )
 
 
+def _directions(result: _Result) -> int:
+    return 2 if load_of(result.comparison.scope.kind).direction == "both" else 1
+
+
 def _link_rate(result: _Result) -> Iterator[Finding]:
-    rate, both = result.link.rate_mbps, 2 if result.comparison.scope.kind == "tcp-bidir" else 1
+    rate, both = result.link.rate_mbps, _directions(result)
     advice = "Choose on latency and CPU; only a faster link gives more."
     if rate and (share := result["throughput_mbps"] / (rate * both)) >= FULL_SHARE_OF_RATE:
         yield Finding(
@@ -141,10 +143,10 @@ def _unknown_link_rate(result: _Result) -> Iterator[Finding]:
 def _iperf3(result: _Result) -> Iterator[Finding]:
     trial, direct = result.group.trials[0], result.comparison.direct
     streams = trial.parameters.get("streams")
-    flows = (streams if isinstance(streams, int) else 1) * (2 if trial.kind == "tcp-bidir" else 1)
+    flows = (streams if isinstance(streams, int) else 1) * _directions(result)
     for role, side in (("spoke", "client"), ("hub", "server")):
         version = str(trial.details.get(f"iperf3_{side}", ""))
-        is_threaded = _numbers(version) >= _THREADED_IPERF3
+        is_threaded = version_numbers(version) >= _THREADED_IPERF3
         busy = result[f"{role}_iperf3_cpu_pct"] / (flows if is_threaded else 1)
         # Softirqs that interrupt it are charged to it, and are the path's work.
         if busy < _BUSY_THREAD_PCT or result[f"{role}_softirq_pct"] >= busy / 2:
@@ -276,16 +278,8 @@ def _implementation(result: _Result) -> Iterator[Finding]:
     if ends and not trial.settings.keys() & {"data_plane", "interface"}:
         evidence = f"It fell back to userspace on the {' and the '.join(end.node for end in ends)}."
         yield Finding(Cause.USERSPACE, evidence, "`vpnbench doctor` says how to get the kernel's data plane.")
-    old = (
-        e
-        for e in ends
-        if e.implementation == "wireguard-go" and () < _numbers(e.version) < _BATCHING_WIREGUARD_GO
-    )
-    if end := next(old, None):
-        evidence = f"wireguard-go {end.version} moves one packet for each system call."
-        yield Finding(
-            Cause.OLD_IMPLEMENTATION, evidence, "Use a build from 2023 or later, which moves them in batches."
-        )
+    if advice := next(filter(None, map(kind_of(trial.vpn).advice, trial.ends[:2])), None):
+        yield Finding(advice.cause, advice.evidence, advice.remedy)
 
 
 def _no_aes(result: _Result) -> Iterator[Finding]:
@@ -312,10 +306,6 @@ def _drift(result: _Result) -> Iterator[Finding]:
         yield Finding(
             Cause.DRIFT, evidence, "Look for a burstable instance out of credit, or heat, and run again."
         )
-
-
-def _numbers(version: str) -> tuple[int, ...]:
-    return tuple(map(int, re.findall(r"\d+", version)))
 
 
 _Checks = Sequence[Callable[[_Result], Iterator[Finding]]]

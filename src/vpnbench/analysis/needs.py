@@ -6,8 +6,8 @@ from typing import Literal
 
 from vpnbench.analysis.comparison import Comparison
 from vpnbench.analysis.study import LinkStudy
-from vpnbench.model.metrics import METRICS
 from vpnbench.model.units import significant, unit_factor
+from vpnbench.workloads.catalog import METRICS
 
 NEED_METRICS = {
     "rate": "throughput_mbps",

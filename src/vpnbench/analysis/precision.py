@@ -1,7 +1,8 @@
 """How many rounds make intervals of a given width, by Stein's two-stage rule.
 
 Stopping as soon as intervals look tight favours samples that happen to vary little. Stein's rule takes the
-variance from a pilot alone, fixes the rounds from it, and keeps that variance for the final intervals."""
+variance from a first stage alone, fixes the rounds from it, and keeps that variance for the final
+intervals."""
 
 import math
 from collections.abc import Iterator
@@ -30,7 +31,7 @@ def widths(study: Study, precision: float) -> Iterator[tuple[str, float]]:
                 yield f"{pair.a} against {pair.b}, {subject}", share
 
 
-def rounds_needed(pilot: Study, pilot_rounds: int, precision: float) -> tuple[int, str]:
+def rounds_needed(first_stage: Study, first_stage_rounds: int, precision: float) -> tuple[int, str]:
     """With what needs the most."""
-    subject, share = max(widths(pilot, precision), key=lambda width: width[1], default=("", 0))
-    return max(math.ceil(pilot_rounds * share**2), pilot_rounds), subject
+    subject, share = max(widths(first_stage, precision), key=lambda width: width[1], default=("", 0))
+    return max(math.ceil(first_stage_rounds * share**2), first_stage_rounds), subject

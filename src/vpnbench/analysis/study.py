@@ -7,46 +7,27 @@ from functools import cached_property
 from vpnbench.analysis.caveats import Caveat, Kind, caveats_of
 from vpnbench.analysis.comparison import Comparison
 from vpnbench.analysis.groups import Scope, split_into_scopes, with_distinct_targets
+from vpnbench.analysis.metrics import metric_named
 from vpnbench.analysis.questions import Questions
-from vpnbench.model.metrics import METRICS, metric_named
 from vpnbench.model.source import Source
 from vpnbench.model.trial import Trial
+from vpnbench.workloads.catalog import METRICS, WORKLOADS, family, headline_of, load_of
 
-_BULK = ("throughput_mbps", "sent_mbps", "rtt_mean_ms", "rtt_p99_ms", "retransmits")
-_DATAGRAMS = ("throughput_mbps", "sent_mbps", "loss_pct", "jitter_ms")
-# What is tested and charted unless --metric says otherwise. JSON and xlsx have every metric.
-_MAIN = {
-    "tcp": _BULK,
-    "udp": _DATAGRAMS,
-    "latency": ("rtt_mean_ms", "rtt_p99_ms", "loss_pct"),
-    "cpu": ("cpu_s_per_gb",),
-    "udp-max": ("throughput_mbps",),
-    "udp-flood": ("packets_per_s", "throughput_mbps"),
-    "path-mtu": ("path_mtu",),
-    "connect": ("connect_ms",),
-    "recover": ("recover_ms", "lost_packets"),
-    "rekey": ("lost_packets", "outage_ms"),
-    "scale": ("throughput_mbps", "fairness", "rtt_mean_ms"),
-    "endurance": ("stalled_s", "rtt_mean_ms", "rtt_p99_ms", "hub_memory_mb"),
-}
+# These three families give the answer's throughput, latency and CPU. Any other workload brings its own lead.
 _CLASSIC = ("tcp", "latency", "cpu")
-_ORDER = ("tcp-up", "tcp-down", "tcp-bidir", "udp", "udp-down", "udp-bidir", "latency", "cpu")
 # Framing alone leaves a VPN 95% of what the bare link carries, and 91% of the link's rate.
 _SHARE_OF_DIRECT = 0.9
 FULL_SHARE_OF_RATE = 0.86
 
 
-def _place(name: str, order: Sequence[str]) -> int:
-    return order.index(name) if name in order else len(order)
-
-
-def family(kind: str) -> str:
-    return kind.partition("-")[0]
-
-
 def main_metrics(kind: str) -> Sequence[str]:
-    """The one that stands for the workload first."""
-    return _MAIN.get(kind) or _MAIN.get(family(kind), ())
+    """What is tested and charted unless --metric says otherwise. The one that stands for it is first."""
+    return headline_of(kind).metrics
+
+
+def _order(scope: Scope, listed: Sequence[str]) -> tuple[int, bool, int]:
+    in_plan = listed.index(scope.workload) if scope.workload in listed else len(listed)
+    return headline_of(scope.kind).place, scope.kind not in WORKLOADS, in_plan
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +75,8 @@ class LinkStudy:
             "throughput": [
                 one
                 for one in self.find("throughput_mbps", "tcp", "udp")
-                if one.scope.kind != "udp-flood" and not (one.scope.is_paced and one.scope.trials[0].round)
+                if not load_of(one.scope.kind).overloads
+                and not (one.scope.is_paced and one.scope.trials[0].round)
             ],
             "latency": self.find("rtt_mean_ms", "latency"),
             "loaded": self.find("rtt_mean_ms", "tcp"),
@@ -152,7 +134,7 @@ class Study:
         rates = {link.name: link.rate_bps for plan in plans for link in plan.links}
         scopes = split_into_scopes(self.trials)
         listed = list(dict.fromkeys(workload.name for plan in plans for workload in plan.workloads))
-        scopes.sort(key=lambda scope: (_place(scope.kind, _ORDER), _place(scope.workload, listed)))
+        scopes.sort(key=lambda scope: _order(scope, listed))
         names = dict.fromkeys([*rates, *(scope.link for scope in scopes)])
         self.links = [
             self._study_link(name, rates.get(name), own)

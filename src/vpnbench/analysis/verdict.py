@@ -66,11 +66,13 @@ def judge(a: Group, b: Group, metric: Metric, margin: float, comparisons: int) -
     )
     if n < 2:
         return replace(pair, note="One trial gives no variance, so there is no verdict.")
-    pilot = (
-        [number <= (a.pilot_rounds or 0) for _, number in rounds] if a.pilot_rounds == b.pilot_rounds else []
+    first_stage = (
+        [number <= (a.first_stage_rounds or 0) for _, number in rounds]
+        if a.first_stage_rounds == b.first_stage_rounds
+        else []
     )
-    if is_paired and sum(pilot) > 1 and np.ptp((x - y)[pilot]):
-        error, df = float(np.std((x - y)[pilot], ddof=1)) / math.sqrt(n), sum(pilot) - 1.0
+    if is_paired and sum(first_stage) > 1 and np.ptp((x - y)[first_stage]):
+        error, df = float(np.std((x - y)[first_stage], ddof=1)) / math.sqrt(n), sum(first_stage) - 1.0
     else:
         error, df = _standard_error(x, y, is_paired)
     if error <= 1e-14 * max(abs(x).max(), abs(y).max()):

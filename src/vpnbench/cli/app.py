@@ -1,6 +1,5 @@
 """The command line. Nothing large is imported before a command runs, so that --help stays quick."""
 
-import io
 import signal
 import sys
 from pathlib import Path
@@ -11,6 +10,7 @@ import typer
 from vpnbench import __version__
 from vpnbench.assets import ASSETS
 from vpnbench.cli import measuring_commands, reading_commands
+from vpnbench.cli.ending import TRACEBACK_FLAG, concluding
 from vpnbench.errors import nearest
 
 _COMMANDS = {one.__name__: one for one in (*measuring_commands.COMMANDS, *reading_commands.COMMANDS)}
@@ -34,12 +34,15 @@ def _root(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
     ] = False,
+    traceback: Annotated[
+        bool, typer.Option(TRACEBACK_FLAG, help="Show where in the code an error arose.")
+    ] = False,
 ) -> None:
-    """Compare WireGuard, OpenVPN and IPsec on a link. With no command, `run` is meant."""
+    """Compare VPNs on a link. With no command, `run` is meant."""
 
 
 for _command in _COMMANDS.values():
-    app.command()(_command)
+    app.command()(concluding(_command))
 
 
 def _with_command(arguments: list[str]) -> list[str]:
@@ -59,6 +62,5 @@ def main() -> None:
         is_under_nohup = signal_number == signal.SIGHUP and signal.getsignal(signal_number) == signal.SIG_IGN
         if not is_under_nohup:
             signal.signal(signal_number, signal.default_int_handler)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")
-    app(_with_command(sys.argv[1:]), prog_name="vpnbench")
+    # It may stand anywhere, with any command.
+    app(_with_command([word for word in sys.argv[1:] if word != TRACEBACK_FLAG]), prog_name="vpnbench")

@@ -1,12 +1,14 @@
 """The flags of the commands that touch machines. Each imports its own module only when it runs."""
 
+import os
+import sys
 from collections.abc import Callable
+from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from vpnbench.cli.ending import conclude
 from vpnbench.cli.options import (
     Cost,
     Duration,
@@ -22,16 +24,29 @@ from vpnbench.cli.options import (
     Verbose,
     Vpn,
     Warmup,
+    Workloads,
     Yes,
     option,
 )
+from vpnbench.cli.terminal import show, show_json
+
+if TYPE_CHECKING:
+    from vpnbench.config.measuring import Invocation
+
+
+def _invocation() -> "Invocation":
+    from vpnbench.config.measuring import Invocation
+
+    # start.sh sets this to its own path.
+    script = os.environ.get("_VPNBENCH_START")
+    return Invocation(tuple(sys.argv[1:]), script or "vpnbench", may_install=bool(script))
 
 
 def run(
     context: typer.Context,
     plan: PlanName = None,
     vpn: Vpn = None,
-    workload: Annotated[str | None, option("A,B", "Such as tcp-up, tcp-down, latency, cpu, udp.")] = None,
+    workload: Workloads = None,
     rounds: Annotated[str | None, option("N", "Times to make every trial.")] = None,
     precision: Annotated[
         str | None, option("PERCENT", "Add the rounds that intervals this tight need.")
@@ -59,36 +74,37 @@ def run(
     cost: Cost = None,
     peer_rate: PeerRate = None,
     verbose: Verbose = False,
-) -> None:
+) -> int:
     """Run a benchmark."""
+    from vpnbench.cli.progress import Screen
+    from vpnbench.config.measuring import run_request
+    from vpnbench.operations import run as operation
 
-    def command() -> int:
-        from vpnbench.cli.questions import read_questions
-        from vpnbench.cli.run import run_command
-        from vpnbench.cli.settings import gather
-
-        return run_command(gather(context.params), out, resume, dry_run, yes, read_questions(context.params))
-
-    conclude(command, verbose)
+    request = run_request(context.params, _invocation())
+    if dry_run:
+        print(*operation.preview(request), sep="\n")
+        return 0
+    return int(operation.run(request, Screen()).has_failures)
 
 
 def doctor(
     context: typer.Context,
+    plan: PlanName = None,
+    vpn: Vpn = None,
+    workload: Workloads = None,
+    link: LinkSpec = None,
     testbed: TestbedName = None,
     hub: Hub = None,
     spoke: Spoke = None,
     install: Annotated[bool, typer.Option("--install", help="Install missing packages first.")] = False,
     verbose: Verbose = False,
-) -> None:
-    """Check what can be measured here, and say how to get the rest."""
+) -> int:
+    """Check what a plan can measure here, and say how to get the rest."""
+    from vpnbench.cli.checks import show_checks
+    from vpnbench.config.measuring import doctor_request
+    from vpnbench.operations.doctor import doctor
 
-    def command() -> int:
-        from vpnbench.cli.doctor import doctor_command
-        from vpnbench.cli.settings import gather
-
-        return doctor_command(gather(context.params), install)
-
-    conclude(command, verbose)
+    return 2 if "miss" in show_checks(doctor(doctor_request(context.params, _invocation()), install)) else 0
 
 
 def clean(
@@ -97,16 +113,14 @@ def clean(
     spoke: Spoke = None,
     images: Annotated[bool, typer.Option("--images", help="Remove vpnbench's Docker images too.")] = False,
     verbose: Verbose = False,
-) -> None:
+) -> int:
     """Remove what a killed run left, here and on the machines named, and nothing else."""
+    from vpnbench.config.measuring import clean_request
+    from vpnbench.operations.clean import clean
 
-    def command() -> int:
-        from vpnbench.cli.clean import clean_command
-        from vpnbench.cli.settings import gather
-
-        return clean_command(gather(context.params), images)
-
-    conclude(command, verbose)
+    cleaned = clean(clean_request(context.params), images)
+    print("\n".join(f"Removed {thing}" for thing in cleaned.removed) or "Nothing of vpnbench's was left.")
+    return int(cleaned.failed_steps > 0)
 
 
 def calibrate(
@@ -117,32 +131,43 @@ def calibrate(
     duration: Annotated[str | None, option("S", "Measured seconds of each of its trials.")] = None,
     form: Annotated[str | None, option("FORMAT", "json.", "--format")] = None,
     verbose: Verbose = False,
-) -> None:
+) -> int:
     """Check the instrument on this machine against known truth."""
+    from vpnbench.config.given import chosen
+    from vpnbench.config.measuring import calibrate_request
+    from vpnbench.operations.calibrate import calibrate
+    from vpnbench.procedures.calibration_outcome import calibration_document
 
-    def command() -> int:
-        from vpnbench.cli.calibrate import calibrate_command
-        from vpnbench.cli.settings import gather
-
-        return calibrate_command(gather(context.params), only, form)
-
-    conclude(command, verbose)
+    is_json = chosen("--format", form, "format", ["json"])
+    checks = calibrate(calibrate_request(context.params, _invocation()))
+    if is_json:
+        show_json({"checks": list(map(asdict, checks))})
+    else:
+        show(calibration_document(checks))
+    return int(any(check.outcome == "miss" for check in checks))
 
 
 def ciphers(
+    context: typer.Context,
     folder: Annotated[Path | None, typer.Argument(help="Time them on the files in here.")] = None,
     sizes: Annotated[str | None, option("A,B", "Message sizes. Default: 64,576,1400,16kB,1MB,200MB.")] = None,
     repeats: Annotated[str | None, option("N", "Default: 5.")] = None,
     form: Annotated[str | None, option("FORMAT", "csv, with a row for each timing.", "--format")] = None,
-) -> None:
+) -> int:
     """Time the ciphers on this CPU. `run ciphers` measures them in the VPNs."""
+    from vpnbench.config.ciphers import ciphers_request
+    from vpnbench.config.given import chosen
+    from vpnbench.operations.ciphers import ciphers
+    from vpnbench.procedures.cipher_outcome import timings_document, timings_sheet
+    from vpnbench.report.spreadsheet import write_csv
 
-    def command() -> int:
-        from vpnbench.cli.ciphers import ciphers_command
-
-        return ciphers_command(folder, sizes, repeats, form)
-
-    conclude(command)
+    is_csv, request = chosen("--format", form, "format", ["csv"]), ciphers_request(context.params)
+    timings = ciphers(request)
+    if is_csv:
+        write_csv(timings_sheet(timings), sys.stdout)
+    else:
+        show(timings_document(timings, request.repeats, len(request.files)))
+    return 0
 
 
 def tune(
@@ -164,28 +189,26 @@ def tune(
     yes: Yes = False,
     max_bytes: MaxBytes = None,
     verbose: Verbose = False,
-) -> None:
+) -> int:
     """Search each VPN's settings on a link, and confirm any gain."""
+    from vpnbench.cli.progress import Screen
+    from vpnbench.config.measuring import tune_request
+    from vpnbench.operations.tune import tune
 
-    def command() -> int:
-        from vpnbench.cli.settings import gather
-        from vpnbench.cli.tune import tune_command
-
-        return tune_command(gather(context.params), goal, fix, out, yes)
-
-    conclude(command, verbose)
+    tuned = tune(tune_request(context.params, _invocation()), Screen())
+    show(tuned.outcomes)
+    return int(tuned.has_failures)
 
 
-def stack(action: Annotated[str, typer.Argument(metavar="up|down|status")], verbose: Verbose = False) -> None:
+def stack(action: Annotated[str, typer.Argument(metavar="up|down|status")], verbose: Verbose = False) -> int:
     """Start, stop or show Elasticsearch and Kibana. Their data outlives `down`."""
+    from vpnbench.config.clusters import stack_settings
+    from vpnbench.config.environment import gather
+    from vpnbench.operations.stack import manage_stack
 
-    def command() -> int:
-        from vpnbench.cli.publish import stack_command
-        from vpnbench.cli.settings import gather
-
-        return stack_command(action, gather({}))
-
-    conclude(command, verbose)
+    state = manage_stack(action, stack_settings(gather({})))
+    print(*state.lines, sep="\n")
+    return int(not state.is_as_asked)
 
 
-COMMANDS: tuple[Callable[..., None], ...] = (run, doctor, clean, calibrate, ciphers, tune, stack)
+COMMANDS: tuple[Callable[..., int], ...] = (run, doctor, clean, calibrate, ciphers, tune, stack)

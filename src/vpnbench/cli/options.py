@@ -51,3 +51,4 @@ LinkSpec = Annotated[
 RunFolder = Annotated[Path | None, option("DIR", "The run folder; by default a new one under results/.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask before sending over 10 GB.")]
 MaxBytes = Annotated[str | None, option("SIZE", "Stop before both ends together send this much.")]
+Workloads = Annotated[str | None, option("A,B", "Such as tcp-up, tcp-down, latency, cpu, udp.")]

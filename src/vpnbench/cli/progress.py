@@ -2,17 +2,24 @@
 
 import time
 from collections.abc import Sequence
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from rich.progress import BarColumn, Progress, ProgressColumn, Task, TextColumn
 from rich.text import Text
 
+from vpnbench.cli.terminal import show
 from vpnbench.model.plan import Plan, Workload
 from vpnbench.model.trial import Trial
-from vpnbench.model.units import format_duration
+from vpnbench.model.units import format_duration, significant
+from vpnbench.operations.measuring import Watcher
 from vpnbench.report.console import make_console
 from vpnbench.runner.estimate import estimate, trial_seconds
+from vpnbench.runner.loop import Observer
 from vpnbench.runner.schedule import Visit
+from vpnbench.workloads.catalog import METRICS, headline_of
+
+if TYPE_CHECKING:
+    from vpnbench.analysis.study import Study
 
 
 class _TimeLeft(ProgressColumn):
@@ -20,7 +27,17 @@ class _TimeLeft(ProgressColumn):
         return Text(f"{format_duration(max(task.fields['ends'] - time.monotonic(), 0))} left")
 
 
-class RunProgress:
+class Screen(Watcher):
+    def watching(self, plan: Plan, visits: Sequence[Visit]) -> "_Progress":
+        return _Progress(plan, visits)
+
+    def concluded(self, study: "Study") -> None:
+        from vpnbench.report.document import compose
+
+        show(compose(study, with_statistics=False))
+
+
+class _Progress(Observer):
     def __init__(self, plan: Plan, visits: Sequence[Visit]) -> None:
         self._plan = plan
         self._skipped: set[str] = set()  # Each reason is given once.
@@ -91,13 +108,7 @@ class RunProgress:
 def _result(trial: Trial) -> str:
     if trial.status != "ok":
         return f"{trial.status}: {trial.reason}"
-    figures = (
-        ("throughput_mbps", "{:.1f} Mbit/s"),
-        ("rtt_mean_ms", "RTT {:.2f} ms"),
-        ("packets_per_s", "{:,.0f} packets/s"),
-        ("path_mtu", "{:.0f} bytes"),
-        ("connect_ms", "{:.0f} ms"),
-        ("recover_ms", "{:.0f} ms"),
-        ("lost_packets", "{:.0f} probes lost"),
-    )
-    return ", ".join(form.format(trial.metrics[name]) for name, form in figures if name in trial.metrics)
+    measured = [metric for name, metric in METRICS.items() if name in trial.metrics]
+    figures = [metric.brief.format(trial.metrics[metric.name]) for metric in measured if metric.brief]
+    leads = (metric for metric in measured if metric.name in headline_of(trial.kind).metrics[:1])
+    return ", ".join(figures or (f"{significant(trial.metrics[one.name])} {one.unit}" for one in leads))

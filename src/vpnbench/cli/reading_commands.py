@@ -1,12 +1,12 @@
 """The flags of the commands that read results. Each imports its own module only when it runs."""
 
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from vpnbench.cli.ending import conclude
 from vpnbench.cli.options import (
     Better,
     Cost,
@@ -21,6 +21,7 @@ from vpnbench.cli.options import (
     Where,
     option,
 )
+from vpnbench.cli.terminal import show, show_json
 
 
 def export(
@@ -42,15 +43,13 @@ def export(
     need: Need = None,
     cost: Cost = None,
     peer_rate: PeerRate = None,
-) -> None:
+) -> int:
     """Print the comparison and its tests, or export trials and statistics."""
+    from vpnbench.config.reading import export_request
+    from vpnbench.operations.export import export
 
-    def command() -> int:
-        from vpnbench.cli.export import export_command
-
-        return export_command(sources or [], form, table, out, context.params)
-
-    conclude(command)
+    export(export_request(context.params), sys.stdout)
+    return 0
 
 
 def report(
@@ -70,15 +69,13 @@ def report(
     need: Need = None,
     cost: Cost = None,
     peer_rate: PeerRate = None,
-) -> None:
+) -> int:
     """Write a self-contained HTML report."""
+    from vpnbench.config.reading import report_request
+    from vpnbench.operations.report import report
 
-    def command() -> int:
-        from vpnbench.cli.report import report_command
-
-        return report_command(sources or [], out, charts, context.params)
-
-    conclude(command)
+    print(report(report_request(context.params)))
+    return 0
 
 
 def compare(
@@ -88,21 +85,28 @@ def compare(
     fail_beyond: Annotated[
         str | None, option("PERCENT", "Exit 1 on a sure regression larger than this.")
     ] = None,
+    form: Annotated[str | None, option("FORMAT", "json.", "--format")] = None,
     group: Group = None,
     metric: Metric = None,
     where: Where = None,
     decimal: Decimal = None,
     better: Better = None,
     margin: Margin = None,
-) -> None:
+) -> int:
     """Show what changed between two runs, in results and in environment."""
+    from vpnbench.config.given import chosen
+    from vpnbench.config.reading import compare_request
+    from vpnbench.operations.compare import compare
+    from vpnbench.report.changes import changes_as_data, compose_changes
 
-    def command() -> int:
-        from vpnbench.cli.compare import compare_command
-
-        return compare_command(old, new, fail_beyond, context.params)
-
-    conclude(command)
+    is_json = chosen("--format", form, "format", ["json"])
+    contrast = compare(compare_request(context.params))
+    if is_json:
+        show_json(changes_as_data(contrast))
+    else:
+        show(compose_changes(contrast))
+    contrast.check()
+    return int(bool(contrast.regressions))
 
 
 def publish(
@@ -112,15 +116,14 @@ def publish(
     metric: Metric = None,
     where: Where = None,
     decimal: Decimal = None,
-) -> None:
+) -> int:
     """Send runs or files to Elasticsearch, and import the dashboards."""
+    from vpnbench.config.reading import publish_request
+    from vpnbench.operations.publish import publish
 
-    def command() -> int:
-        from vpnbench.cli.publish import publish_command
-
-        return publish_command(sources or [], context.params)
-
-    conclude(command)
+    published = publish(publish_request(context.params))
+    print(*published.lines, sep="\n")
+    return int(published.lacks_dashboards)
 
 
-COMMANDS: tuple[Callable[..., None], ...] = (export, report, compare, publish)
+COMMANDS: tuple[Callable[..., int], ...] = (export, report, compare, publish)

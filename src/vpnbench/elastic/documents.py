@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 from vpnbench import __version__
 from vpnbench.elastic import mapping
-from vpnbench.model.metrics import METRICS
 from vpnbench.model.run import FORMAT_VERSION
 from vpnbench.model.source import Source
 from vpnbench.model.trial import Trial
+from vpnbench.workloads.catalog import METRICS
 
 if TYPE_CHECKING:
     from vpnbench.analysis.study import Study

@@ -1,6 +1,5 @@
 """Publish a run as it goes, between its timed windows. Whatever Elasticsearch does, the run goes on."""
 
-import logging
 import time
 from collections.abc import Callable
 from functools import partial
@@ -14,13 +13,13 @@ from vpnbench.model.cluster import Cluster
 from vpnbench.model.run import Run
 from vpnbench.model.source import Source
 from vpnbench.store.reader import read_series
+from vpnbench.user import warn
 
 _SET_UP_TIMEOUT_S = 15
 _REQUEST_TIMEOUT_S = 5
 _LONGEST_PAUSE_S = 10
 # A failure is followed by so many times its cost without a try, so failures take under 1% of a run.
 _REST_FACTOR = 100
-_log = logging.getLogger("vpnbench.notes")
 
 
 class LivePublisher:
@@ -47,9 +46,7 @@ class LivePublisher:
         except ElasticError as failure:
             self._next_try = started + _REST_FACTOR * (time.monotonic() - started)
             if not self._is_failing:
-                _log.warning(
-                    "Not publishing for now: %s The run goes on, and keeps every trial.", failure.cause
-                )
+                warn("Not publishing for now: %s The run goes on, and keeps every trial.", failure.cause)
             self._is_failing = True
         else:
             self._is_failing = False

@@ -5,13 +5,13 @@ from typing import Any
 
 from elasticsearch import AuthorizationException, BadRequestError, Elasticsearch
 
-from vpnbench.model.metrics import METRICS
+from vpnbench.workloads.catalog import KEYS, METRICS
 
 RUNS, TRIALS, SAMPLES, HOPS, ANALYSIS = INDICES = tuple(
     f"vpnbench-{name}" for name in ("runs", "trials", "samples", "hops", "analysis")
 )
 METRICBEAT = "vpnbench-metricbeat"
-NUMERIC_PARAMETERS = ("warmup", "duration", "rate_mbps", "streams", "size", "peers", "outage")
+NUMERIC_PARAMETERS = ("rate_mbps", *(name for name, key in KEYS.items() if key.is_number))
 # Above the built-in templates, and Metricbeat's own.
 _PRIORITY = 250
 _SETTINGS = {"number_of_shards": 1, "auto_expand_replicas": "0-1"}

@@ -12,7 +12,7 @@ from vpnbench.elastic.stack import pull
 from vpnbench.errors import RefusalError
 from vpnbench.hosts.docker import Engine, docker
 from vpnbench.model.cluster import Cluster, StackSettings
-from vpnbench.model.site import Site
+from vpnbench.model.machines import Machines
 from vpnbench.testbeds.containers import janitor
 
 _USUAL_SOCKET = "/var/run/docker.sock"
@@ -35,7 +35,9 @@ def shipping(
     # Beats read a variable as a list, a number or a table where it looks like one. JSON keeps it text.
     variables = {f"METRICBEAT_{name}": json.dumps(value) for name, value in values.items()}
     variables |= {"ELASTIC_VERSION": settings.version, "METRICBEAT_CA_FILE": str(cluster.ca_file or "")}
-    engine.compose(Site(), "up", "--detach", "--no-deps", METRICBEAT, variables=variables | _access(engine))
+    engine.compose(
+        Machines(), "up", "--detach", "--no-deps", METRICBEAT, variables=variables | _access(engine)
+    )
     if not (service := running_services().get(METRICBEAT)):
         raise RefusalError("it stopped at once.", "See `docker logs vpnbench-metricbeat-1`.")
     with janitor("", [service.container]):

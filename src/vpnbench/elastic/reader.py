@@ -26,7 +26,7 @@ def open_published(client: Elasticsearch, run_id: str) -> Source:
     try:
         return _source(client, run_id, run)
     except (ValueError, KeyError, TypeError) as fault:
-        raise _not_whole(run_id, f"a document is damaged ({one_line(fault)})") from None
+        raise _not_whole(run_id, f"a document is damaged ({one_line(fault)})") from fault
 
 
 def _source(client: Elasticsearch, run_id: str, run: dict[str, Any]) -> Source:

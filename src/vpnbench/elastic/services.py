@@ -1,8 +1,10 @@
 """The stack's containers, as the engine lists them. It needs no Elasticsearch client."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 
+from vpnbench.errors import RefusalError
 from vpnbench.hosts.docker import LABEL, docker
 
 ELASTICSEARCH, KIBANA, METRICBEAT = "elasticsearch", "kibana", "metricbeat"
@@ -24,3 +26,10 @@ def running_services() -> dict[str, Service]:
         published = re.search(r"127\.0\.0\.1:\d+", ports)
         services[name] = Service(container, status, published and f"http://{published[0]}")
     return services
+
+
+def stack_services() -> dict[str, Service]:
+    """Nothing, where there is no engine."""
+    with suppress(RefusalError, FileNotFoundError):
+        return running_services()
+    return {}

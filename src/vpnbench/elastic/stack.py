@@ -1,6 +1,5 @@
 """Elasticsearch and Kibana under Compose. They outlive a run, so that its dashboards do."""
 
-import logging
 import re
 import time
 from collections.abc import Callable, Mapping
@@ -11,19 +10,19 @@ from pathlib import Path
 from vpnbench.elastic import credentials
 from vpnbench.elastic.client import ElasticError, connect, explained, one_line
 from vpnbench.elastic.kibana import Kibana
-from vpnbench.elastic.services import ELASTICSEARCH, KIBANA, PORTS, Service, running_services
+from vpnbench.elastic.services import ELASTICSEARCH, KIBANA, PORTS, Service, running_services, stack_services
 from vpnbench.errors import RefusalError
 from vpnbench.hosts.docker import BUILD_TIMEOUT_S, LABEL, Engine, docker, require_engine
-from vpnbench.model.cluster import Cluster, StackSettings
-from vpnbench.model.site import Site
+from vpnbench.model.cluster import Cluster, ElasticSettings, StackSettings
+from vpnbench.model.machines import Machines
 from vpnbench.model.units import format_bytes
 from vpnbench.testbeds.containers import is_free_here
 from vpnbench.testbeds.ports import choose_port
+from vpnbench.user import warn
 
 # The three limits of docker-compose.yml, and room for the VPNs.
 NEEDED_BYTES = 4_500_000_000
 _START_TIMEOUT_S = 420
-_log = logging.getLogger("vpnbench.notes")
 
 
 def cluster_of(services: Mapping[str, Service], user: str = "vpnbench") -> Cluster | None:
@@ -33,15 +32,24 @@ def cluster_of(services: Mapping[str, Service], user: str = "vpnbench") -> Clust
     return Cluster((url,), user, password, kibana_url=services[KIBANA].url if KIBANA in services else None)
 
 
+def require_cluster(settings: ElasticSettings) -> Cluster:
+    if cluster := settings.named or cluster_of(stack_services()):
+        return cluster
+    raise RefusalError(
+        "no Elasticsearch is named, and the stack is not running.",
+        "Set ELASTICSEARCH_HOSTS, or run `vpnbench stack up`.",
+    )
+
+
 def pull(engine: Engine, settings: StackSettings, *services: str) -> None:
     have = docker("images", "--format", "{{.Repository}}:{{.Tag}}").split()
     if absent := [name for name in services if f"elastic/{name}:{settings.version}" not in have]:
-        _log.warning(
-            "Pulling Elastic's images, which takes a few minutes the first time: %s", ", ".join(absent)
-        )
+        warn("Pulling Elastic's images, which takes a few minutes the first time: %s", ", ".join(absent))
         try:
             variables = {"ELASTIC_VERSION": settings.version}
-            engine.compose(Site(), "pull", "--quiet", *absent, variables=variables, timeout=BUILD_TIMEOUT_S)
+            engine.compose(
+                Machines(), "pull", "--quiet", *absent, variables=variables, timeout=BUILD_TIMEOUT_S
+            )
         except RefusalError as failure:
             raise RefusalError(
                 f"Elastic's images cannot be had: {failure.cause}.", "Check ELASTIC_VERSION and the network."
@@ -55,7 +63,7 @@ def up(engine: Engine, settings: StackSettings) -> Cluster:
         if not running:
             _check_memory()
         pull(engine, settings, *absent)
-        _log.warning("Starting %s, which takes a minute or two.", " and ".join(map(str.capitalize, absent)))
+        warn("Starting %s, which takes a minute or two.", " and ".join(map(str.capitalize, absent)))
         passwords = (
             credentials.read_passwords() if ELASTICSEARCH in running else credentials.ensure_passwords()
         )
@@ -67,9 +75,9 @@ def up(engine: Engine, settings: StackSettings) -> Cluster:
         for name in absent:
             setting = f"{name.upper()}_PORT"
             variables[setting] = str(
-                choose_port(setting, PORTS[setting], "tcp", Site(ports=settings.ports), is_free)
+                choose_port(setting, PORTS[setting], "tcp", Machines(ports=settings.ports), is_free)
             )
-        engine.compose(Site(), "up", "--detach", "--no-deps", *absent, variables=variables)
+        engine.compose(Machines(), "up", "--detach", "--no-deps", *absent, variables=variables)
     if not (cluster := cluster_of(running_services())):
         raise _stopped(ELASTICSEARCH)
     _await(ELASTICSEARCH, partial(_answers, cluster))
@@ -78,7 +86,7 @@ def up(engine: Engine, settings: StackSettings) -> Cluster:
             raise _stopped(KIBANA)
         _await(KIBANA, Kibana(cluster).is_ready)
     except ElasticError as failure:
-        _log.warning("There are no dashboards: %s", failure.cause)
+        warn("There are no dashboards: %s", failure.cause)
         return replace(cluster, kibana_url=None)
     return cluster
 

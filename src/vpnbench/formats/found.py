@@ -8,7 +8,7 @@ from ipaddress import ip_address
 
 from pydantic import JsonValue
 
-from vpnbench.model.sighting import Sighting
+from vpnbench.model.fingerprint import Fingerprint
 
 CUT_OFF = "the output is cut off before its summary"
 SENDER_ONLY = "sent_mbps"
@@ -38,8 +38,8 @@ class Found:
         self.ports.add((far_port, own_port) if self.is_server else (own_port, far_port))
 
     @property
-    def sighting(self) -> Sighting:
-        return Sighting(
+    def fingerprint(self) -> Fingerprint:
+        return Fingerprint(
             identity=self.identity,
             is_server=self.is_server,
             cookie=self.cookie,

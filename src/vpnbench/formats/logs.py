@@ -8,7 +8,7 @@ from typing import Any
 from vpnbench.errors import RefusalError
 from vpnbench.formats import iperf3_json, iperf3_text, mtr_report, ping
 from vpnbench.formats.found import CUT_OFF, Found
-from vpnbench.model.sighting import repeats
+from vpnbench.model.fingerprint import repeats
 
 DEEPEST_NESTING = 100
 MOST_BROKEN_DOCUMENTS = 1000
@@ -25,7 +25,7 @@ _DAMAGE = (AttributeError, LookupError, TypeError, ValueError, OverflowError, OS
 def read_log(text: str, name: str) -> list[Found]:
     """Give them in the order of the file, each once."""
     runs = sorted(_Scanner(name).scan(text, 0), key=lambda found: found.line)
-    repeated = repeats([found.sighting for found in runs])
+    repeated = repeats([found.fingerprint for found in runs])
     return [found for index, found in enumerate(runs) if index not in repeated]
 
 

@@ -1,14 +1,13 @@
 """A table of somebody's trials, a row each."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from vpnbench.errors import RefusalError, unknown
 from vpnbench.formats.grid import Cell, Grid
 from vpnbench.formats.numbers import MISSING, AmbiguousError, decimal_mark, looks_numeric, read_number
-from vpnbench.model.metrics import METRICS
-from vpnbench.model.plan import OPTIONS
+from vpnbench.model.metrics import Metric
 from vpnbench.model.selection import Selection, column_key, matches
 from vpnbench.model.units import plain_number, unit_factor
 
@@ -34,12 +33,20 @@ class Row:
     metrics: dict[str, float]
 
 
-def read_table(grids: Sequence[Grid], selection: Selection, name: str | None) -> list[Row]:
+@dataclass(frozen=True)
+class OurColumns:
+    metrics: Mapping[str, Metric]
+    options: Sequence[str]  # They say how a trial was made, and are no results.
+
+
+def read_table(grids: Sequence[Grid], selection: Selection, name: str | None, ours: OurColumns) -> list[Row]:
     """`name` is the group of every row, where the user gave the file one."""
     wanted = {
         column_key(column) for column in (selection.group, *selection.metrics, *selection.where) if column
     }
-    tables = [_Table(grid, header) for grid in grids if (header := _find_header(grid, wanted)) is not None]
+    tables = [
+        _Table(grid, header, ours) for grid in grids if (header := _find_header(grid, wanted)) is not None
+    ]
     fitting = [table for table in tables if wanted <= table.columns.keys()] or tables[:1]
     fitting = [table for table in fitting if table.grid.name.endswith(", sheet Trials")] or fitting
     if len(fitting) > 1:
@@ -75,14 +82,14 @@ def _text(cell: Cell) -> str:
 
 
 class _Table:
-    def __init__(self, grid: Grid, header: int) -> None:
-        self.grid = grid
+    def __init__(self, grid: Grid, header: int, ours: OurColumns) -> None:
+        self.grid, self._metrics = grid, ours.metrics
         self._header_line, cells = grid.rows[header]
         self._names = [_text(cell) for cell in cells]
         self._keys = [column_key(name) for name in self._names]
         self.columns = {key: index for index, key in enumerate(self._keys) if key}
         # Only in vpnbench's own tables: in another, a column of such a name may be anything.
-        self._options = OPTIONS if "trial_id" in self.columns else ()
+        self._options = ours.options if "trial_id" in self.columns else ()
         self._rows = [(line, row) for line, row in grid.rows[header + 1 :] if self._is_data(row)]
 
     def _is_data(self, row: list[Cell]) -> bool:
@@ -136,7 +143,7 @@ class _Table:
     def _metric(self, index: int, rows: _Rows, mark: str | None) -> tuple[str, list[float | None]]:
         """A unit in the cells converts one of vpnbench's metrics, and joins the name of any other."""
         numbers, unit = self._numbers(index, rows, mark)
-        if not (metric := METRICS.get(self._keys[index])):
+        if not (metric := self._metrics.get(self._keys[index])):
             return self._names[index] + (f" ({unit})" if unit else ""), numbers
         if (factor := unit_factor(unit, metric.unit) if unit else 1) is None:
             raise self._refusal(

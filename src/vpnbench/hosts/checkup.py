@@ -1,6 +1,6 @@
 """What `doctor` reports about any node."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -9,6 +9,7 @@ from vpnbench.hosts.network import can_open_tun
 from vpnbench.hosts.packages import System
 from vpnbench.hosts.tools import Tool, names
 from vpnbench.model.run import HostFacts
+from vpnbench.model.units import version_numbers
 from vpnbench.nodes.node import Node
 
 State = Literal["ok", "note", "miss"]
@@ -17,7 +18,6 @@ _EXPOSING = (
     "Proxmox: `qm set VMID --cpu host`. CloudStack: guest.cpu.mode=host-passthrough in agent.properties. "
     "`vpnbench ciphers` measures the cost, and `vpnbench compare` shows runs before and after."
 )
-_OLDEST = {"iperf3": (3, 6), "mtr": (0, 92), "openvpn": (2, 5), "charon": (5, 8)}
 
 
 @dataclass(frozen=True)
@@ -43,17 +43,22 @@ def check_tun(node: Node) -> Check:
     return Check("note", "tun", "/dev/net/tun does not open, so no userspace data plane can run", remedy)
 
 
-def check_machine(facts: HostFacts) -> Iterator[Check]:
+def check_machine(facts: HostFacts, tools: Iterable[Tool], ciphers: Mapping[str, str]) -> Iterator[Check]:
+    """`ciphers` has the cipher of each VPN, by the VPN's name in a sentence."""
     yield Check("ok", "system", f"{facts.system}, Linux {facts.kernel}, cgroup v{facts.cgroup_version}")
     yield Check("ok", "hypervisor", facts.hypervisor or "none")
     yield Check("ok", "CPU", f"{facts.cores} cores, {facts.cpu_model or facts.architecture}")
     if facts.is_burstable:
         finding = f"{facts.instance_type} is burstable, and slows down when its credit runs out"
         yield Check("note", "instance", finding, "Use a type with dedicated CPU for long runs.")
+    with_aes = " and ".join(vpn for vpn, cipher in ciphers.items() if cipher.startswith("AES")) or "AES"
+    others = (
+        " and ".join(vpn for vpn, cipher in ciphers.items() if not cipher.startswith("AES")) or "ChaCha20"
+    )
     remedy = _EXPOSING if facts.hypervisor else "Enable them in the firmware, if the CPU has them."
     for subject, flags, essential, cost in (
-        ("AES flags", AES_FLAGS, {"aes"}, "OpenVPN and IPsec will be several times slower"),
-        ("vector flags", VECTOR_FLAGS, {"avx2", "asimd", "neon"}, "WireGuard will be slower"),
+        ("AES flags", AES_FLAGS, {"aes"}, f"{with_aes} will be several times slower"),
+        ("vector flags", VECTOR_FLAGS, {"avx2", "asimd", "neon"}, f"{others} will be slower"),
     ):
         present = [flag for flag in flags if flag in facts.cpu_flags]
         if essential.intersection(present):
@@ -61,6 +66,11 @@ def check_machine(facts: HostFacts) -> Iterator[Check]:
         else:
             yield Check("note", subject, f"{' '.join(present) or 'none'}: {cost}", remedy)
     yield Check("ok", "versions", ", ".join(f"{name} {version}" for name, version in facts.versions.items()))
-    for name, oldest in _OLDEST.items():
-        if (version := facts.versions.get(name)) and tuple(map(int, version.split("."))) < oldest:
-            yield Check("miss", name, f"{version} is too old", f"Install {oldest[0]}.{oldest[1]} or later.")
+    for tool in tools:
+        if (
+            tool.oldest
+            and (version := facts.versions.get(tool.name))
+            and version_numbers(version) < tool.oldest
+        ):
+            remedy = f"Install {tool.oldest[0]}.{tool.oldest[1]} or later."
+            yield Check("miss", tool.name, f"{version} is too old", remedy)

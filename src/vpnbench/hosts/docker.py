@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from vpnbench.assets import ASSETS, vpn_folders
 from vpnbench.errors import RefusalError
-from vpnbench.model.site import Site
+from vpnbench.model.machines import Machines
 from vpnbench.nodes.node import echo
 
 LABEL = "vpnbench"
@@ -22,21 +22,21 @@ _PROBE_TIMEOUT_S = 60
 _DESKTOPS = re.compile(r"Docker Desktop|OrbStack|Rancher Desktop|colima", re.IGNORECASE)
 
 
-def image_tag(site: Site) -> str:
+def image_tag(machines: Machines) -> str:
     """It changes with the Dockerfiles and their base, so an image that exists is the right one."""
     recipes = b"".join(path.read_bytes() for path in sorted(ASSETS.glob("*/Dockerfile")))
-    return hashlib.sha256(site.base_image.encode() + recipes).hexdigest()[:12]
+    return hashlib.sha256(machines.base_image.encode() + recipes).hexdigest()[:12]
 
 
-def image_name(vpn: str, site: Site) -> str:
-    return f"vpnbench-{vpn}:{image_tag(site)}"
+def image_name(vpn: str, machines: Machines) -> str:
+    return f"vpnbench-{vpn}:{image_tag(machines)}"
 
 
 def docker(*arguments: str, timeout: float = _COMMAND_TIMEOUT_S) -> str:
     return _run(["docker", *arguments], {}, timeout)
 
 
-def _added_services() -> str:
+def _added_services(published: Mapping[str, Sequence[str]]) -> str:
     """A Compose file for the VPNs that docker-compose.yml does not list, if there are any."""
     listed = (ASSETS / "docker-compose.yml").read_text()
     services: dict[str, object] = {}
@@ -51,9 +51,9 @@ def _added_services() -> str:
             "network": "${VPNBENCH_BUILD_NETWORK}",
             "args": {"BASE_IMAGE": "${VPNBENCH_BASE_IMAGE}"},
         }
-        port = f"${{PUBLISH_ON:-127.0.0.1}}:${{{vpn.upper()}_PORT:-1}}:${{{vpn.upper()}_LISTEN_PORT:-1}}/udp"
+        ports = published.get(vpn, [])
         services |= {
-            f"{vpn}-node": {**like["vpn"], **own, "build": build, "networks": ["vpn-net"], "ports": [port]},
+            f"{vpn}-node": {**like["vpn"], **own, "build": build, "networks": ["vpn-net"], "ports": ports},
             f"{vpn}-tools": {
                 **like["tools"],
                 **dict.fromkeys(("network_mode", "pid"), f"service:{vpn}-node"),
@@ -97,11 +97,13 @@ class Engine:
 
     def compose(
         self,
-        site: Site,
+        machines: Machines,
         *arguments: str,
         variables: Mapping[str, str] = {},
+        published: Mapping[str, Sequence[str]] = {},
         timeout: float = _COMMAND_TIMEOUT_S,
     ) -> str:
+        """`published` has each VPN's ports, for those that the Compose file does not list."""
         # vpnbench has read .env already, and the user's COMPOSE_* settings are for their own projects.
         project = (
             "--project-name",
@@ -112,27 +114,28 @@ class Engine:
             os.devnull,
         )
         images = {
-            "VPNBENCH_IMAGE_TAG": image_tag(site),
-            "VPNBENCH_BASE_IMAGE": site.base_image,
-            "VPNBENCH_BUILD_NETWORK": site.build_network,
+            "VPNBENCH_IMAGE_TAG": image_tag(machines),
+            "VPNBENCH_BASE_IMAGE": machines.base_image,
+            "VPNBENCH_BUILD_NETWORK": machines.build_network,
         }
-        added = _added_services()
+        added = _added_services(published)
         files = ("--file", "-") if added else ()
         return _run(
             [*self.compose_command, *project, *files, *arguments], {**images, **variables}, timeout, added
         )
 
-    def missing_images(self, vpns: Sequence[str], site: Site) -> list[str]:
+    def missing_images(self, vpns: Sequence[str], machines: Machines) -> list[str]:
         have = docker("images", "--filter", f"label={LABEL}", "--format", "{{.Repository}}:{{.Tag}}").split()
-        return [vpn for vpn in vpns if image_name(vpn, site) not in have]
+        return [vpn for vpn in vpns if image_name(vpn, machines) not in have]
 
-    def build(self, vpns: Sequence[str], site: Site) -> None:
+    def build(self, vpns: Sequence[str], machines: Machines) -> None:
         try:
-            self.compose(site, "build", *(f"{vpn}-node" for vpn in vpns), timeout=BUILD_TIMEOUT_S)
+            self.compose(machines, "build", *(f"{vpn}-node" for vpn in vpns), timeout=BUILD_TIMEOUT_S)
         except RefusalError as failure:
             raise RefusalError(
                 f"the images cannot be built: {failure.cause}",
-                f"The engine must reach {site.base_image} and Debian's packages; see VPNBENCH_BASE_IMAGE.",
+                f"The engine must reach {machines.base_image} and Debian's packages; "
+                "see VPNBENCH_BASE_IMAGE.",
             ) from None
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import astuple, dataclass
 
+from vpnbench.errors import reading_output_of
 from vpnbench.nodes.node import Node
 
 _FILES = ("/proc/net/snmp", "/proc/net/snmp6", "/proc/net/dev")
@@ -21,6 +22,7 @@ class Netstat:
         )
 
 
+@reading_output_of("/proc/net")
 def read_netstat(node: Node, link_interface: str, tunnel_interface: str | None) -> Netstat:
     counts: dict[str, int] = {}
     rows: dict[str, list[str]] = {}

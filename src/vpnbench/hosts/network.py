@@ -5,7 +5,16 @@ import secrets
 from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv4Interface
 
+from vpnbench.errors import reading_output_of
 from vpnbench.nodes.node import Node
+
+# Another network namespace may have an interface of the same name.
+_TUN_HOLDERS = """
+for process in /proc/[0-9]*; do
+    [ "$process/ns/net" -ef /proc/self/ns/net ] || continue
+    grep -qrsxF -- "$0" "$process/fdinfo" && echo "${process##*/}"
+done
+"""
 
 
 @dataclass(frozen=True)
@@ -29,6 +38,7 @@ def new_interface_name() -> str:
     return f"vpnb{secrets.token_hex(3)}"
 
 
+@reading_output_of("ip")
 def describe_interface(node: Node, name: str) -> Interface:
     link = json.loads(node.run("ip", "-d", "-j", "link", "show", "dev", name))[0]
     return Interface(link.get("linkinfo", {}).get("info_kind", ""), link["mtu"])
@@ -64,18 +74,21 @@ class Route:
     gateway: str | None
 
 
+@reading_output_of("ip")
 def route_to(node: Node, address: str) -> Route:
     """Ask the routing table; nothing is sent."""
     route = json.loads(node.run("ip", "-j", "route", "get", address))[0]
     return Route(route["dev"], route.get("prefsrc", ""), route.get("gateway"))
 
 
+@reading_output_of("ip")
 def default_route(node: Node) -> Route | None:
     routes = json.loads(node.run("ip", "-4", "-j", "route", "show", "default"))
     hops = [hop for route in routes for hop in route.get("nexthops", [route]) if "dev" in hop]
     return Route(hops[0]["dev"], "", hops[0].get("gateway")) if hops else None
 
 
+@reading_output_of("ip")
 def addresses(node: Node, *interface: str) -> list[IPv4Interface]:
     links = json.loads(node.run("ip", "-4", "-j", "address", "show", *interface))
     return [
@@ -91,6 +104,7 @@ def resolve(node: Node, name: str) -> str | None:
         return next(iter(node.attempt("getent", "ahostsv4", name).output.split()), None)
 
 
+@reading_output_of("/proc/net/snmp")
 def snmp_counter(node: Node, protocol: str, name: str) -> int:
     names, values = (
         line.split() for line in node.read("/proc/net/snmp").splitlines() if line.startswith(f"{protocol}:")
@@ -98,6 +112,19 @@ def snmp_counter(node: Node, protocol: str, name: str) -> int:
     return int(values[names.index(name)])
 
 
+@reading_output_of("ip")
 def interface_counters(node: Node, interface: str) -> Counters:
     counts = json.loads(node.run("ip", "-s", "-j", "link", "show", "dev", interface))[0]["stats64"]
     return Counters(counts["tx"]["bytes"], counts["rx"]["bytes"])
+
+
+@reading_output_of("ip")
+def interface_with(node: Node, address: str) -> str | None:
+    links = json.loads(node.run("ip", "-j", "address", "show", "to", address))
+    return next((link["ifname"] for link in links if "ifname" in link), None)
+
+
+def tun_holder(node: Node, interface: str) -> int | None:
+    """The process that moves a tun interface's packets: the kernel names the interface among its files."""
+    found = node.attempt("sh", "-c", _TUN_HOLDERS, f"iff:\t{interface}").output.split()
+    return int(found[0]) if found else None

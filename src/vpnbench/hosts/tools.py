@@ -23,6 +23,7 @@ class Tool:
     version_flag: str | None = "--version"
     only_for: str | None = None  # The one data plane that needs it.
     disturbs: str | None = None  # The pid file of a daemon that installing it would change.
+    oldest: tuple[int, int] | None = None  # The first version that will do.
 
     def path(self, locate: Locator) -> str | None:
         return next(filter(None, map(locate, self.places or (self.name,))), None)
@@ -37,14 +38,15 @@ class Tool:
 
 
 COMMON_TOOLS = (
-    Tool("iperf3", "iperf3", "iperf3"),
-    Tool("mtr", "mtr-tiny", "mtr"),
+    Tool("iperf3", "iperf3", "iperf3", oldest=(3, 6)),
+    Tool("mtr", "mtr-tiny", "mtr", oldest=(0, 92)),
     Tool("ping", "iputils-ping", "iputils", version_flag="-V"),
     Tool("tcpdump", "tcpdump", "tcpdump"),
     Tool("ethtool", "ethtool", "ethtool"),
     Tool("ip", "iproute2", "iproute", version_flag=None),
     Tool("ss", "iproute2", "iproute", version_flag=None),
     Tool("setsid", "util-linux", "util-linux", version_flag=None),
+    Tool("flock", "util-linux", "util-linux", version_flag=None),
     Tool("getconf", "libc-bin", "glibc-common", version_flag=None),
 )
 LINK_TOOLS = (

@@ -1,19 +1,15 @@
-"""The base classes of what users write and of what runs store."""
+"""The base classes of what runs store."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import Any
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, model_validator
-
-from vpnbench.errors import unknown
-
-_LONGEST_NAME = 80
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 
 class Spec(BaseModel):
-    """Part of a plan. A key that it does not know is a mistake."""
+    """Part of a plan. It holds to no rules, so that any stored plan opens: `config` checks users' input."""
 
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(frozen=True)
 
     @classmethod
     def from_text(cls, text: str) -> Mapping[str, Any]:
@@ -30,27 +26,31 @@ class Spec(BaseModel):
     def _expand(cls, given: Any) -> Any:
         if isinstance(given, str):
             given = cls.from_text(given)
-        if not isinstance(given, Mapping):
-            return given
-        for key in given:
-            if key not in cls.model_fields:
-                raise ValueError(unknown("key", key, cls.model_fields))
-        return cls.with_defaults(given)
+        return cls.with_defaults(given) if isinstance(given, Mapping) else given
+
+
+class OpenSpec(Spec):
+    """It also has the keys that its VPN or its workload declares. A key that is null is not set."""
+
+    model_config = ConfigDict(extra="allow")
+
+    def get(self, key: str) -> Any:
+        return (self.model_extra or {}).get(key)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, type(self)) and self._set_keys() == other._set_keys()
+
+    def __hash__(self) -> int:
+        return hash(str(self.__dict__))
+
+    def _set_keys(self) -> dict[str, Any]:
+        return {key: value for key, value in self if value is not None}
 
 
 class Record(BaseModel):
-    """Something that a run observed."""
+    """Something that a run observed. An alias is a field's name in the stored format."""
 
-    model_config = ConfigDict(allow_inf_nan=False)
-
-
-def _check_name(name: str) -> str:
-    if not name.strip() or not name.isprintable() or len(name) > _LONGEST_NAME:
-        raise ValueError(f"a name is 1 to {_LONGEST_NAME} printable characters, not {name!r}")
-    return name
-
-
-Name = Annotated[str, AfterValidator(_check_name)]
+    model_config = ConfigDict(allow_inf_nan=False, validate_by_name=True, serialize_by_alias=True)
 
 
 def explain(error: ValidationError) -> tuple[tuple[str | int, ...], str]:
@@ -61,6 +61,4 @@ def explain(error: ValidationError) -> tuple[tuple[str | int, ...], str]:
         return fault["loc"], cause.removeprefix("Value error, ")
     if fault["type"] == "missing":
         return fault["loc"], "this key is required"
-    if fault["type"] == "tuple_type":
-        cause = "Input should be a list in [brackets]"
     return fault["loc"], f"{cause.replace('Input should', 'should')}, not {fault['input']!r}"

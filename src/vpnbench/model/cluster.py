@@ -21,3 +21,10 @@ class Cluster:
 class StackSettings:
     version: str = DEFAULT_ELASTIC_VERSION
     ports: dict[str, int] = field(default_factory=dict)  # Those that the user chose, by setting name.
+
+
+@dataclass(frozen=True)
+class ElasticSettings:
+    named: Cluster | None  # With none, the stack's is used.
+    stack: StackSettings
+    wants_stack: bool | None  # None leaves it to the plan.

@@ -1,17 +1,13 @@
 """The path under the tunnel, and what is put on it."""
 
 from collections.abc import Mapping
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
-from pydantic import Field, model_validator
-
-from vpnbench.model.base import Name, Spec
+from vpnbench.model.base import Spec
 from vpnbench.model.units import parse_milliseconds, parse_percent, parse_rate
 
 UNSHAPED = "unshaped"
 ETHERNET_MTU = 1500
-_RATE_RANGE_BPS = (100e3, 100e9)
-_LONGEST_DELAY_MS = 1000
 IPV6_LEAST_MTU = 1280
 # Typical of their kind, and no measurement of any one network.
 NAMED_LINKS: dict[str, dict[str, str]] = {
@@ -27,14 +23,14 @@ IpVersion = Literal["ipv4", "ipv6"]
 class Link(Spec):
     """Rate, delay and loss apply in each direction. They are kept as typed, with their units."""
 
-    name: Name
-    rate: str | None = Field(default=None, coerce_numbers_to_str=True)
-    delay: str | None = Field(default=None, coerce_numbers_to_str=True)
-    jitter: str | None = Field(default=None, coerce_numbers_to_str=True)
-    loss: str | None = Field(default=None, coerce_numbers_to_str=True)
-    reorder: str | None = Field(default=None, coerce_numbers_to_str=True)
-    mtu: int | None = Field(default=None, ge=576, le=9000)
-    outer: IpVersion | None = None
+    name: str
+    rate: str | None = None
+    delay: str | None = None
+    jitter: str | None = None
+    loss: str | None = None
+    reorder: str | None = None
+    mtu: int | None = None
+    outer: str | None = None
 
     @classmethod
     def from_text(cls, text: str) -> Mapping[str, Any]:
@@ -59,34 +55,6 @@ class Link(Spec):
     def with_defaults(cls, fields: Mapping[str, Any]) -> Mapping[str, Any]:
         given = [f"{key}={fields[key]}" for key in cls.model_fields if fields.get(key) is not None]
         return {"name": ",".join(given) or UNSHAPED, **fields}
-
-    @model_validator(mode="after")
-    def _check_quantities(self) -> Self:
-        for key, parse in (
-            ("rate", parse_rate),
-            ("delay", parse_milliseconds),
-            ("jitter", parse_milliseconds),
-            ("loss", parse_percent),
-            ("reorder", parse_percent),
-        ):
-            try:
-                if getattr(self, key) is not None:
-                    parse(getattr(self, key))
-            except ValueError as error:
-                raise ValueError(f"{key}: {error}") from None
-        if self.rate_bps is not None and not _RATE_RANGE_BPS[0] <= self.rate_bps <= _RATE_RANGE_BPS[1]:
-            raise ValueError(f"rate: {self.rate} is outside 100kbit to 100gbit")
-        if self.delay_ms > _LONGEST_DELAY_MS:
-            raise ValueError(f"delay: {self.delay} is over {_LONGEST_DELAY_MS}ms each way")
-        if self.jitter_ms > self.delay_ms:
-            raise ValueError(f"jitter: {self.jitter} needs a delay at least as long")
-        if self.loss_pct >= 100:
-            raise ValueError(f"loss: {self.loss} would let nothing through; give less than 100%")
-        if self.reorder_pct and (self.reorder_pct > 100 or not self.delay_ms):
-            raise ValueError(f"reorder: {self.reorder} needs a delay to overtake, and is at most 100%")
-        if self.is_ipv6 and (self.mtu or ETHERNET_MTU) < IPV6_LEAST_MTU:
-            raise ValueError(f"mtu: IPv6 needs at least {IPV6_LEAST_MTU}")
-        return self
 
     @property
     def reorder_pct(self) -> float:

@@ -71,10 +71,10 @@ class Pilot(Record):
 
 
 class Precision(Record):
-    """`--precision`: the plan's rounds are a pilot, and then grow to what it shows to be needed."""
+    """`--precision`: the plan's rounds are a first stage, and then grow to what that shows to be needed."""
 
     share: float
-    pilot_rounds: int
+    first_stage_rounds: int = Field(alias="pilot_rounds")
     budget_s: float
     needed_rounds: int | None = None
 
@@ -88,8 +88,8 @@ class RunInfo(Record):
     finished: datetime | None = None
     command: list[str]
     testbed: str
-    site_name: str = ""
-    site: dict[str, str] = Field(default_factory=dict)  # The settings that name and reach the machines.
+    site_name: str = ""  # Tells this place's runs from others' in Elasticsearch.
+    machines: dict[str, str] = Field(default_factory=dict, alias="site")  # The settings that reach them.
     conditions: dict[Condition, str] = Field(default_factory=dict)
     plan: Plan
     precision: Precision | None = None

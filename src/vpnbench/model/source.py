@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from vpnbench.model.fingerprint import Fingerprint
 from vpnbench.model.run import RunInfo
-from vpnbench.model.sighting import Sighting
 from vpnbench.model.trial import Sample, Trial
 
 TABLE = "table"  # The workload of rows that name none.
@@ -23,7 +23,7 @@ class Source:
     is_table: bool = False
     is_named: bool = True  # Whether its targets have names, and not just addresses.
     published: tuple[str, datetime] | None = None  # Its id and time, if it comes from Elasticsearch.
-    sightings: dict[str, Sighting] = field(default_factory=dict)  # By trial id, for a tool's output.
+    fingerprints: dict[str, Fingerprint] = field(default_factory=dict)  # By trial id, for a tool's output.
 
 
 def series_readers(sources: Iterable[Source]) -> dict[str, Callable[[Trial], Iterable[Sample]]]:

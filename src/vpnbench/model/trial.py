@@ -6,16 +6,19 @@ from typing import Literal
 from pydantic import Field, JsonValue
 
 from vpnbench.model.base import Record
-from vpnbench.model.plan import DIRECT, IPIP6, DataPlane
+from vpnbench.model.plan import DIRECT, DataPlane
 
 # Keys of a trial's details.
 ENDS_AT_ROUTER = "mtr_ends_at_router"
 PATH_RTT = "path_rtt_s"
 CPU_BASELINE = "cpu_baseline"
-PILOT_ROUNDS = "pilot_rounds"
+IGNORED_SETTINGS = "ignored_settings"  # For each, the nodes at which it had no effect.
+FIRST_STAGE_ROUNDS = "pilot_rounds"
 RECONNECTS = "reconnects"  # Also in a trial that failed for it, and so has no metrics.
 SENDER_LIMITED = "sender_limited"
 TUNNEL_AGE = "tunnel_age_s"
+
+ENCRYPTED = "encrypted"  # A key of its settings, there only where it is false.
 
 Status = Literal["ok", "failed", "skipped"]
 
@@ -78,11 +81,6 @@ class Trial(Record):
     @property
     def is_direct(self) -> bool:
         return self.vpn == DIRECT
-
-    @property
-    def is_reference(self) -> bool:
-        """It encrypts nothing, so it is no contender."""
-        return self.vpn in (DIRECT, IPIP6)
 
     def observed(self, fact: str) -> str:
         """One fact of the ends: once where they agree, else `hub/spoke`."""

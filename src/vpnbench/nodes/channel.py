@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from importlib.resources import files
 
 from vpnbench.errors import RefusalError
+from vpnbench.user import warn
 
 LEASE_S = 15
 _HEARTBEAT_S = 2
@@ -99,6 +100,10 @@ class Channel:
         except subprocess.TimeoutExpired:
             with suppress(PermissionError):
                 self._process.kill()
+        if self._has_opened and self._streams.get_map():
+            for key, _ in self._streams.select(0):
+                key.data.extend(os.read(key.fd, 1 << 16))
+            warn_of_failed_undoing(self._name, self._complaints.decode(errors="replace"))
         self._streams.close()
         for stream in (self._process.stdout, self._process.stderr):
             if stream:
@@ -132,6 +137,14 @@ class Channel:
         parts = [part.decode(errors="replace") for part in (self._received[: match.start()], *match.groups())]
         del self._received[: match.end()]
         return parts
+
+
+def warn_of_failed_undoing(node: str, said: str) -> int:
+    """Give how many steps the node says have failed."""
+    failures = re.findall(r"^not undone: (?:timeout \d+ )?(.*?)[: ]*$", said, re.MULTILINE)
+    for failure in failures:
+        warn("Warning: a clean-up step failed on the %s, so something may be left there: %s", node, failure)
+    return len(failures)
 
 
 def _keeper_script(folder: str) -> str:

@@ -23,9 +23,11 @@ watch_lease() {
 
 leave() {
     trap '' HUP INT TERM PIPE
-    exec >/dev/null 2>&1 3>&-
+    exec 5>&2 >/dev/null 2>&1 3>&-
     kill "$worker" "$watcher"
-    release
+    # All at once and at the end, since a dead connection could hold the writing up.
+    failures=$(release 5>&-)
+    [ -z "$failures" ] || printf '%s\n' "$failures" >&5
 }
 
 keep() {

@@ -69,17 +69,24 @@ stop() {
         case $naps in
         0) is_running "$dir/jobs/$1.pid" && kill -s TERM -- "-$pid" ;;
         200) is_running "$dir/jobs/$1.pid" && kill -s KILL -- "-$pid" ;;
-        300) return 1 ;;
+        300) echo "process $pid will not die" >&2 && return 1 ;;
         esac
         naps=$((naps + 1))
         sleep 0.01
     done
 }
 
-# undo ENTRY: carry out one entry of the journal, and strike it.
+# An entry is written before its thing is made, and some things go with their daemon.
+was_gone() {
+    ! grep -qx '# always' "$dir/undo/$1" &&
+        grep -qiE 'cannot find|no such|address not found|does not exist|cannot assign|not supported' "$dir/said"
+}
+
+# undo ENTRY: carry out one entry of the journal, and strike it. It prints a line if that failed.
 undo() {
     # shellcheck source=/dev/null
-    [ -e "$dir/undo/$1" ] && (. "$dir/undo/$1")
+    [ ! -e "$dir/undo/$1" ] || (. "$dir/undo/$1" || { echo "(status $?)" && false; }) >"$dir/said" 2>&1 ||
+        was_gone "$1" || echo "not undone: $(head -n 1 "$dir/undo/$1"): $(tail -n 3 "$dir/said" | tr '\n' ' ')"
     rm -f "$dir/undo/$1" "$dir/jobs/$1".*
 }
 

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Sequence
 from typing import Literal
 
+from vpnbench import user
 from vpnbench.errors import RefusalError
 from vpnbench.nodes.channel import NodeLostError
 from vpnbench.nodes.node import SEARCH_PATH, Node
@@ -44,9 +45,9 @@ def obtain_sudo(reason: str) -> bool:
         return False
     if _succeeds(["sudo", "-n", "true"]):
         return True
-    if not sys.stdin.isatty():
+    if not user.is_present():
         return False
-    print(reason, file=sys.stderr)
+    user.tell(reason)
     return subprocess.run(["sudo", "-v"], check=False).returncode == 0
 
 

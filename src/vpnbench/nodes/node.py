@@ -15,7 +15,7 @@ from functools import cached_property
 from typing import Self
 
 from vpnbench.errors import TrialError
-from vpnbench.nodes.channel import Channel, Reply
+from vpnbench.nodes.channel import Channel, Reply, warn_of_failed_undoing
 
 COMMAND_TIMEOUT_S = 15.0
 FOLDER_PREFIX = "/run/vpnbench-"
@@ -33,7 +33,7 @@ class CommandError(TrialError):
 
 def echo(where: str, argv: Sequence[str], ending: str = "") -> None:
     """Show a command under -v, so that a user can repeat it by hand."""
-    _log.info("[%s] %s%s", where, shlex.join(argv), ending)
+    _log.debug("[%s] %s%s", where, shlex.join(argv), ending)
 
 
 def wait_until(is_ready: Callable[[], object], timeout: float) -> bool:
@@ -124,13 +124,11 @@ class Node:
         return self.call("command", "-v", name).output.strip() or None
 
     @contextmanager
-    def undoing(self, *argv: str | int, timeout: int = 5) -> Iterator[None]:
+    def undoing(self, *argv: str | int, timeout: int = 5, may_be_gone: bool = True) -> Iterator[None]:
         """Run a command at the end of the block, or when the lease ends. Enter before making the thing."""
-        entry = next(self._entries)
-        words = [str(word) for word in argv]
-        self.write(
-            f"undo/{entry}", f"timeout {timeout} {shlex.join([*self.entering, *words])} >/dev/null 2>&1\n"
-        )
+        entry, words = next(self._entries), [str(word) for word in argv]
+        command = shlex.join(["timeout", str(timeout), *self.entering, *words])
+        self.write(f"undo/{entry}", f"{command}\n" if may_be_gone else f"{command}\n# always\n")
         try:
             yield
         finally:
@@ -140,7 +138,7 @@ class Node:
     def undo(self, entry: str) -> None:
         # Where the channel is gone, the keeper does this by itself.
         if self.channel.usable:
-            self.call("undo", entry)
+            warn_of_failed_undoing(self.name, self.call("undo", entry).output)
 
     @property
     def network_pid(self) -> int:

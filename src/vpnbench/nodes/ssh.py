@@ -5,14 +5,14 @@ import secrets
 import shlex
 import shutil
 import subprocess
-import sys
 import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Self
 
+from vpnbench import user
 from vpnbench.errors import RefusalError
-from vpnbench.model.site import Site, SshDestination
+from vpnbench.model.machines import Machines, SshDestination
 from vpnbench.nodes.channel import NodeLostError
 from vpnbench.nodes.node import Node, echo
 
@@ -64,19 +64,19 @@ _CAUSES = (
 
 
 class SshConnection:
-    def __init__(self, role: str, destination: str, site: Site) -> None:
+    def __init__(self, role: str, destination: str, machines: Machines) -> None:
         self._who = f"the {role}, {destination}"
         self.destination = SshDestination.parse(destination)
         self._socket = f"/tmp/vpnbench-{secrets.token_hex(8)}.ssh"
-        port = self.destination.port or site.ssh_port
-        given = {"-F": site.ssh_config, "-i": site.ssh_key, "-l": self.destination.user, "-p": port}
+        port = self.destination.port or machines.ssh_port
+        given = {"-F": machines.ssh_config, "-i": machines.ssh_key, "-l": self.destination.user, "-p": port}
         self._reach = [word for flag, value in given.items() if value for word in (flag, str(value))]
-        self._options = [*_OPTIONS, *(["IdentitiesOnly=yes"] if site.ssh_key else [])]
+        self._options = [*_OPTIONS, *(["IdentitiesOnly=yes"] if machines.ssh_key else [])]
 
     def __enter__(self) -> Self:
         if not shutil.which("ssh"):
             raise RefusalError("there is no ssh on this machine.", "Install OpenSSH's client.")
-        can_ask = sys.stdin.isatty()
+        can_ask = user.is_present()
         asking = () if can_ask else ("-o", "BatchMode=yes")
         master = self._ssh(
             "-o", "ControlMaster=yes", "-o", f"ControlPersist={_LINGER_S}", "-N", "-f", *asking

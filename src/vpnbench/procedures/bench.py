@@ -11,10 +11,10 @@ from vpnbench.model.link import Link
 from vpnbench.model.plan import DIRECT_TARGET, Plan, Target, Workload
 from vpnbench.model.run import Run, RunInfo
 from vpnbench.model.trial import Trial
-from vpnbench.runner.budget import Budget
-from vpnbench.runner.loop import Runner
+from vpnbench.runner.loop import Observer, Runner
 from vpnbench.runner.preflight import Skips
-from vpnbench.runner.schedule import Visit, schedule
+from vpnbench.runner.schedule import schedule
+from vpnbench.runner.traffic_cap import TrafficGuard
 from vpnbench.store.writer import RunWriter
 from vpnbench.testbeds.testbed import Testbed
 
@@ -25,8 +25,8 @@ Measure = Callable[[Sequence[Target], Workload, Link, int], list[Trial]]
 class Bench:
     """Its trials are proven like any other, and are not kept."""
 
-    def __init__(self, testbed: Testbed, budget: Budget | None = None) -> None:
-        self._testbed, self._budget = testbed, budget
+    def __init__(self, testbed: Testbed, guard: TrafficGuard | None = None) -> None:
+        self._testbed, self._guard = testbed, guard
 
     def measure(self, targets: Sequence[Target], workload: Workload, link: Link, rounds: int) -> list[Trial]:
         everyone = tuple(dict.fromkeys([*targets, DIRECT_TARGET]))
@@ -47,11 +47,5 @@ class Bench:
         )
         run, visits = Run(info, []), [visit for visit in schedule(plan) if visit.target in targets]
         with tempfile.TemporaryDirectory(prefix="vpnbench-") as folder, RunWriter(Path(folder)) as writer:
-            Runner(run, self._testbed, writer, Skips(), self, self._budget).execute([], visits)
+            Runner(run, self._testbed, writer, Skips(), Observer(), self._guard).execute([], visits)
         return run.trials
-
-    def starting(self, visit: Visit, workload: Workload) -> None:
-        return
-
-    def finished(self, trial: Trial) -> None:
-        return

@@ -15,12 +15,12 @@ from vpnbench.analysis.groups import Group
 from vpnbench.analysis.verdict import ALPHA, POWER, judge
 from vpnbench.errors import RefusalError
 from vpnbench.model.link import PLAIN_LINK, Link
-from vpnbench.model.metrics import METRICS
 from vpnbench.model.plan import DIRECT_TARGET, Target, Workload
 from vpnbench.model.trial import Trial
 from vpnbench.procedures.bench import Bench
 from vpnbench.testbeds.lab import Lab
 from vpnbench.tunnels.catalog import tunnel_for
+from vpnbench.workloads.catalog import METRICS
 
 _RATE_MBPS, _LOSS_PCT, _DELAY_MS, _LOAD_PCT = 50, 5, 40, 70
 _TCP_HEADERS, _ETHERNET_HEADER = 20 + 32, 14  # IPv4, and TCP with timestamps.

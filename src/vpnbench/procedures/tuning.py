@@ -10,35 +10,16 @@ from typing import Any
 
 from vpnbench.errors import TrialError
 from vpnbench.model.link import Link
-from vpnbench.model.plan import FIT, Target, Workload
+from vpnbench.model.plan import Target, Workload
 from vpnbench.model.trial import Trial
 from vpnbench.procedures.bench import Measure
-from vpnbench.tunnels.catalog import tunnel_for
+from vpnbench.tunnels.catalog import KINDS, tunnel_for
+from vpnbench.tunnels.settings import CIPHER, DATA_PLANE, MSS, MTU
 
 Changes = dict[str, Any]
 GOALS = {"throughput": "throughput_mbps", "latency": "rtt_mean_ms", "cpu": "cpu_s_per_gb"}
 
-_BUFFER = 4 * 2**20  # The kernel cuts it to net.core.rmem_max, which stays as it is.
-# Nothing here weakens security: ChaCha20-Poly1305 has the default's 256-bit key, and AES-128 has not.
-_EVERYWHERE: tuple[Changes, ...] = (
-    {"mtu": FIT},
-    {"mtu": 1280},
-    {"mtu": 9000},
-    {"mss": 1200},
-    {"cipher": "ChaCha20-Poly1305"},
-)
-_IN_USERSPACE: tuple[Changes, ...] = (
-    {"queue_length": 100},
-    {"queue_length": 5000},
-    {"socket_buffer": 65_536},
-    {"socket_buffer": _BUFFER},
-    # Neither helps much while the other still drops.
-    {"socket_buffer": _BUFFER, "queue_length": 5000},
-    {"fast_io": True},
-    {"threads": 1},
-)
-_IN_KERNEL: tuple[Changes, ...] = ({"data_plane": "userspace"},)
-KEYS = tuple(dict.fromkeys(key for changes in (*_EVERYWHERE, *_IN_USERSPACE, *_IN_KERNEL) for key in changes))
+TUNABLE = tuple(dict.fromkeys(one.name for kind in KINDS.values() for one in kind.settings if one.tries))
 FINALISTS = 3
 _WORTH_CONFIRMING = math.log(1.02)
 _SCREENING_SHARE = 0.55
@@ -56,10 +37,20 @@ class Search:
 def candidates(default: Target, is_userspace: bool, fixed: Collection[str]) -> Iterator[Changes]:
     """A lower MSS is a lower MTU by another name, so fixing the MTU fixes both."""
     kind = tunnel_for(default)
-    free = kind.settings.keys() - {*fixed, *default.settings, *(["mss"] if "mtu" in fixed else [])}
-    for changes in (*_EVERYWHERE, *(_IN_USERSPACE if is_userspace else _IN_KERNEL)):
-        if changes.keys() <= free and changes.get("cipher", "") in ("", *kind.ciphers[1:]):
-            yield changes
+    taken = {*fixed, *default.settings, *([MSS.name] if MTU.name in fixed else [])}
+    free = {
+        setting.name: setting
+        for setting in kind.settings
+        if setting.name not in taken
+        and (setting.only_for is None or (setting.only_for == "userspace") == is_userspace)
+    }
+    if is_userspace:
+        free.pop(DATA_PLANE.name, None)
+    for name, setting in free.items():
+        yield from (
+            {name: value} for value in setting.tries if name != CIPHER.name or value in kind.ciphers[1:]
+        )
+    yield from (dict(changes) for changes in kind.tuned_together if changes.keys() <= free.keys())
 
 
 class Tuner:
@@ -82,7 +73,8 @@ class Tuner:
             raise TrialError(first.reason)
         visit_s, workload = time.monotonic() - started, self._workload(first)
         is_userspace = any(end.data_plane == "userspace" for end in first.ends)
-        options = list(candidates(default, is_userspace, self._fixed))
+        if not (options := list(candidates(default, is_userspace, self._fixed))):
+            raise TrialError("--fix, the plan and its data plane leave no setting to try")
 
         def stage(name: str, some: Sequence[Changes], share: float) -> list[tuple[float, Changes]]:
             rounds = max(int((started + seconds - time.monotonic()) * share / visit_s / (len(some) + 1)), 1)
@@ -90,9 +82,9 @@ class Tuner:
             self._tell(f"{default.name}: {name} {settings} in {rounds} round{'s' * (rounds > 1)}")
             return self._ranked(default, some, workload, rounds)
 
-        promising = (
-            [one for gain, one in stage("trying", options, _SCREENING_SHARE) if gain > 0] if options else []
-        )
+        promising = [one for gain, one in stage("trying", options, _SCREENING_SHARE) if gain > 0]
+        if not self._tried:
+            raise TrialError(f"none of its {len(options)} other settings gave a figure here")
         # The better of two values for a key goes last, and so stands.
         combined = {key: value for changes in reversed(promising) for key, value in changes.items()}
         finalists = promising[:FINALISTS] + [combined] * (

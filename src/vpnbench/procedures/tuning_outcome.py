@@ -27,7 +27,10 @@ _FRAGMENTS = (
 def outcomes(searches: Sequence[Search], confirming: Study | None, goal: str) -> Iterator[Block]:
     family = sum(bool(search.best) for search in searches)
     for search in searches:
-        name, tried = search.default.name, f"{search.tried} settings were tried"
+        name, tried = (
+            search.default.name,
+            f"{search.tried} {'setting was' if search.tried == 1 else 'settings were'} tried",
+        )
         if not (search.best and confirming):
             yield Line(
                 f"{name}: the default is already best for {goal}. {tried}, and none gained 2%.", "answer"

@@ -12,14 +12,16 @@ from vpnbench.analysis.answer import subject
 from vpnbench.analysis.comparison import Comparison
 from vpnbench.analysis.groups import Group, Scope
 from vpnbench.analysis.ranking import Ranking
-from vpnbench.analysis.study import LinkStudy, Study, family
+from vpnbench.analysis.study import LinkStudy, Study
+from vpnbench.model.plan import DIRECT
 from vpnbench.model.source import series_readers
 from vpnbench.model.trial import Sample, Trial
 from vpnbench.model.units import significant
 from vpnbench.report.vega import Chart, Spec, axis, chart_of, colour_scale, layer_of
+from vpnbench.tunnels.catalog import KINDS
+from vpnbench.workloads.catalog import family
 
 # Okabe and Ito's colours, then Tol's, which readers with any common colour blindness can tell apart.
-_COLOURS = {"wireguard": "#0072B2", "openvpn": "#E69F00", "ipsec": "#009E73", "direct": "#666666"}
 _SPARE_COLOURS = (
     "#CC79A7",
     "#56B4E9",
@@ -44,9 +46,9 @@ _Item = TypeVar("_Item")
 def colours(study: Study) -> dict[str, str]:
     """A VPN's first target has the VPN's own colour in every report."""
     vpns = {trial.target: trial.vpn for trial in study.trials}
-    own = dict(_COLOURS)
+    own = {vpn: kind.colour for vpn, kind in KINDS.items() if kind.colour}
     chosen = {target: own.pop(vpns[target], None) for target in study.targets}
-    spare = cycle([*_SPARE_COLOURS, *(colour for vpn, colour in own.items() if vpn != "direct")])
+    spare = cycle([*_SPARE_COLOURS, *(colour for vpn, colour in own.items() if vpn != DIRECT)])
     return {target: colour or next(spare) for target, colour in chosen.items()}
 
 

@@ -2,11 +2,10 @@
 
 from collections.abc import Callable, Sequence
 
-from vpnbench.model.metrics import METRICS
-from vpnbench.model.plan import OPTIONS
 from vpnbench.model.source import Source, series_readers
-from vpnbench.model.trial import CPU_BASELINE, ENDS_AT_ROUTER, Sample, Trial
+from vpnbench.model.trial import CPU_BASELINE, ENCRYPTED, ENDS_AT_ROUTER, Sample, Trial
 from vpnbench.report.sheet import Sheet
+from vpnbench.workloads.catalog import METRICS, OPTIONS
 
 _IDENTITY = ("run_id", "trial_id", "round", "target", "workload", "link", "status")
 
@@ -42,7 +41,7 @@ COLUMNS: dict[str, Callable[[Trial], object]] = {
     "rate_mbps": _parameter("rate_mbps"),
     **{name: _parameter(name) for name in OPTIONS},
     "checks": lambda trial: "; ".join(trial.checks),
-    **{key: _detail(key) for key in (CPU_BASELINE, ENDS_AT_ROUTER)},
+    **{key: _detail(key) for key in (CPU_BASELINE, ENCRYPTED, ENDS_AT_ROUTER)},
     **{name: _metric(name) for name in METRICS},
 }
 
@@ -51,6 +50,9 @@ def trials_sheet(trials: Sequence[Trial]) -> Sheet:
     """A table's own metrics come last."""
     own = dict.fromkeys(name for trial in trials for name in trial.metrics if name not in COLUMNS)
     columns = COLUMNS | {name: _metric(name) for name in own}
+    # So that a plain tunnel is still one when the table is read back.
+    if any(ENCRYPTED in trial.settings for trial in trials):
+        columns[ENCRYPTED] = lambda trial: trial.settings.get(ENCRYPTED)
     return Sheet("Trials", list(columns), ([value(trial) for value in columns.values()] for trial in trials))
 
 

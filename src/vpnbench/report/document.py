@@ -4,13 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from vpnbench.analysis.answer import answer, subject
-from vpnbench.analysis.changes import UNPAIRED, Change
+from vpnbench.analysis.answer import answer
 from vpnbench.analysis.experiments.catalog import experiments
 from vpnbench.analysis.study import Study
 from vpnbench.report import tables
 from vpnbench.report.limits import limits, limits_in_a_line
-from vpnbench.report.overview import details, format_mean, overview, wants_details
+from vpnbench.report.overview import details, overview, wants_details
 from vpnbench.report.sheet import Sheet
 
 
@@ -43,31 +42,3 @@ def compose(study: Study, with_statistics: bool) -> Iterator[Block]:
         yield Line(f"{experiment.name}:", "answer")
         yield from (Line(finding) for finding in experiment.findings)
     yield from (Line(f"Warning: {caveat}", "warning") for caveat in study.caveats if not caveat.goes_first)
-
-
-def compose_changes(changes: list[Change], environment: list[tuple[str, str, str]]) -> Iterator[Block]:
-    words = {
-        "a_better": "better",
-        "b_better": "worse",
-        "equivalent": "equivalent",
-        "inconclusive": "inconclusive",
-    }
-    has_links = len({change.comparison.scope.link for change in changes}) > 1
-    rows = [
-        [
-            subject(change.comparison) + (f", {change.comparison.scope.link}" if has_links else ""),
-            change.old.name,
-            words[change.pair.verdict] if change.pair else "now fails",
-            format_mean(change.old.mean),
-            change.new and format_mean(change.new.mean),
-            change.pair and tables.effect(change.pair),
-        ]
-        for change in changes
-    ]
-    if rows:
-        columns = ("metric", "target", "change", "old", "new", "new against old (interval)")
-        yield Sheet("Results", columns, rows, text_columns=3)
-    yield Sheet(
-        "Environment", ("what", "old", "new"), environment, "" if environment else "Nothing differs.", 3
-    )
-    yield Line(f"Warning: {UNPAIRED}", "warning")

@@ -4,7 +4,7 @@ from vpnbench.analysis.limits import Cause, Explanation, explain
 from vpnbench.analysis.study import LinkStudy, Study
 from vpnbench.report.sheet import Sheet
 
-_NAMES = {
+_NAMES: dict[str, str] = {
     Cause.LINK_RATE: "the link's rate",
     Cause.ALL_CORES: "all cores",
     Cause.ONE_CORE: "one core",

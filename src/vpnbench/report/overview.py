@@ -1,15 +1,15 @@
 """The comparison table: a row for each target."""
 
 import math
-from collections.abc import Sequence
 
 from vpnbench.analysis.comparison import Comparison
 from vpnbench.analysis.groups import Scope, baselines
 from vpnbench.analysis.interval import Mean
-from vpnbench.analysis.study import LinkStudy, Study, family, main_metrics
+from vpnbench.analysis.study import LinkStudy, Study, main_metrics
 from vpnbench.model.source import TABLE
 from vpnbench.model.units import significant
 from vpnbench.report.sheet import Sheet
+from vpnbench.workloads.catalog import METRICS, family, headline_of
 
 _MOST_COLUMNS = 8  # Beyond that, targets go across and figures down.
 _LATENCY_DETAILS = ("rtt_mean_ms", "rtt_sd_ms", "rtt_p99_ms", "loss_pct")
@@ -17,24 +17,6 @@ _TRANSFER_DETAILS = (
     *("throughput_mbps", "throughput_peak_mbps", "received_bytes", "retransmits"),
     *("hub_cpu_pct", "hub_cpu_peak_pct", "spoke_cpu_pct", "spoke_cpu_peak_pct"),
 )
-_HEADINGS = {
-    "throughput_mbps": "Mbit/s",
-    "rtt_mean_ms": "RTT ms",
-    "sent_mbps": "sent Mbit/s",
-    "loss_pct": "loss %",
-    "jitter_ms": "jitter ms",
-    "packets_per_s": "packets/s",
-    "path_mtu": "bytes",
-    "connect_ms": "ms",
-    "recover_ms": "ms",
-    "lost_packets": "probes lost",
-    "stalled_s": "stalled s",
-    "hub_memory_mb": "hub mem MB",
-}
-_OTHERS: dict[str, Sequence[str]] = {
-    "udp": ("throughput_mbps", "loss_pct", "jitter_ms"),
-    "endurance": ("throughput_mbps", "rtt_mean_ms", "stalled_s", "hub_memory_mb"),
-}
 
 
 def overview(study: Study, link: LinkStudy) -> Sheet:
@@ -68,8 +50,8 @@ def overview(study: Study, link: LinkStudy) -> Sheet:
 def _columns(study: Study, link: LinkStudy) -> list[tuple[str, Scope, str]]:
     def column(scope: Scope, metric: str) -> tuple[str, Scope, str]:
         plain = {"latency": "idle", "cpu": "CPU", TABLE: ""}.get(scope.label, scope.label)
-        unit = "s/GB" if metric == "cpu_s_per_gb" else _HEADINGS.get(metric, metric)
-        return (f"{plain}\n{unit}".strip(), scope, metric)
+        unit = METRICS[metric].heading if metric in METRICS else ""
+        return (f"{plain}\n{unit or metric}".strip(), scope, metric)
 
     if link.chosen_metrics or not all(source.info for source in study.sources):
         return [column(one.scope, one.metric.name) for one in link.main]
@@ -84,7 +66,7 @@ def _columns(study: Study, link: LinkStudy) -> list[tuple[str, Scope, str]]:
         *(
             column(scope, metric)
             for scope in others
-            for metric in _OTHERS.get(scope.kind, main_metrics(scope.kind)[:1])
+            for metric in headline_of(scope.kind).columns or main_metrics(scope.kind)[:1]
         ),
         *(("hub\nmem MB", scope, "hub_memory_mb") for scope in (bulk + paced + idle)[:1]),
     ]

@@ -10,9 +10,10 @@ from vpnbench.model.run import RunInfo
 from vpnbench.model.trial import Trial
 from vpnbench.model.units import format_bytes
 from vpnbench.report.sheet import Sheet
+from vpnbench.workloads.catalog import WORKLOADS, headline_of
 
 _MOST_FAILURES = 100
-_SITE_VARIABLES = {"hub_address": "HUB_ADDRESS", "ssh_port": "SSH_PORT"}
+_VARIABLES = {"hub_address": "HUB_ADDRESS", "ssh_port": "SSH_PORT"}
 
 
 def _runs(study: Study) -> list[RunInfo]:
@@ -106,19 +107,19 @@ def not_measured(study: Study) -> Iterator[str]:
     yield "Forwarding for a whole site: traffic began and ended at the tunnel's own two ends."
     yield "How secure or easy to run each VPN is, and any cipher or setting but those shown."
     if _runs(study):
-        has_streams = any("streams" in trial.parameters for trial in study.trials)
-        for is_measured, what, plan in (
-            (has_streams, "Parallel streams", "streams"),
-            (any(kind.startswith("udp") for kind in kinds), "UDP traffic", "udp"),
-            ("scale" in kinds, "Many spokes at once", "scale"),
-            (kinds & {"connect", "recover"}, "Connecting and recovering", "resilience"),
-        ):
-            if not is_measured:
-                yield f"{what}: the plan {plan} measures that."
-        wanted = {"tcp-up": "Upload", "tcp-down": "Download", "latency": "Idle latency", "cpu": "CPU cost"}
-        yield from (
-            f"{name}: there is no `{kind}` trial." for kind, name in wanted.items() if kind not in kinds
-        )
+        if not any("streams" in trial.parameters for trial in study.trials):
+            yield "Parallel streams: the plan streams measures that."
+        covered = {"", *(headline_of(kind).topic for kind in kinds)}
+        absent = {
+            load.headline.topic: load for load in WORKLOADS.values() if load.headline.topic not in covered
+        }
+        for topic, load in sorted(absent.items(), key=lambda item: not item[1].headline.plan):
+            plan = load.headline.plan
+            yield (
+                f"{topic}: the plan {plan} measures that."
+                if plan
+                else f"{topic}: there is no `{load.kind}` trial."
+            )
     if any(info.testbed == "lab" for info in _runs(study)):
         yield "A real network: the link was a router in a namespace."
 
@@ -127,13 +128,15 @@ def repeat_commands(study: Study) -> Iterator[tuple[str, str]]:
     """For each run, its whole plan as a file, and the command that runs it in the same order."""
     for info in _runs(study):
         plan = info.plan.model_dump(mode="json", exclude_none=True)
-        site = dict(info.site)
-        if "spoke_user" in site and "@" not in site.get("spoke", "@"):
-            site["spoke"] = f"{site['spoke_user']}@{site['spoke']}"
-        names = _SITE_VARIABLES | {key: key.upper() for key in site if key.endswith("_port")}
-        variables = [f"{name}={shlex.quote(site[key])}" for key, name in names.items() if key in site]
-        machines = [word for role in ("hub", "spoke") if role in site for word in (f"--{role}", site[role])]
-        command = shlex.join(["./start.sh", "run", "repeat.toml", "--testbed", info.testbed, *machines])
+        machines = dict(info.machines)
+        if "spoke_user" in machines and "@" not in machines.get("spoke", "@"):
+            machines["spoke"] = f"{machines['spoke_user']}@{machines['spoke']}"
+        names = _VARIABLES | {key: key.upper() for key in machines if key.endswith("_port")}
+        variables = [f"{name}={shlex.quote(machines[key])}" for key, name in names.items() if key in machines]
+        flags = [
+            word for role in ("hub", "spoke") if role in machines for word in (f"--{role}", machines[role])
+        ]
+        command = shlex.join(["./start.sh", "run", "repeat.toml", "--testbed", info.testbed, *flags])
         yield (
             "".join(f"{key} = {_toml(value)}\n" for key, value in plan.items()),
             " ".join([*variables, command]),

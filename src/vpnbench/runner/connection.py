@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
-from vpnbench.errors import SkipError, TrialError
+from vpnbench.errors import Error, SkipError, TrialError, describe_bug
 from vpnbench.hosts.cgroups import ContainerCpu
 from vpnbench.hosts.netstat import Netstat, read_netstat
 from vpnbench.hosts.ping import SMALL_PACKET, round_trip_s
@@ -16,14 +16,13 @@ from vpnbench.runner.meter import idle_cores, meter
 from vpnbench.runner.proof import Odometer, counter_checks, counter_fault, summed, weigh
 from vpnbench.runner.reading import throttled_packets
 from vpnbench.runner.steps import Steps
+from vpnbench.runner.suspension import awake
 from vpnbench.runner.usage import OF_WHOLE_HOSTS, packet_metrics, usage_metrics, usage_series
 from vpnbench.testbeds.branch import Branch
 from vpnbench.tunnels.tunnel import Tunnel
 from vpnbench.workloads.catalog import WORKLOADS
 from vpnbench.workloads.load import Load, Path
 
-# A tool that prints something unforeseen costs a trial, and not the run.
-TRIAL_FAULTS = (TrialError, ValueError, LookupError)
 _PROBE_PATIENCE_S = 6
 _FIREWALL_PATIENCE_S = 2
 _LONGEST_IDLE_S = 10
@@ -36,8 +35,11 @@ class Outcome:
     raw: dict[str, str] = field(default_factory=dict)
 
 
-def reason_for(fault: Exception) -> str:
-    return str(fault) if isinstance(fault, TrialError) else f"a tool's output could not be read: {fault!r}"
+def as_trial_error(fault: Exception) -> TrialError:
+    """A bug of ours costs a trial and not the run, and is named as one."""
+    if isinstance(fault, Error | OSError):
+        raise fault
+    return fault if isinstance(fault, TrialError) else TrialError(describe_bug(fault))
 
 
 def probe(tunnel: Tunnel, link: Link, branch: Branch | None = None) -> Path:
@@ -106,12 +108,13 @@ def run_trial(
     trial.hosts = sorted({end.node.boot_id for end in tunnel.wiring.ends})
     try:
         tunnel.check_daemons()
-        trial.metrics = yield from _measure(load, tunnel, outcome, around)
-        trial.status = "ok"
+        with awake():
+            metrics = yield from _measure(load, tunnel, outcome, around)
+        trial.status, trial.metrics = "ok", metrics
     except SkipError as obstacle:
         trial.status, trial.reason, trial.tunnel_verified = "skipped", str(obstacle), None
-    except TRIAL_FAULTS as fault:
-        trial.reason = _root_cause(tunnel, fault)
+    except Exception as fault:
+        trial.reason = _root_cause(tunnel, as_trial_error(fault))
     return outcome
 
 
@@ -125,7 +128,7 @@ def _measure(load: Load, tunnel: Tunnel, outcome: Outcome, around: Circumstances
         throttled, stacks = _throttled(tunnel), _netstats(tunnel)
         before = [Odometer.read(tunnel, spoke) for spoke in wiring.spokes]
         if load.is_timed:
-            metered = yield from meter(load, wiring.ends, tunnel.daemons, around.stack)
+            metered = yield from meter(load, wiring.ends, tunnel.daemon_pids(), around.stack)
             trial.window_start = metered.opened_at
             trial.window_end = metered.opened_at + timedelta(seconds=workload.duration)
             outcome.series += usage_series(metered)
@@ -176,10 +179,10 @@ def _throttled(tunnel: Tunnel) -> int | None:
     return sum(known) if known else None
 
 
-def _root_cause(tunnel: Tunnel, fault: Exception) -> str:
+def _root_cause(tunnel: Tunnel, fault: TrialError) -> str:
     """A daemon that died explains more than the tool that then hung."""
     try:
         tunnel.check_daemons()
     except TrialError as death:
         return str(death)
-    return reason_for(fault)
+    return str(fault)

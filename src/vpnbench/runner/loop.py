@@ -6,20 +6,20 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from itertools import groupby
-from typing import Protocol
+from typing import Any, Protocol
 
 from vpnbench.errors import SkipError, TrialError
 from vpnbench.hosts.cgroups import ContainerCpu
 from vpnbench.model.plan import Target, Workload
 from vpnbench.model.run import MarkerProof, Run
-from vpnbench.model.trial import PILOT_ROUNDS, TUNNEL_AGE, EndFacts, Trial
-from vpnbench.runner.budget import Budget
-from vpnbench.runner.connection import TRIAL_FAULTS, Circumstances, Outcome, probe, reason_for, run_trial
+from vpnbench.model.trial import FIRST_STAGE_ROUNDS, IGNORED_SETTINGS, TUNNEL_AGE, EndFacts, Trial
+from vpnbench.runner.connection import Circumstances, Outcome, as_trial_error, probe, run_trial
 from vpnbench.runner.pilot import conclude
 from vpnbench.runner.preflight import Skips
 from vpnbench.runner.proof import marker_checks, send_marker
 from vpnbench.runner.schedule import Visit, pairing_id, trial_id
 from vpnbench.runner.steps import Steps, alone, together
+from vpnbench.runner.traffic_cap import TrafficGuard
 from vpnbench.store import layout
 from vpnbench.store.writer import RunWriter
 from vpnbench.testbeds.testbed import Testbed
@@ -32,14 +32,18 @@ from vpnbench.workloads.load import Path
 _LONG_TRIAL_S = 20
 
 
-class Observer(Protocol):
-    def starting(self, visit: Visit, workload: Workload) -> None: ...
+class Observer:
+    """Hears of each trial. This one does nothing with it."""
 
-    def finished(self, trial: Trial) -> None: ...
+    def starting(self, visit: Visit, workload: Workload) -> None:
+        return
+
+    def finished(self, trial: Trial) -> None:
+        return
 
 
-class Companion(Protocol):
-    """Work that shares the controller's machine, and must keep out of the timed windows."""
+class Publishing(Protocol):
+    """It shares the controller's machine, and so must keep out of the timed windows."""
 
     cpu: ContainerCpu
 
@@ -56,7 +60,7 @@ class _Connection:
     ends: list[EndFacts] = field(default_factory=list)
     checks: list[str] = field(default_factory=list)
     path: Path | None = None
-    fault: Exception | None = None
+    fault: TrialError | None = None
     since: float = field(default_factory=time.monotonic)
 
 
@@ -68,15 +72,15 @@ class Runner:
         writer: RunWriter,
         skips: Skips,
         observer: Observer,
-        budget: Budget | None = None,
-        companion: Companion | None = None,
+        guard: TrafficGuard | None = None,
+        publishing: Publishing | None = None,
     ) -> None:
         self._run, self._info = run, run.info
         self._testbed, self._writer, self._skips = testbed, writer, skips
-        self._observer, self._companion = observer, companion
+        self._observer, self._publishing = observer, publishing
         self._tunnels: dict[tuple[str, int], Tunnel] = {}
         self._direct = run.info.plan.direct
-        self._budget = budget
+        self._guard = guard
 
     def execute(self, pilots: Sequence[Visit], visits: Sequence[Visit]) -> None:
         for link in dict.fromkeys(visit.link for visit in pilots):
@@ -93,8 +97,8 @@ class Runner:
                     self._all_at_once(list(own), standing, made)
                 else:
                     self._in_turn(own)
-                if self._companion:
-                    self._companion.catch_up()
+                if self._publishing:
+                    self._publishing.catch_up()
         self._info.finished = datetime.now(UTC)
         self._writer.save_info(self._info)
 
@@ -111,8 +115,8 @@ class Runner:
             for workload in visit.workloads:
                 self._observer.starting(visit, workload)
                 trials.append(self._record(visit, alone(self._trial(connection, visit, workload))))
-                if self._companion and workload.duration >= _LONG_TRIAL_S and trials[-1].window_end:
-                    self._companion.catch_up()
+                if self._publishing and workload.duration >= _LONG_TRIAL_S and trials[-1].window_end:
+                    self._publishing.catch_up()
         return trials
 
     def _all_at_once(
@@ -145,8 +149,8 @@ class Runner:
             path = probe(tunnel, visit.link, next(iter(self._testbed.branches), None))
             connection.checks = marker_checks(self._prove(visit, tunnel, path))
             connection.path = path
-        except TRIAL_FAULTS as fault:
-            connection.fault = fault
+        except Exception as fault:
+            connection.fault = as_trial_error(fault)
 
     def _keep_files(self, visit: Visit, tunnel: Tunnel) -> None:
         self._writer.save_files(self._visit_folder(visit), tunnel.logs)
@@ -161,21 +165,21 @@ class Runner:
             fault = SkipError(reason)
         if fault or not (path and connection.tunnel):
             assert fault
-            blank.reason = reason_for(fault)
+            blank.reason = str(fault)
             if isinstance(fault, SkipError):
                 blank.status, blank.tunnel_verified = "skipped", None
             return Outcome(blank)
         blank.checks = connection.checks
         if self._info.plan.together:
             blank.details[TUNNEL_AGE] = round(time.monotonic() - connection.since, 1)
-        if self._budget:
-            allowance = self._budget.allowance(visit.link, workload)
+        if self._guard:
+            allowance = self._guard.allowance(visit.link, workload, connection.tunnel.largest_segment)
             path = replace(path, most_bytes=allowance and max(allowance // company, 1))
         # `direct` is a baseline only where it runs, and on the same hosts.
         against_idle = self._direct.name in self._skips.targets or self._hosts(visit.target) != self._hosts(
             self._direct
         )
-        around = Circumstances(against_idle, self._companion.cpu if self._companion else None, company > 1)
+        around = Circumstances(against_idle, self._publishing.cpu if self._publishing else None, company > 1)
         return (
             yield from run_trial(
                 blank, workload, connection.tunnel, path, self._fixed_rate(visit, workload), around
@@ -226,6 +230,11 @@ class Runner:
         target, parameters = visit.target, WORKLOADS[workload.kind].parameters(workload)
         if rate := self._fixed_rate(visit, workload):
             parameters["rate_mbps"] = rate
+        ignored = tunnel_for(target).ignored_settings(target, ends)
+        nowhere = [name for name, nodes in ignored.items() if len(nodes) == len(ends[:2])]
+        details: dict[str, Any] = {IGNORED_SETTINGS: ignored} if ignored else {}
+        if self._info.precision:
+            details[FIRST_STAGE_ROUNDS] = self._info.precision.first_stage_rounds
         return Trial(
             run_id=self._info.run_id,
             trial_id=trial_id(self._info.plan, visit, workload) if visit.round else "pilot",
@@ -235,11 +244,11 @@ class Runner:
             workload=workload.name,
             kind=workload.kind,
             link=visit.link.name,
-            settings=target.settings,
+            settings={name: value for name, value in target.settings.items() if name not in nowhere},
             parameters=parameters,
             status="failed",
             ends=ends,
-            details={PILOT_ROUNDS: precision.pilot_rounds} if (precision := self._info.precision) else {},
+            details=details,
             tunnel_verified=None if target.is_direct else False,
         )
 

@@ -8,9 +8,9 @@ from datetime import UTC, datetime, timedelta
 
 from vpnbench.hosts.cgroups import ContainerCpu
 from vpnbench.nodes.channel import Channel
-from vpnbench.nodes.node import End, Node, Process
-from vpnbench.runner.aside import Aside
+from vpnbench.nodes.node import End, Node
 from vpnbench.runner.reading import Edge, Reading, parse_edge, parse_reading, take_reading, units_of
+from vpnbench.runner.stack_cpu import StackCpu
 from vpnbench.runner.steps import AFTER_THE_OTHERS, Steps
 from vpnbench.workloads.load import Load
 
@@ -49,7 +49,7 @@ class Metered:
 
 
 def meter(
-    load: Load, ends: Sequence[End], daemons: Mapping[End, Process], stack: ContainerCpu | None
+    load: Load, ends: Sequence[End], daemons: Mapping[End, int], stack: ContainerCpu | None
 ) -> Steps[Metered]:
     """Start a load, and return as its measured window closes."""
     watched = _watch(ends)
@@ -61,19 +61,19 @@ def meter(
         watched[process.node.channel].our_pids.append(process.pid)
         if "iperf3" in output:
             watched[process.node.channel].iperf3_pids.append(process.pid)
-    for end, daemon in daemons.items():
-        watched[end.observer.channel].our_pids.append(daemon.pid)
+    for end, pid in daemons.items():
+        watched[end.observer.channel].our_pids.append(pid)
         if end in ends[:2]:
-            watched[end.observer.channel].daemon_pid = daemon.pid
+            watched[end.observer.channel].daemon_pid = pid
 
-    name, aside = secrets.token_hex(4), Aside(stack)
-    before_window = yield from _keep_time(load, list(watched.values()), started, name, aside)
+    name, stack_cpu = secrets.token_hex(4), StackCpu(stack)
+    before_window = yield from _keep_time(load, list(watched.values()), started, name, stack_cpu)
     yield AFTER_THE_OTHERS
     # A request that a full queue held up would show the time after the traffic.
     latest = started + workload.seconds + max(workload.duration * _LATENESS_SHARE, _LATENESS_S)
     for channel, one in watched.items():
         texts = one.node.collect(f"{name}.readings")
-        one.readings = aside.taken_from(one.node, [parse_reading(text, units[channel]) for text in texts])
+        one.readings = stack_cpu.taken_from(one.node, [parse_reading(text, units[channel]) for text in texts])
         window = [
             r for r in one.readings[before_window:] if r.time <= latest + units[channel].round_trip_s / 2
         ]
@@ -93,7 +93,9 @@ def _watch(ends: Sequence[End]) -> dict[Channel, Watched]:
     return watched
 
 
-def _keep_time(load: Load, watched: Sequence[Watched], started: float, name: str, aside: Aside) -> Steps[int]:
+def _keep_time(
+    load: Load, watched: Sequence[Watched], started: float, name: str, stack_cpu: StackCpu
+) -> Steps[int]:
     """Have each node record a reading at each step. Give how many came before the window."""
     workload, before_window = load.workload, 0
     first, last = round(workload.warmup / workload.step), round(workload.seconds / workload.step)
@@ -105,7 +107,7 @@ def _keep_time(load: Load, watched: Sequence[Watched], started: float, name: str
         before_window += step < first
         for one in watched:
             one.node.record(f"{name}.readings", *one.sampling)
-        aside.look()
+        stack_cpu.look()
         if is_edge:
             load.mark_edge()
             for one in watched:
@@ -124,11 +126,11 @@ def idle_cores(ends: Sequence[End], seconds: float, stack: ContainerCpu | None) 
     readings: dict[Node, list[Reading]] = {
         node: [] for node in {e.tools.boot_id: e.tools for e in ends}.values()
     }
-    aside = Aside(stack)
+    stack_cpu = StackCpu(stack)
     for pause_s in (0, seconds):
         time.sleep(pause_s)
         for node, own in readings.items():
             own.append(take_reading(node, "lo"))
-            aside.look()
-    pairs = (aside.taken_from(node, own) for node, own in readings.items())
+            stack_cpu.look()
+    pairs = (stack_cpu.taken_from(node, own) for node, own in readings.items())
     return sum((b.busy_s - a.busy_s) / (b.time - a.time) for a, b in pairs)

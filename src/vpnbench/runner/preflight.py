@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from vpnbench.errors import RefusalError, TrialError
+from vpnbench.hosts.tools import missing, names
 from vpnbench.model.link import PLAIN_LINK
-from vpnbench.model.plan import Plan, Target, Workload
+from vpnbench.model.plan import DIRECT_TARGET, Plan, Target, Workload
 from vpnbench.model.run import Condition
 from vpnbench.runner.port_probe import probe_port
 from vpnbench.runner.schedule import Visit
@@ -20,22 +21,27 @@ class Skips:
 
     targets: dict[str, str] = field(default_factory=dict)
     links: dict[str, str] = field(default_factory=dict)
+    workloads: dict[str, str] = field(default_factory=dict)
     bare_udp: str = ""
 
     def of_visit(self, visit: Visit) -> str:
         return self.links.get(visit.link.name) or self.targets.get(visit.target.name, "")
 
     def of_workload(self, visit: Visit, workload: Workload) -> str:
-        return self.bare_udp if visit.target.is_direct and WORKLOADS[workload.kind].protocol == "udp" else ""
+        is_bare_udp = visit.target.is_direct and WORKLOADS[workload.kind].protocol == "udp"
+        return self.workloads.get(workload.name, self.bare_udp if is_bare_udp else "")
 
 
 def preflight(plan: Plan, testbed: Testbed) -> Skips:
     """Refuse what the plan insists on and cannot have, or a plan of which nothing is left."""
     skips = Skips(links=_check_links(plan, testbed))
-    skips.targets = {target.name: reason for target in plan.targets if (reason := _obstacle(target, testbed))}
+    skips.targets = {
+        target.name: reason for target in plan.targets if (reason := target_obstacle(target, testbed))
+    }
     if skips.targets and all(target.is_direct or target.name in skips.targets for target in plan.targets):
         causes = "\n".join(f"  {reason}" for reason in skips.targets.values())
         raise RefusalError(f"no VPN of the plan can run:\n{causes}", "`vpnbench doctor` gives the remedies.")
+    skips.workloads = {one.name: why for one in plan.workloads if (why := workload_obstacle(one, testbed))}
     if testbed.has_firewalls:
         dialling = [t for t in plan.targets if t.name not in skips.targets and not t.is_users]
         skips.targets |= _check_ports(dialling, testbed, has_vpn=len(plan.targets) > 1)
@@ -57,7 +63,7 @@ def _check_links(plan: Plan, testbed: Testbed) -> dict[str, str]:
     return {name: f"{refusal.cause} {refusal.remedy}".rstrip(".") for name, refusal in refusals.items()}
 
 
-def _obstacle(target: Target, testbed: Testbed) -> str:
+def target_obstacle(target: Target, testbed: Testbed) -> str:
     kind = tunnel_for(target)
     try:
         hub, *spokes = testbed.ends(target)
@@ -71,6 +77,13 @@ def _obstacle(target: Target, testbed: Testbed) -> str:
                 'Mend that, or set data_plane = "auto".',
             ) from None
         return str(obstacle)
+    return ""
+
+
+def workload_obstacle(workload: Workload, testbed: Testbed) -> str:
+    for end in testbed.ends(DIRECT_TARGET):
+        if absent := missing(WORKLOADS[workload.kind].tools, end.tools.locate):
+            return f"the {end.tools.name} lacks {names(absent)}, which `{workload.kind}` needs"
     return ""
 
 

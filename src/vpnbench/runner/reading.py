@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass
 from functools import lru_cache
 
-from vpnbench.errors import TrialError
+from vpnbench.errors import TrialError, reading_output_of
 from vpnbench.hosts.network import Counters
 from vpnbench.nodes.node import Node
 
@@ -32,7 +32,7 @@ class Reading:
     container_s: float | None
     link: Counters | None
     processes: dict[int, ProcessReading]
-    aside_s: float | None = None  # The Elastic stack's time, where it was taken out of the others.
+    stack_s: float | None = None  # The Elastic stack's time, where it was taken out of the others.
 
 
 @dataclass(frozen=True)
@@ -70,6 +70,7 @@ def link_counters(node: Node, interface: str) -> Counters | None:
     return parse_reading(node.call(*node.sampling, "sample", interface).output, NodeUnits(1, 1, 0)).link
 
 
+@reading_output_of("/proc")
 def parse_reading(text: str, units: NodeUnits) -> Reading:
     rows = [line.split() for line in text.splitlines() if line]
     single = {row[0]: row[1:] for row in rows}
@@ -106,6 +107,7 @@ class Edge:
     switches: int
 
 
+@reading_output_of("/proc")
 def parse_edge(text: str, units: NodeUnits) -> Edge:
     cores = {
         name: sum(int(ticks[column]) for column in (0, 1, 2, 5, 6)) * units.tick_s

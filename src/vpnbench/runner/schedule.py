@@ -48,7 +48,7 @@ def _by_peers_and_kind(workloads: Iterable[Workload]) -> list[list[list[Workload
     going flat out, after which a daemon keeps memory that peers at a set rate never needed."""
     crowds: dict[tuple[int, bool], dict[str, list[Workload]]] = {}
     for workload in workloads:
-        crowd = (workload.peers or 1, bool(workload.peers and not workload.rate))
+        crowd = (workload.peers or 1, bool(workload.peers and not workload.rate_mbps))
         crowds.setdefault(crowd, {}).setdefault(workload.kind, []).append(workload)
     return [list(kinds.values()) for kinds in crowds.values()]
 

@@ -51,8 +51,8 @@ def usage_metrics(metered: Metered, paced_mbps: float | None, idle_cores: float 
     windows = [nodes[0].window for nodes in hosts.values()]
     metrics["steal_pct"] = 100 * max(_rate(window, lambda reading: reading.steal_s) for window in windows)
     metrics["other_cpu_pct"] = 100 * max(_other_cores(nodes) for nodes in hosts.values())
-    for window in (window for window in windows if window[0].aside_s is not None):
-        metrics["stack_cpu_pct"] = 100 * _rate(window, lambda reading: reading.aside_s or 0)
+    for window in (window for window in windows if window[0].stack_s is not None):
+        metrics["stack_cpu_pct"] = 100 * _rate(window, lambda reading: reading.stack_s or 0)
     if paced_mbps:
         gb_per_s = paced_mbps * BITS_PER_MBIT / 8 / BYTES_PER_GB
         metrics["host_cpu_s_per_gb"] = sum(_rate(window, _busy) for window in windows) / gb_per_s

@@ -1,7 +1,9 @@
 """The names inside a run folder."""
 
 import re
+from pathlib import Path
 
+RESULTS = Path("results")  # Where run folders go, unless the user names one.
 INFO = "run.json"
 TRIALS = "trials.jsonl"
 REPORT = "report.html"

@@ -12,12 +12,24 @@ from vpnbench.model.base import Record, explain
 from vpnbench.model.run import FORMAT_VERSION, Run, RunInfo
 from vpnbench.model.trial import Sample, Trial
 from vpnbench.store import layout
+from vpnbench.user import warn
 
 _Kind = TypeVar("_Kind", bound=Record)
 
 
 def read_run(folder: Path) -> Run:
-    return Run(_read_info(folder), list(_read_lines(folder / layout.TRIALS, Trial)))
+    info, path = _read_info(folder), folder / layout.TRIALS
+    trials: dict[object, Trial] = {}
+    listed = list(_read_lines(path, Trial))
+    for trial in listed:
+        if (
+            trials.setdefault((trial.trial_id, trial.round, trial.link, trial.target, trial.workload), trial)
+            != trial
+        ):
+            raise _damaged(str(path), f"it has two different records of trial {trial.trial_id}")
+    if doubled := len(listed) - len(trials):
+        warn("%s lists %d of its trials again. Each counts once.", path, doubled)
+    return Run(info, list(trials.values()))
 
 
 def read_series(folder: Path, trial: Trial) -> Iterator[Sample]:

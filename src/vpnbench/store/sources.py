@@ -13,15 +13,16 @@ from vpnbench.errors import RefusalError
 from vpnbench.formats.found import Found, figure
 from vpnbench.formats.grid import read_delimited, read_workbook
 from vpnbench.formats.logs import read_log
-from vpnbench.formats.table import END_FACTS, PARAMETERS, Row, read_table
+from vpnbench.formats.table import END_FACTS, PARAMETERS, OurColumns, Row, read_table
 from vpnbench.formats.text import decode, read_bytes
 from vpnbench.model.link import UNSHAPED
-from vpnbench.model.plan import DIRECT, OPTIONS
+from vpnbench.model.plan import DIRECT
 from vpnbench.model.selection import Selection
 from vpnbench.model.source import LOOPBACK, TABLE, Source
-from vpnbench.model.trial import EndFacts, Sample, Trial
+from vpnbench.model.trial import ENCRYPTED, EndFacts, Sample, Trial
 from vpnbench.store import layout
 from vpnbench.store.reader import read_run, read_series
+from vpnbench.workloads.catalog import METRICS, OPTIONS
 
 _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
@@ -74,7 +75,7 @@ def _open_file(path: Path, target: str | None, selection: Selection) -> Source:
         if not text.startswith("run_id,") and (runs := read_log(text, name)):
             return replace(_from_runs(name, runs, target), identity=identity)
         grids = [] if text.lstrip().startswith(("{", "[")) else [read_delimited(text, name)]
-    rows = read_table(grids, selection, target)
+    rows = read_table(grids, selection, target, OurColumns(METRICS, (*OPTIONS, ENCRYPTED)))
     if not rows and not selection.where:
         raise RefusalError(
             f"{name} holds no run of iperf3, mtr or ping, and no table with a header and numbers.",
@@ -117,8 +118,8 @@ def _from_runs(name: str, runs: list[Found], target: str | None) -> Source:
     def series(trial: Trial) -> Iterable[Sample]:
         return (Sample(t=t, metric=m, value=v, node="", host="") for t, m, v in points[trial.trial_id])
 
-    sightings = {trial.trial_id: run.sighting for trial, run in zip(trials, runs, strict=True)}
-    return Source(name, trials, series, is_named=bool(target), sightings=sightings)
+    fingerprints = {trial.trial_id: run.fingerprint for trial, run in zip(trials, runs, strict=True)}
+    return Source(name, trials, series, is_named=bool(target), fingerprints=fingerprints)
 
 
 def _from_row(name: str, row: Row) -> Trial:
@@ -140,6 +141,7 @@ def _from_row(name: str, row: Row) -> Trial:
         workload=workload,
         kind=workload,
         link=_printable(labels.get("link") or UNSHAPED),
+        settings={ENCRYPTED: False} if labels.get(ENCRYPTED, "").casefold() == "false" else {},
         parameters=parameters,
         ends=_ends(labels),
         status="ok" if not is_missing else "skipped" if status == "skipped" else "failed",

@@ -11,6 +11,7 @@ from vpnbench.errors import RefusalError
 from vpnbench.model.run import RunInfo
 from vpnbench.model.trial import Sample, Trial
 from vpnbench.store import layout
+from vpnbench.store.files import replacing
 from vpnbench.store.reader import is_whole
 
 
@@ -54,13 +55,12 @@ class RunWriter:
         os.close(self._lock)
 
     def save_info(self, info: RunInfo) -> None:
-        draft = self.folder / f".{layout.INFO}.new"
+        self.save_whole(layout.INFO, info.model_dump_json(indent=2) + "\n")
+
+    def save_whole(self, name: str, text: str) -> None:
+        with replacing(self.folder / name) as draft:
+            self._write(draft, text)
         with self._writing():
-            try:
-                self._write(draft, info.model_dump_json(indent=2) + "\n")
-                draft.replace(self.folder / layout.INFO)
-            finally:
-                draft.unlink(missing_ok=True)
             os.fsync(self._lock)
 
     def save_files(self, subfolder: str, files: Mapping[str, str]) -> None:

@@ -1,28 +1,25 @@
 """A hub of containers, one for each VPN. The spoke is a machine reached over SSH, or containers too."""
 
 from collections.abc import Sequence
-from functools import partial
 
 from vpnbench.hosts.docker import Engine, remove_leftovers
 from vpnbench.hosts.network import addresses, default_route
 from vpnbench.model.link import ETHERNET_MTU, Link
+from vpnbench.model.machines import LOCAL, Machines
 from vpnbench.model.plan import DIRECT, DIRECT_TARGET, Target
 from vpnbench.model.run import Condition
-from vpnbench.model.site import LOCAL, Site
 from vpnbench.nodes.node import End, Node
 from vpnbench.nodes.ssh import client_address
 from vpnbench.testbeds import shaping
 from vpnbench.testbeds.containers import is_address_here, is_free_here, running
 from vpnbench.testbeds.machine import Machine
-from vpnbench.testbeds.ports import IKE_SETTING, choose_port, port_setting
+from vpnbench.testbeds.ports import HUB_PORTS, HubPort, choose_port, port_setting
 from vpnbench.testbeds.real_link import Entrance, RealLink
-from vpnbench.testbeds.testbed import Needs, SparePort
+from vpnbench.testbeds.testbed import Demands, SparePort
 from vpnbench.tunnels.catalog import TUNNELS
-from vpnbench.tunnels.ipsec import IKE_PORT, Ipsec
 from vpnbench.tunnels.wiring import Wiring
 
-# docker-compose.yml publishes these over UDP and TCP alike.
-_TWO_PROTOCOLS = ("OPENVPN_PORT", "DIRECT_PORT")
+_FIRST_OPEN_PORT = 1024
 _DOCKER_INTERFACE = "eth0"
 _INNER_INTERFACE = "link0"
 # The two ports of the bridge that stands in for the lab's router.
@@ -40,46 +37,50 @@ def images_for(targets: Sequence[Target]) -> list[str]:
 class Compose(RealLink):
     name = "compose"
 
-    def __init__(self, engine: Engine, site: Site, targets: Sequence[Target], needs: Needs) -> None:
-        super().__init__(site, targets, needs)
+    def __init__(
+        self, engine: Engine, machines: Machines, targets: Sequence[Target], demands: Demands
+    ) -> None:
+        super().__init__(machines, targets, demands)
         self._engine, self._vpns = engine, images_for(targets)
-        self._has_branches = bool(site.spoke) and (needs.outgrow(len(site.spokes)))
-        self._shapes_links = needs.shapes and not self._has_branches
+        self._has_branches = bool(machines.spoke) and (demands.outgrow(len(machines.spokes)))
+        self._shapes_links = demands.shapes and not self._has_branches
         self._links: dict[str, Link] = {}
-        self.has_firewalls = bool(site.spoke)
+        self.has_firewalls = bool(machines.spoke)
 
     def _build(self) -> None:
-        site = self._site
+        machines = self._chosen
         self._open_spokes()
         if self._spoke:
-            self._address = self._hub_address(site.hub_address or client_address(self._spoke.node))
+            self._address = self._hub_address(machines.hub_address or client_address(self._spoke.node))
         if self._has_branches:
             self._open_branches(self._address)
         remove_leftovers()
-        self._ports = self._choose_ports()
+        wanted = [port for port in HUB_PORTS.values() if port.vpn in self._vpns]
+        self._ports = {port.setting: self._choose_port(port) for port in wanted}
         # A spoke container needs no published port, so none is opened to the network.
         variables = {name: str(port) for name, port in self._ports.items()}
-        variables |= {f"{vpn.upper()}_LISTEN_PORT": str(TUNNELS[vpn].default_port) for vpn in self._vpns}
-        variables["PUBLISH_ON"] = "0.0.0.0" if site.spoke else "127.0.0.1"
+        variables["PUBLISH_ON"] = "0.0.0.0" if machines.spoke else "127.0.0.1"
+        published: dict[str, list[str]] = {vpn: [] for vpn in self._vpns}
+        for port in wanted:
+            mapping = f"{variables['PUBLISH_ON']}:{self._ports[port.setting]}:{port.usual}"
+            published[port.vpn] += (f"{mapping}/{protocol}" for protocol in port.protocols)
         roles = {service: "hub" for vpn in self._vpns for service in (f"{vpn}-node", _tools_service(vpn))}
-        if not site.spoke:
+        if not machines.spoke:
             roles |= {_spoke_service(vpn): "spoke" for vpn in self._vpns}
-        self._nodes = self._made.enter_context(running(self._engine, site, roles, variables))
+        self._nodes = self._made.enter_context(running(self._engine, machines, roles, variables, published))
         if self._shapes_links:
             for vpn in self._vpns:
                 _insert_router(self._nodes[_tools_service(vpn)])
         if self._engine.desktop:
             self.conditions[Condition.DESKTOP_ENGINE] = self._engine.desktop
 
-    def _choose_ports(self) -> dict[str, int]:
-        wanted = {port_setting(vpn): (TUNNELS[vpn].default_port, TUNNELS[vpn].protocol) for vpn in self._vpns}
-        if Ipsec.vpn in self._vpns:
-            # A rootless engine cannot publish a port below 1024.
-            wanted[IKE_SETTING] = (IKE_PORT + 10_000 * self._engine.is_rootless, Ipsec.protocol)
-        return {
-            setting: choose_port(setting, usual, protocol, self._site, partial(_is_free, setting, protocol))
-            for setting, (usual, protocol) in wanted.items()
-        }
+    def _choose_port(self, port: HubPort) -> int:
+        def is_free(number: int) -> bool:
+            return all(is_free_here(number, protocol) for protocol in port.protocols)
+
+        # A rootless engine cannot publish a low port.
+        usual = port.usual + 10_000 * (self._engine.is_rootless and port.usual < _FIRST_OPEN_PORT)
+        return choose_port(port.setting, usual, port.protocols[0], self._chosen, is_free)
 
     def _hub_machine(self) -> Machine:
         return self._machine("server", LOCAL)
@@ -107,8 +108,8 @@ class Compose(RealLink):
         return not self._spoke or (is_address_here(self._address) and not self._shapes_links)
 
     def spare_ports(self) -> list[SparePort]:
-        port = self._ports.get(IKE_SETTING)
-        return [SparePort(Ipsec.vpn, IKE_PORT, port)] if port else []
+        chosen = ((HUB_PORTS[setting], number) for setting, number in self._ports.items())
+        return [SparePort(port.vpn, port.usual, number) for port, number in chosen if port.is_spare]
 
     def check_link(self, link: Link) -> None:
         super().check_link(link)
@@ -125,12 +126,6 @@ class Compose(RealLink):
             shaping.shape(tools, link, _SIDES)
             self._links[target.vpn] = link
         return wiring
-
-
-def _is_free(setting: str, protocol: str, port: int) -> bool:
-    return all(
-        is_free_here(port, one) for one in (("udp", "tcp") if setting in _TWO_PROTOCOLS else (protocol,))
-    )
 
 
 def _tools_service(vpn: str) -> str:

@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager, suppress
 
 from vpnbench.errors import RefusalError
 from vpnbench.hosts.docker import LABEL, Engine, docker, remove_leftovers
-from vpnbench.model.site import Site
+from vpnbench.model.machines import Machines
 from vpnbench.nodes.node import Node
 
 # It waits for the controller to close its input. It goes by ids, so a later run's containers are safe.
@@ -18,12 +18,18 @@ _JANITOR_TIMEOUT_S = 60
 
 @contextmanager
 def running(
-    engine: Engine, site: Site, roles: Mapping[str, str], variables: Mapping[str, str]
+    engine: Engine,
+    machines: Machines,
+    roles: Mapping[str, str],
+    variables: Mapping[str, str],
+    published: Mapping[str, Sequence[str]],
 ) -> Iterator[dict[str, Node]]:
     """Start these services, and give a node for each, named after its role."""
     with ExitStack() as made:
         try:
-            engine.compose(site, "up", "--detach", "--no-build", *roles, variables=variables)
+            engine.compose(
+                machines, "up", "--detach", "--no-build", *roles, variables=variables, published=published
+            )
             listing = '{{.Label "com.docker.compose.service"}} {{.ID}}'
             listed = docker("ps", "--filter", f"label={LABEL}=container", "--format", listing)
             ids = {row[0]: row[1] for row in map(str.split, listed.splitlines()) if row[0] in roles}

@@ -5,14 +5,14 @@ from ipaddress import IPv4Network, IPv6Network
 from vpnbench.hosts.facts import read_facts
 from vpnbench.hosts.tools import COMMON_TOOLS, LINK_TOOLS, NAMESPACE_TOOLS
 from vpnbench.model.link import ETHERNET_MTU, Link
+from vpnbench.model.machines import spoke_name
 from vpnbench.model.plan import Target
 from vpnbench.model.run import HostFacts
-from vpnbench.model.site import spoke_name
 from vpnbench.nodes.namespace import FirstNamespace, Privilege
 from vpnbench.nodes.nested import nested
 from vpnbench.nodes.node import End
 from vpnbench.testbeds.branch import INTERFACE, UPLINK, Branch, batch, connect, connect6, serve6
-from vpnbench.testbeds.testbed import Needs, Testbed
+from vpnbench.testbeds.testbed import Demands, Testbed
 from vpnbench.tunnels.catalog import VPN_TOOLS, tunnel_for
 from vpnbench.tunnels.direct import Direct
 from vpnbench.tunnels.wiring import Wiring
@@ -21,14 +21,14 @@ LAB_TOOLS = (*COMMON_TOOLS, *LINK_TOOLS, *NAMESPACE_TOOLS)
 
 # From the ranges set aside for benchmarks (RFC 2544 and 5180). No namespace has a route to the outside.
 _HUB_NETWORK, _HUB_NETWORK6 = IPv4Network("198.18.1.0/24"), IPv6Network("2001:2:0:1::/64")
-_ONE_SPOKE = Needs()
+_ONE_SPOKE = Demands()
 
 
 class Lab(Testbed):
     name = "lab"
 
-    def __init__(self, privilege: Privilege, needs: Needs = _ONE_SPOKE) -> None:
-        super().__init__(needs)
+    def __init__(self, privilege: Privilege, demands: Demands = _ONE_SPOKE) -> None:
+        super().__init__(demands)
         self.privilege = privilege
 
     def _build(self) -> None:
@@ -41,7 +41,7 @@ class Lab(Testbed):
             f"link set dev {UPLINK} up",
         )
         connect(hub, f"{_HUB_NETWORK[2]}/24", str(_HUB_NETWORK[1]))
-        more = [self._made.enter_context(nested(spoke_name(n), spoke)) for n in range(1, self._needs.peers)]
+        more = [self._made.enter_context(nested(spoke_name(n), spoke)) for n in range(1, self._demands.peers)]
         self.branches = [Branch(router, [spoke, *more], (hub, INTERFACE))]
         self.hub, self.spoke = End(hub, hub, INTERFACE), self.branches[0].spokes[0]
 
@@ -70,5 +70,5 @@ class Lab(Testbed):
             subnet=IPv4Network(f"198.19.{lane}.0/24"),
             link_mtu=link.mtu or ETHERNET_MTU,
             traffic_port=Direct.default_port + lane,
-            may_roam=self._needs.roams,
+            may_roam=self._demands.roams,
         )

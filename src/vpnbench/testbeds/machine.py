@@ -1,6 +1,5 @@
 """Somebody's server, or this machine, as one end of a link."""
 
-import logging
 import time
 from contextlib import ExitStack
 from typing import Self
@@ -9,23 +8,23 @@ from vpnbench.assets import ASSETS
 from vpnbench.errors import RefusalError, TrialError
 from vpnbench.hosts.docker import BUILD_TIMEOUT_S, LABEL, image_name
 from vpnbench.hosts.leftovers import sweep
+from vpnbench.hosts.lock import lock_node
 from vpnbench.hosts.packages import System
 from vpnbench.hosts.tools import COMMON_TOOLS, names
+from vpnbench.model.machines import LOCAL, Machines
 from vpnbench.model.plan import Target
-from vpnbench.model.site import LOCAL, Site
 from vpnbench.nodes.channel import LEASE_S
 from vpnbench.nodes.local import open_local_node
 from vpnbench.nodes.node import Node
 from vpnbench.nodes.ssh import SshConnection
 from vpnbench.tunnels.catalog import tunnel_for
-
-_log = logging.getLogger("vpnbench.notes")
+from vpnbench.user import warn
 
 
 class Machine:
-    def __init__(self, role: str, destination: str, site: Site) -> None:
-        self.role, self.destination, self._site = role, destination, site
-        self.connection = None if destination == LOCAL else SshConnection(role, destination, site)
+    def __init__(self, role: str, destination: str, machines: Machines) -> None:
+        self.role, self.destination, self._chosen = role, destination, machines
+        self.connection = None if destination == LOCAL else SshConnection(role, destination, machines)
         self._open_node = self.connection.open_node if self.connection else open_local_node
         self._containers: dict[str, Node] = {}
         self._made = ExitStack()
@@ -47,14 +46,21 @@ class Machine:
         if absent := self.system.lacks(COMMON_TOOLS):
             raise RefusalError(f"the {self.role} lacks {names(absent)}.", self.system.advice(absent))
         deadline = time.monotonic() + LEASE_S + 8
-        if sweep(self.node)[1]:
-            _log.warning("Another run holds the %s; waiting in case its lease is running out.", self.role)
-        while sweep(self.node)[1]:
-            if time.monotonic() > deadline:
+        has_said = False
+        while True:
+            has_lease = bool(sweep(self.node).live)
+            holder = lock_node(self.node, f"which uses it as the {self.role}", self._made)
+            if not (has_lease or holder):
+                return
+            if not has_lease or time.monotonic() > deadline:
                 raise RefusalError(
-                    f"another benchmark is using the {self.role}, and this one would disturb it.",
+                    f"another benchmark is using the {self.role}{f' ({holder})' if holder else ''}, "
+                    "and this one would disturb it.",
                     "Wait for it to end. The hub and the spoke must also be two different machines.",
                 )
+            if not has_said:
+                warn("Another run holds the %s; waiting in case its lease is running out.", self.role)
+                has_said = True
             time.sleep(1)
 
     @property
@@ -78,15 +84,15 @@ class Machine:
         return self.node
 
     def _open_container(self, vpn: str) -> Node:
-        image = image_name(vpn, self._site)
+        image = image_name(vpn, self._chosen)
         if not self.node.attempt("docker", "image", "inspect", image).ok:
-            _log.warning("The %s lacks %s, so its image is being built there.", self.role, vpn)
+            warn("The %s lacks %s, so its image is being built there.", self.role, vpn)
             recipe = self.node.write(f"{vpn}-image/Dockerfile", (ASSETS / vpn / "Dockerfile").read_text())
             options = (
                 "--network",
-                self._site.build_network,
+                self._chosen.build_network,
                 "--build-arg",
-                f"BASE_IMAGE={self._site.base_image}",
+                f"BASE_IMAGE={self._chosen.base_image}",
             )
             with self.node.start(
                 "docker", "build", *options, "-t", image, recipe.rpartition("/")[0]

@@ -13,15 +13,19 @@ from vpnbench.hosts.network import default_route, describe_interface, resolve, r
 from vpnbench.hosts.ping import path_mtu
 from vpnbench.hosts.tools import COMMON_TOOLS
 from vpnbench.model.link import ETHERNET_MTU, Link
+from vpnbench.model.machines import Machines, spoke_name
 from vpnbench.model.plan import DIRECT, DIRECT_TARGET, Target
 from vpnbench.model.run import Condition, HostFacts
-from vpnbench.model.site import Site, spoke_name
 from vpnbench.nodes.node import End, Node
 from vpnbench.testbeds.machine import Machine
 from vpnbench.testbeds.outlet import open_branch
-from vpnbench.testbeds.testbed import Needs, Testbed
+from vpnbench.testbeds.testbed import Demands, Testbed
 from vpnbench.tunnels.catalog import TUNNELS, VPN_TOOLS
 from vpnbench.tunnels.direct import Direct
+from vpnbench.tunnels.settings import (
+    INTERFACE,
+    SERVER,
+)
 from vpnbench.tunnels.wiring import Wiring
 
 _LANE_PORTS = 10
@@ -38,11 +42,11 @@ class Entrance:
 
 
 class RealLink(Testbed):
-    def __init__(self, site: Site, targets: Sequence[Target], needs: Needs) -> None:
-        super().__init__(needs)
+    def __init__(self, machines: Machines, targets: Sequence[Target], demands: Demands) -> None:
+        super().__init__(demands)
         self._spokes: list[Machine] = []
         self._subnets: dict[int, IPv4Network] = {}
-        self._site, self._targets = site, targets
+        self._chosen, self._targets = machines, targets
         self._machines: dict[str, Machine] = {}
         self._ends: dict[Target, tuple[End, End]] = {}
 
@@ -64,11 +68,11 @@ class RealLink(Testbed):
     def _pings_reach_hub(self) -> bool: ...
 
     def _open_spokes(self) -> None:
-        self._spokes = [self._machine(spoke_name(n), spoke) for n, spoke in enumerate(self._site.spokes)]
+        self._spokes = [self._machine(spoke_name(n), spoke) for n, spoke in enumerate(self._chosen.spokes)]
 
     def _open_branches(self, hub_address: str) -> None:
         """The machines take the peers in turn."""
-        names = [spoke_name(number) for number in range(max(self._needs.peers, len(self._spokes)))]
+        names = [spoke_name(number) for number in range(max(self._demands.peers, len(self._spokes)))]
         self.branches = [
             open_branch(machine, hub_address, names[number :: len(self._spokes)], self._made)
             for number, machine in enumerate(self._spokes)
@@ -83,7 +87,7 @@ class RealLink(Testbed):
     def _machine_end(self, machine: Machine, target: Target) -> End:
         interface = route_to(machine.node, self._entrance(DIRECT).dial_address).interface
         # The hub itself may be reached through the tunnel that is to be measured.
-        if interface == target.interface and (default := default_route(machine.node)):
+        if interface == INTERFACE.of(target) and (default := default_route(machine.node)):
             interface = default.interface
         return End(machine.vpn_node(target), machine.node, interface)
 
@@ -106,7 +110,7 @@ class RealLink(Testbed):
 
     def _machine(self, role: str, destination: str) -> Machine:
         if destination not in self._machines:
-            self._machines[destination] = self._made.enter_context(Machine(role, destination, self._site))
+            self._machines[destination] = self._made.enter_context(Machine(role, destination, self._chosen))
             self._machines[destination].claim()
         return self._machines[destination]
 
@@ -124,7 +128,7 @@ class RealLink(Testbed):
                 f"the spoke has no route to the hub's address, {address}.", "Set HUB_ADDRESS."
             ) from None
         if describe_interface(self._spoke.node, interface).kind in _TUNNEL_KINDS:
-            if not self._site.hub_address:
+            if not self._chosen.hub_address:
                 raise RefusalError(
                     f"the spoke reaches the hub's address, {address}, through another tunnel: {interface}.",
                     "Set HUB_ADDRESS to the hub's public address; or to this one, to measure in there.",
@@ -143,7 +147,7 @@ class RealLink(Testbed):
     def _server_end(self, target: Target) -> End:
         if not self._spoke:
             return self._refuse_users_tunnel(target)
-        server = self._machine("server", target.server) if target.server else self._hub_machine()
+        server = self._machine("server", SERVER.of(target)) if SERVER.of(target) else self._hub_machine()
         return End(server.node, server.node, self._default_interface(server))
 
     @staticmethod
@@ -178,7 +182,7 @@ class RealLink(Testbed):
             subnet=self._subnet(lane),
             link_mtu=link_mtu,
             traffic_port=free_port(hub.tools, Direct.default_port + _LANE_PORTS * lane, "tcp"),
-            may_roam=self._needs.roams and bool(self.branches),
+            may_roam=self._demands.roams and bool(self.branches),
             is_hub_exposed=False,
             passes_fragments=not self.branches,
             pings_reach_hub=not target.is_direct or self._pings_reach_hub(),

@@ -18,15 +18,15 @@ class SshTestbed(RealLink):
     has_firewalls = True
 
     def _build(self) -> None:
-        site = self._site
-        assert site.hub and site.spoke
+        machines = self._chosen
+        assert machines.hub and machines.spoke
         self._open_spokes()
         assert self._spoke
-        self._hub = self._machine("hub", site.hub)
+        self._hub = self._machine("hub", machines.hub)
         named = self._hub.connection.configured("hostname") if self._hub.connection else None
-        self._address = self._hub_address(site.hub_address or named or client_address(self._spoke.node))
+        self._address = self._hub_address(machines.hub_address or named or client_address(self._spoke.node))
         self._entrances: dict[str, Entrance] = {}
-        if self._needs.shapes or self._needs.outgrow(len(self._spokes)):
+        if self._demands.shapes or self._demands.outgrow(len(self._spokes)):
             self._open_branches(self._address)
 
     def _hub_machine(self) -> Machine:
@@ -50,8 +50,8 @@ class SshTestbed(RealLink):
             port = choose_port(
                 port_setting(vpn),
                 kind.default_port,
-                kind.protocol,
-                self._site,
+                kind.protocols[0],
+                self._chosen,
                 lambda port: (
                     not any(is_listening(self._hub.node, port, one) for one in protocols(vpn, self._targets))
                 ),

@@ -12,6 +12,7 @@ from vpnbench.model.run import Condition, HostFacts
 from vpnbench.nodes.node import End
 from vpnbench.testbeds.branch import Branch
 from vpnbench.tunnels.wiring import Wiring
+from vpnbench.workloads.catalog import WORKLOADS
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class SparePort:
 
 
 @dataclass(frozen=True)
-class Needs:
+class Demands:
     """What a plan asks of a testbed, beyond one hub and one spoke on the link as it is."""
 
     peers: int = 1
@@ -33,12 +34,12 @@ class Needs:
     roams: bool = False
 
     @classmethod
-    def of(cls, plan: Plan) -> "Needs":
-        events = {workload.event or "outage" for workload in plan.workloads if workload.kind == "recover"}
+    def of(cls, plan: Plan) -> "Demands":
+        events = {WORKLOADS[workload.kind].disturbance(workload) for workload in plan.workloads}
         return cls(
             peers=max(workload.peers or 1 for workload in plan.workloads),
             shapes=not all(link.is_plain or link.needs_lab for link in plan.links),
-            cuts="outage" in events,
+            cuts="cut" in events,
             roams="roam" in events,
         )
 
@@ -51,8 +52,8 @@ class Testbed(ABC):
     name: ClassVar[str]
     has_firewalls = False  # Whether anything that vpnbench did not make stands between spoke and hub.
 
-    def __init__(self, needs: Needs) -> None:
-        self._needs = needs
+    def __init__(self, demands: Demands) -> None:
+        self._demands = demands
         self.branches: list[Branch] = []
         self.conditions: dict[Condition, str] = {}
         self._made = ExitStack()

@@ -1,45 +1,29 @@
-"""Every target that a plan can name."""
-
-from collections.abc import Iterator
-from importlib import import_module
-from importlib.util import find_spec
+"""Every target that a plan can name. A VPN is found by its module here, and is listed nowhere."""
 
 from vpnbench.assets import vpn_folders
-from vpnbench.model.plan import Target
-from vpnbench.tunnels.direct import Direct
-from vpnbench.tunnels.ipip6 import Ipip6
-from vpnbench.tunnels.ipsec import Ipsec
-from vpnbench.tunnels.openvpn import OpenVpn
-from vpnbench.tunnels.openvpn_config import OpenVpnConfig
-from vpnbench.tunnels.own import Own
+from vpnbench.model.plan import OWN, Target
+from vpnbench.plugins import classes_in
+from vpnbench.tunnels.settings import CONFIG
 from vpnbench.tunnels.tunnel import Tunnel
-from vpnbench.tunnels.wireguard import WireGuard
-from vpnbench.tunnels.wireguard_config import WireGuardConfig
 
-_SHIPPED: tuple[type[Tunnel], ...] = (WireGuard, OpenVpn, Ipsec, Direct)
-
-
-def _added() -> Iterator[type[Tunnel]]:
-    """Any other VPN is a folder with a Dockerfile, and a module of the same name here."""
-    for name in vpn_folders():
-        if (
-            all(kind.vpn != name for kind in _SHIPPED)
-            and name.isidentifier()
-            and find_spec(f"{__package__}.{name}")
-        ):
-            members = vars(import_module(f"{__package__}.{name}")).values()
-            yield from (one for one in members if isinstance(one, type) and vars(one).get("vpn") == name)
-
-
-_KINDS = (*_SHIPPED, *_added())
+_CLASSES: list[type[Tunnel]] = sorted(
+    (kind for kind in classes_in(__package__, Tunnel) if hasattr(kind, "vpn")),
+    key=lambda kind: (kind.place, kind.vpn),
+)
+KINDS = {kind.vpn: kind for kind in _CLASSES if "vpn" in vars(kind)}
+NAMEABLE = {vpn: kind for vpn, kind in KINDS.items() if vpn != OWN}
 # These have a folder, an image and a port on the hub.
-TUNNELS = {kind.vpn: kind for kind in _KINDS}
-NAMEABLE: dict[str, type[Tunnel]] = TUNNELS | {Ipip6.vpn: Ipip6}
-VPN_TOOLS = tuple(tool for kind in _KINDS for tool in kind.tools)
-FROM_CONFIG: dict[str, type[Tunnel]] = {kind.vpn: kind for kind in (WireGuardConfig, OpenVpnConfig)}
+TUNNELS = {vpn: kind for vpn, kind in KINDS.items() if vpn in vpn_folders()}
+FROM_CONFIG = {kind.vpn: kind for kind in _CLASSES if kind.config_setting}
+VPN_TOOLS = tuple(dict.fromkeys(tool for kind in KINDS.values() for tool in kind.tools))
+# Where several VPNs have a key, this is the first one's.
+SETTINGS = {setting.name: setting for kind in reversed(_CLASSES) for setting in kind.settings}
 
 
 def tunnel_for(target: Target) -> type[Tunnel]:
-    if target.config:
-        return FROM_CONFIG[target.vpn]
-    return Own if target.vpn == Own.vpn else NAMEABLE[target.vpn]
+    return (FROM_CONFIG if CONFIG.of(target) else KINDS)[target.vpn]
+
+
+def kind_of(vpn: str) -> type[Tunnel]:
+    """For reading results, which may name any VPN. The base class declares nothing."""
+    return KINDS.get(vpn, Tunnel)

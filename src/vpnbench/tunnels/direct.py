@@ -9,11 +9,13 @@ from vpnbench.tunnels.wiring import Wiring
 
 class Direct(Tunnel):
     vpn = DIRECT
+    place = 4
+    colour = "#666666"
     default_port = 5201
     default_mtu = 1500
     overhead = 0
     data_planes = ("none",)
-    protocol = "tcp"
+    protocols = ("tcp", "udp")
 
     def __init__(self, target: Target, wiring: Wiring) -> None:
         super().__init__(target, wiring)

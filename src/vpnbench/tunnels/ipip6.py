@@ -1,7 +1,5 @@
 """IP in IPv6, with no encryption: what a tunnel costs before any cipher does."""
 
-from typing import ClassVar
-
 from vpnbench.errors import SkipError
 from vpnbench.hosts.network import (
     Counters,
@@ -10,22 +8,22 @@ from vpnbench.hosts.network import (
     interface_counters,
     route_to,
 )
-from vpnbench.model.plan import IPIP6
 from vpnbench.model.trial import EndFacts
 from vpnbench.nodes.node import End, Node
+from vpnbench.tunnels.settings import INNER, MTU
 from vpnbench.tunnels.tunnel import Tunnel
 
 
 class Ipip6(Tunnel):
-    vpn = IPIP6
+    vpn = "ipip6"
     default_port = 0
     default_mtu = 1420
     overhead = 20  # The outer header, as for the others; over IPv6 it has 20 bytes more.
     data_planes = ("kernel",)
-    settings: ClassVar = {"mtu": "", "inner": ""}
+    settings = (MTU, INNER)
 
     @classmethod
-    def _kernel_obstacle(cls, node: Node) -> str:
+    def kernel_obstacle(cls, node: Node) -> str:
         # Documentation addresses: without its own, it would collide with the module's fallback device.
         if can_add_interface(node, "ip6tnl", "local", "2001:db8::1", "remote", "2001:db8::2"):
             return ""

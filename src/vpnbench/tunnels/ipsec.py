@@ -8,14 +8,25 @@ from functools import cached_property
 from ipaddress import ip_network
 from typing import ClassVar
 
-from vpnbench.errors import SkipError, TrialError
+from vpnbench.errors import SkipError, TrialError, reading_output_of
 from vpnbench.hosts.network import Counters, describe_interface
 from vpnbench.hosts.tools import Tool
-from vpnbench.model.plan import cipher_named
 from vpnbench.model.trial import EndFacts
 from vpnbench.nodes.node import End, Node
 from vpnbench.tunnels.pki import Authority
-from vpnbench.tunnels.tunnel import Sessions, Tunnel
+from vpnbench.tunnels.settings import (
+    CIPHER,
+    DATA_PLANE,
+    INNER,
+    KEEPALIVE,
+    MSS,
+    MTU,
+    QUEUE_LENGTH,
+    REKEY,
+    cipher_named,
+)
+from vpnbench.tunnels.tunnel import Tunnel
+from vpnbench.tunnels.vpn import Sessions
 
 
 def _plugin(name: str, apt: str, dnf: str, only_for: str | None = None) -> Tool:
@@ -33,11 +44,15 @@ def _plugin(name: str, apt: str, dnf: str, only_for: str | None = None) -> Tool:
 
 
 _CHARON = Tool(
-    "charon", "strongswan-charon", "strongswan", ("/usr/lib/ipsec/charon", "/usr/libexec/strongswan/charon")
+    "charon",
+    "strongswan-charon",
+    "strongswan",
+    ("/usr/lib/ipsec/charon", "/usr/libexec/strongswan/charon"),
+    oldest=(5, 8),
 )
 _CRYPTO_PLUGINS = "random nonce openssl pem pkcs1 pkcs8 x509 pubkey hmac kdf"
 _LIBIPSEC_MTU = 1400
-IKE_PORT = 500
+_IKE_PORT = 500
 _LAST_PRIORITY = 2**31 - 1
 _PROPOSALS = {
     "AES-256-GCM": "aes256gcm16",
@@ -78,21 +93,27 @@ def _unused_number() -> int:
 
 class Ipsec(Tunnel):
     vpn = "ipsec"
+    title = "IPsec"
+    place = 3
+    colour = "#009E73"
     default_port = 4500
+    spare_ports: ClassVar = {"IKE": _IKE_PORT}
+    barred_ports: ClassVar = {_IKE_PORT: "IKE on port 500 cannot carry ESP in UDP"}
     default_mtu = _LIBIPSEC_MTU
     overhead = 20 + 8 + 8 + 8 + 3 + 2 + 16  # IPv4, UDP, ESP header, IV, padding, trailer, tag
     data_planes = ("kernel", "userspace")
     ciphers = tuple(_PROPOSALS)
-    settings: ClassVar = {
-        "mtu": "# On the route through the tunnel: ip route change PEER_NETWORK ... mtu {}",
-        "mss": "# On the route through the tunnel: ip route change PEER_NETWORK ... advmss {}",
-        "cipher": "esp_proposals = {}",
-        "queue_length": "# Once charon is up: ip link set ipsec0 txqueuelen {}",
-        "data_plane": "# Load the kernel-libipsec plugin before kernel-netlink.",
-        "keepalive": "dpd_delay = {}s",
-        "rekey": "rekey_time = {}s",
-        "inner": "",
-    }
+    has_one_thread = True
+    settings = (
+        MTU.written("# On the route through the tunnel: ip route change PEER_NETWORK ... mtu {}"),
+        MSS.written("# On the route through the tunnel: ip route change PEER_NETWORK ... advmss {}"),
+        CIPHER.written("esp_proposals = {}"),
+        QUEUE_LENGTH.written("# Once charon is up: ip link set ipsec0 txqueuelen {}"),
+        DATA_PLANE.written("# Load the kernel-libipsec plugin before kernel-netlink."),
+        KEEPALIVE.written("dpd_delay = {}s"),
+        REKEY.written("rekey_time = {}s"),
+        INNER,
+    )
     tools = (
         _CHARON,
         Tool("swanctl", "strongswan-swanctl", "strongswan", version_flag=None),
@@ -102,7 +123,7 @@ class Ipsec(Tunnel):
     )
 
     @classmethod
-    def _kernel_obstacle(cls, node: Node) -> str:
+    def kernel_obstacle(cls, node: Node) -> str:
         # Documentation addresses and no policy: this state can never carry a packet.
         state = ("src", "192.0.2.1", "dst", "192.0.2.2", "proto", "esp", "spi", _unused_number())
         cipher = ("mode", "tunnel", "aead", "rfc4106(gcm(aes))", "0x" + "00" * 36, 128)
@@ -160,7 +181,7 @@ class Ipsec(Tunnel):
             crypto_plugins=_CRYPTO_PLUGINS,
             in_userspace=in_userspace,
             # On a shared host, another strongSwan may want port 500.
-            ike_port=IKE_PORT if is_hub and end.tools.is_container else 0,
+            ike_port=_IKE_PORT if is_hub and end.tools.is_container else 0,
             nat_t_port=self.wiring.listen_port if is_hub else 0,
             acquire_expiry=node.read("/proc/sys/net/core/xfrm_acq_expires").strip() or 30,
         )
@@ -172,7 +193,7 @@ class Ipsec(Tunnel):
             identity=own.name,
             peers=peers,
             is_hub=is_hub,
-            esp_proposal=_PROPOSALS[self.target.cipher or self.ciphers[0]],
+            esp_proposal=_PROPOSALS[CIPHER.of(self.target) or self.ciphers[0]],
             may_roam=self.wiring.may_roam,
         )
 
@@ -213,10 +234,10 @@ class Ipsec(Tunnel):
 
     def _route(self, end: End) -> None:
         if tun := self.device(end):
-            queue = ("txqueuelen", self.target.queue_length) if self.target.queue_length else ()
+            queue = ("txqueuelen", QUEUE_LENGTH.of(self.target)) if QUEUE_LENGTH.of(self.target) else ()
             end.node.run("ip", "link", "set", tun, "mtu", self.mtu, *queue)
         through = ("dev", tun or end.link_interface, "src", self._peers[end].address, "mtu", self.mtu)
-        segments = ("advmss", self.target.mss) if self.target.mss else ()
+        segments = ("advmss", MSS.of(self.target)) if MSS.of(self.target) else ()
         for peer in self._peers_of(end):
             # An IPv6 route outlives the address that it has as source.
             if self.wiring.subnet.version == 6:
@@ -231,9 +252,9 @@ class Ipsec(Tunnel):
             raise TrialError(f"ipsec on the {end.node.name} has no child SA: {self._telling(end)}")
         # swanctl says INSTALLED either way; only kernel ESP has states in the kernel.
         states = end.node.attempt("ip", "xfrm", "state", "list", "nokeys", "reqid", peer.reqid).output
-        route = json.loads(
-            end.node.run("ip", f"-{self.wiring.subnet.version}", "-j", "route", "show", peer.host)
-        )[0]
+        shown = end.node.run("ip", f"-{self.wiring.subnet.version}", "-j", "route", "show", peer.host)
+        with reading_output_of("ip"):
+            route = json.loads(shown)[0]
         route_mtu = route.get("metrics", [{}])[0].get("mtu")
         return EndFacts(
             node=end.node.name,

@@ -8,13 +8,30 @@ from typing import ClassVar
 
 from vpnbench.hosts.network import Counters, can_add_interface, describe_interface, is_real_root
 from vpnbench.hosts.tools import Tool
-from vpnbench.model.plan import cipher_named
+from vpnbench.model.keys import Bytes
+from vpnbench.model.plan import Target
 from vpnbench.model.trial import EndFacts
 from vpnbench.nodes.node import End, Node, Process
 from vpnbench.tunnels.pki import Authority
-from vpnbench.tunnels.tunnel import Sessions, Tunnel
+from vpnbench.tunnels.settings import (
+    CIPHER,
+    DATA_PLANE,
+    INNER,
+    KEEPALIVE,
+    MSS,
+    MTU,
+    QUEUE_LENGTH,
+    REKEY,
+    TRANSPORT,
+    Setting,
+    cipher_named,
+)
+from vpnbench.tunnels.tunnel import Tunnel
+from vpnbench.tunnels.vpn import Sessions
 
-_OPENVPN = Tool("openvpn", "openvpn", "openvpn")
+_OPENVPN = Tool("openvpn", "openvpn", "openvpn", oldest=(2, 5))
+_FAST_IO = Setting("fast_io", bool, line="fast-io", only_for="userspace", tries=(True,))
+_BUFFER = 4 * 2**20  # The kernel cuts it to net.core.rmem_max, which stays as it is.
 _READY = "Initialization Sequence Completed"
 # The server logs its data channel a second late, but at once the cipher that it pushed.
 _CIPHER = re.compile(r"(?:Data Channel: (?:using negotiated )?cipher '|PUSH_REPLY\b.*,cipher )([\w-]+)", re.I)
@@ -23,28 +40,47 @@ _STATISTICS = re.compile(r"TCP/UDP read bytes,(\d+)\n.*TCP/UDP write bytes,(\d+)
 
 class OpenVpn(Tunnel):
     vpn = "openvpn"
+    title = "OpenVPN"
+    place = 2
+    colour = "#E69F00"
     default_port = 1194
+    protocols = ("udp", "tcp")
     default_mtu = 1420
     overhead = 20 + 8 + 4 + 8 + 16  # IPv4, UDP, opcode and peer id, packet id (4 bytes before 2.7), tag
     data_planes = ("dco", "userspace")
     tools = (_OPENVPN,)
     ciphers = ("AES-256-GCM", "AES-128-GCM", "ChaCha20-Poly1305")
-    settings: ClassVar = {
-        "mtu": "tun-mtu {}\nmssfix 0",
-        "mss": "# Once it is up: ip route replace PEER_NETWORK dev tun0 advmss {}",
-        "cipher": "data-ciphers {}",
-        "socket_buffer": "sndbuf {0}\nrcvbuf {0}",
-        "queue_length": "txqueuelen {}",
-        "fast_io": "fast-io",
-        "data_plane": "disable-dco",
-        "transport": "proto {}",
-        "keepalive": "",
-        "rekey": "reneg-sec {}",
-        "inner": "",
-    }
+    has_one_thread = True
+    settings: ClassVar[tuple[Setting, ...]] = (
+        MTU.written("tun-mtu {}\nmssfix 0"),
+        MSS.written("# Once it is up: ip route replace PEER_NETWORK dev tun0 advmss {}"),
+        CIPHER.written("data-ciphers {}"),
+        Setting(
+            "socket_buffer",
+            Bytes,
+            line="sndbuf {0}\nrcvbuf {0}",
+            only_for="userspace",
+            tries=(65_536, _BUFFER),
+        ),
+        QUEUE_LENGTH.written("txqueuelen {}"),
+        _FAST_IO,
+        DATA_PLANE.written("disable-dco"),
+        TRANSPORT.written("proto {}"),
+        KEEPALIVE,
+        REKEY.written("reneg-sec {}"),
+        INNER,
+    )
+    # Neither helps much while the other still drops.
+    tuned_together = ({"socket_buffer": _BUFFER, "queue_length": 5000},)
 
     @classmethod
-    def _kernel_obstacle(cls, node: Node) -> str:
+    def ignores(cls, setting: Setting, target: Target, end: EndFacts) -> bool:
+        if setting is _FAST_IO and cls.protocol_of(target) == "tcp":
+            return True
+        return super().ignores(setting, target, end)
+
+    @classmethod
+    def kernel_obstacle(cls, node: Node) -> str:
         version = _OPENVPN.version(node)
         series = tuple(int(part) for part in version.split(".")[:2] if part)
         if "[DCO]" not in node.attempt("openvpn", "--version").output:
@@ -90,7 +126,7 @@ class OpenVpn(Tunnel):
             self._put(end, name, text)
         is_hub = end is self.wiring.hub
         values = {"use_dco": self._data_plane(end) == "dco", "is_hub": is_hub}
-        cipher = (self.target.cipher or self.ciphers[0]).upper()
+        cipher = (CIPHER.of(self.target) or self.ciphers[0]).upper()
         self._put_config(
             end, "openvpn.conf", "hub.conf.j2" if is_hub else "spoke.conf.j2", None, cipher=cipher, **values
         )

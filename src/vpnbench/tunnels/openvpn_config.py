@@ -8,6 +8,12 @@ from vpnbench.errors import RefusalError, TrialError
 from vpnbench.model.plan import Target
 from vpnbench.nodes.node import Node
 from vpnbench.tunnels.openvpn import OpenVpn
+from vpnbench.tunnels.settings import (
+    ADDRESS,
+    CONFIG,
+    MTU,
+    SERVER,
+)
 from vpnbench.tunnels.users_config import (
     already_up_refusal,
     default_route_refusal,
@@ -30,9 +36,12 @@ _PUSHED_AND_IGNORED = ("redirect-gateway", "redirect-private", "dhcp-option", "d
 
 
 class OpenVpnConfig(OpenVpn):
+    config_setting = "ovpn_conf"
+    settings = (MTU, CONFIG, ADDRESS, SERVER)
+
     @classmethod
     def vet(cls, target: Target, spoke: Node) -> None:
-        if spoke.attempt("sh", "-c", _IS_IN_USE, PurePosixPath(str(target.config)).name).ok:
+        if spoke.attempt("sh", "-c", _IS_IN_USE, PurePosixPath(str(CONFIG.of(target))).name).ok:
             raise already_up_refusal(target)
         routes = []
         for line in read_public_lines(target, spoke, _ROUTING):
@@ -44,11 +53,11 @@ class OpenVpnConfig(OpenVpn):
                 try:
                     routes.append(ip_network("/".join([words[0], *mask]), strict=False))
                 except ValueError as error:
-                    raise RefusalError(f"{target.config}: {error}.", "Mend that route.") from None
+                    raise RefusalError(f"{CONFIG.of(target)}: {error}.", "Mend that route.") from None
         refuse_if_default(target, routes, "routes")
 
     def _connect(self) -> None:
-        spoke, path = self.wiring.spokes[0], PurePosixPath(str(self.target.config))
+        spoke, path = self.wiring.spokes[0], PurePosixPath(str(CONFIG.of(self.target)))
         interface, config = self._interfaces[spoke], self._put(spoke, "openvpn.conf", "")
         spoke.node.run("sh", "-c", _STRIP, str(path), config, label="copy the config")
         options = ["--cd", str(path.parent), "--config", config, "--dev", interface, "--dev-type", "tun"]
@@ -61,9 +70,9 @@ class OpenVpnConfig(OpenVpn):
         self.await_connection(spoke)
         log = daemon.output()
         gateway = re.search(r"PUSH_REPLY\b.*,route-gateway ([\d.]+)", log)
-        if not (far := self.target.address or (gateway and gateway[1])):
+        if not (far := ADDRESS.of(self.target) or (gateway and gateway[1])):
             raise TrialError(f"{path}: the server did not push its address; set OVPN_CONF_ADDRESS")
         self.far_address = str(far)
         # It is there already when the far end is in the interface's own subnet.
         spoke.node.attempt("ip", "route", "add", f"{far}/32", "dev", interface)
-        self.mtu = self.target.fixed_mtu or self._observe(spoke).mtu or self.mtu
+        self.mtu = self._fixed_mtu or self._observe(spoke).mtu or self.mtu

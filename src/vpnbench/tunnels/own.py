@@ -1,18 +1,29 @@
 """A tunnel that the user already has: Tailscale, Nebula, a production config."""
 
 import shlex
+from typing import Annotated
+
+from pydantic import Field
 
 from vpnbench.errors import TrialError
 from vpnbench.hosts.network import Counters, describe_interface, interface_counters
 from vpnbench.model.plan import OWN, DataPlane, Target
 from vpnbench.model.trial import EndFacts
 from vpnbench.nodes.node import End, Node
+from vpnbench.tunnels.settings import (
+    ADDRESS,
+    INTERFACE,
+    MTU,
+    SERVER,
+    Setting,
+)
 from vpnbench.tunnels.tunnel import Tunnel
 from vpnbench.tunnels.wiring import Wiring
 
 _COMMAND_TIMEOUT_S = 60
 _DOWN_TIMEOUT_S = 10
 _DCO_KINDS = ("ovpn", "ovpn-dco")
+_UP, _DOWN = (Setting(name, Annotated[str, Field(pattern=r"^[^\x00]+$")]) for name in ("up", "down"))
 
 
 class Own(Tunnel):
@@ -21,18 +32,19 @@ class Own(Tunnel):
     default_mtu = 1500
     overhead = 0
     data_planes = ("kernel",)
+    settings = (MTU, INTERFACE, ADDRESS, SERVER, _UP, _DOWN, Setting("encrypted", bool))
 
     def __init__(self, target: Target, wiring: Wiring) -> None:
         super().__init__(target, wiring)
-        self._spoke, self._interface = wiring.spokes[0], target.interface or ""
+        self._spoke, self._interface = wiring.spokes[0], INTERFACE.of(target) or ""
         self._kind = ""
 
     @classmethod
     def choose_data_plane(cls, target: Target, node: Node) -> DataPlane:
         """There is nothing to choose; it is observed once the tunnel is up."""
-        if not target.up and not _has_interface(node, target.interface or ""):
+        if not _UP.of(target) and not _has_interface(node, INTERFACE.of(target) or ""):
             raise TrialError(
-                f"the {node.name} has no interface {target.interface}, and the plan no `up` command"
+                f"the {node.name} has no interface {INTERFACE.of(target)}, and the plan no `up` command"
             )
         return "kernel"
 
@@ -40,11 +52,11 @@ class Own(Tunnel):
         node, target = self._spoke.node, self.target
         # A tunnel that was up before is somebody's service: it is measured as it is, and stays up.
         if not _has_interface(node, self._interface):
-            if target.down:
-                down = node.undoing("sh", "-c", target.down, timeout=_DOWN_TIMEOUT_S)
+            if _DOWN.of(target):
+                down = node.undoing("sh", "-c", _DOWN.of(target), timeout=_DOWN_TIMEOUT_S, may_be_gone=False)
                 self._made[self._spoke].enter_context(down)
-            if target.up:
-                self._run_up_command(target.up)
+            if _UP.of(target):
+                self._run_up_command(_UP.of(target))
             self._await(
                 self._spoke, lambda: _has_interface(node, self._interface), f"interface {self._interface}"
             )
@@ -61,7 +73,7 @@ class Own(Tunnel):
 
     def _observe(self, end: End) -> EndFacts:
         interface = describe_interface(end.node, self._interface)
-        self._kind, self.mtu = interface.kind, self.target.fixed_mtu or interface.mtu
+        self._kind, self.mtu = interface.kind, self._fixed_mtu or interface.mtu
         data_plane: DataPlane = "userspace" if self._kind == "tun" else "kernel"
         return EndFacts(
             node=end.node.name,

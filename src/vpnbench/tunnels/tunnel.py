@@ -1,26 +1,26 @@
-"""What every VPN provides. A tunnel acts only through nodes, so it runs on every testbed."""
+"""What is done for every VPN. A tunnel acts only through nodes, so it runs on every testbed."""
 
-import re
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from ipaddress import IPv6Network
-from typing import ClassVar
 
 from vpnbench.errors import SkipError, TrialError
-from vpnbench.hosts.network import Counters, can_open_tun, has_ipv6, new_interface_name
+from vpnbench.hosts.network import can_open_tun, has_ipv6, interface_with, new_interface_name, tun_holder
 from vpnbench.hosts.ping import ip_header
-from vpnbench.hosts.tools import Tool, missing, names
+from vpnbench.hosts.tools import missing, names
 from vpnbench.model.link import IPV6_LEAST_MTU
-from vpnbench.model.plan import FIT, DataPlane, Target
+from vpnbench.model.plan import DataPlane, Target
 from vpnbench.model.trial import EndFacts
 from vpnbench.nodes.node import End, Node, Process, wait_until
+from vpnbench.tunnels.daemon_log import telling_lines
+from vpnbench.tunnels.settings import ADDRESS, CIPHER, FIT, INNER, MSS, MTU, REKEY
 from vpnbench.tunnels.templates import render
+from vpnbench.tunnels.vpn import Vpn
 from vpnbench.tunnels.wiring import Wiring
 
 CONNECT_TIMEOUT_S = 20.0
-_TELLING = re.compile(r"error|fail|fatal|cannot|can't|unable|denied|refused|not permitted|invalid", re.I)
+_TCP_AND_IP_HEADERS = 40
 
 
 @dataclass(frozen=True)
@@ -33,42 +33,25 @@ class Destination:
     listen_port: int
 
 
-@dataclass(frozen=True)
-class Sessions:
-    """Counts since `up`. None is for what a VPN does not have, or does not tell."""
-
-    rekeys: int | None = None
-    reconnects: int | None = None
-
-
-class Tunnel(ABC):
+class Tunnel(Vpn):
     """One target on one link. Its keys last for the run; `up` starts it afresh each time."""
-
-    vpn: ClassVar[str]
-    default_port: ClassVar[int]
-    default_mtu: ClassVar[int]
-    overhead: ClassVar[int]  # The most that it adds to a packet, outer IPv4 header included.
-    data_planes: ClassVar[tuple[DataPlane, ...]]  # Best first.
-    tools: ClassVar[tuple[Tool, ...]] = ()
-    protocol: ClassVar[str] = "udp"
-    ciphers: ClassVar[tuple[str, ...]] = ()  # The default first.
-    # The keys that a target of this VPN may have, each with its line in a config of the user's.
-    settings: ClassVar[Mapping[str, str]] = {}
 
     def __init__(self, target: Target, wiring: Wiring) -> None:
         self.target = target
-        if target.inner == "ipv6":
+        if INNER.of(target) == "ipv6":
             # A private prefix that is as free as the IPv4 subnet that it is made from.
             prefix = (0xFD76 << 112) | (int(wiring.subnet.network_address) << 80)
             wiring = replace(wiring, subnet=IPv6Network((prefix, 64)))
         self.wiring = wiring
         fitting = wiring.link_mtu - self.overhead - (ip_header(wiring.dial_address) - 20)
-        self.mtu = target.fixed_mtu or (fitting if target.mtu == FIT else min(self.default_mtu, fitting))
+        self._fixed_mtu: int | None = None if MTU.of(target) == FIT else MTU.of(target)
+        self.mtu = self._fixed_mtu or (fitting if MTU.of(target) == FIT else min(self.default_mtu, fitting))
         self._fragments = self.mtu > fitting and not target.is_users
-        self.far_address = str(target.address or wiring.inner_address(wiring.hub))
+        self.far_address = str(ADDRESS.of(target) or wiring.inner_address(wiring.hub))
         # The far end of a user's own tunnel is theirs, and is left alone.
         self._ends = wiring.spokes if target.is_users else wiring.ends
         self.daemons: dict[End, Process] = {}
+        self._users_daemons: dict[End, int] = {}
         self.configs: dict[str, str] = {}
         self.logs: dict[str, str] = {}
         self._interfaces = {end: new_interface_name() for end in wiring.ends}
@@ -83,63 +66,37 @@ class Tunnel(ABC):
         for spoke in self.wiring.spokes:
             self.await_connection(spoke)
 
-    def start(self, end: End) -> None:
-        """Make the hub listen, or a spoke ready to dial. Register all that is made in `_made[end]`."""
-        return
-
-    def dial(self, spoke: End) -> None:
-        """One command, which does not wait for the hub: `connect` is timed from here."""
-        return
-
-    def await_connection(self, spoke: End) -> None:
-        return
-
     def stop(self, end: End) -> None:
         self._keep_log(end)
         self.daemons.pop(end, None)
         self._made[end].close()
 
-    def sessions(self, spoke: End) -> Sessions:
-        return Sessions()
-
     @property
     def rekey_s(self) -> int | None:
         """How long a key lasts, where that is known."""
-        return self.target.rekey
+        seconds: int | None = REKEY.of(self.target)
+        return seconds
 
     def device(self, end: End) -> str | None:
         """The tunnel's own interface, if it has one."""
         return self._interfaces[end]
 
-    @classmethod
-    def added_bytes(cls, end: EndFacts) -> int:
-        """Just what it adds to a full-size packet over IPv4."""
-        return cls.overhead
+    @property
+    def largest_segment(self) -> int:
+        """Of TCP inside the tunnel, as a whole IP packet."""
+        mss = MSS.of(self.target)
+        return min(self.mtu, mss + _TCP_AND_IP_HEADERS) if mss else self.mtu
+
+    def daemon_pids(self) -> dict[End, int]:
+        """Ours, and those that the user runs at the ends of a tunnel of their own."""
+        return self._users_daemons | {end: daemon.pid for end, daemon in self.daemons.items()}
 
     @classmethod
-    def config_line(cls, key: str, value: object) -> str:
-        return cls.settings[key].format(value)
-
-    @classmethod
-    def protocol_of(cls, target: Target) -> str:
-        return target.transport or cls.protocol
-
-    @abstractmethod
-    def _observe(self, end: End) -> EndFacts: ...
-
-    @abstractmethod
-    def counters(self, spoke: End) -> Counters | None:
-        """The tunnel's own count of bytes at a spoke since `up`, summed across rekeys."""
-
-    @classmethod
-    def _kernel_obstacle(cls, node: Node) -> str:
-        """Say why the kernel cannot move this VPN's packets, with the remedy; nothing if it can."""
-        return ""
-
-    @classmethod
-    def vet(cls, target: Target, spoke: Node) -> None:
-        """Refuse, before anything starts, settings that would harm the spoke."""
-        return
+    def ignored_settings(cls, target: Target, ends: Sequence[EndFacts]) -> dict[str, list[str]]:
+        """For each setting that has no effect at the hub or at the first spoke, those nodes."""
+        given = (setting for setting in cls.settings if setting.of(target) is not None)
+        nodes = {one.name: [end.node for end in ends[:2] if cls.ignores(one, target, end)] for one in given}
+        return {name: own for name, own in nodes.items() if own}
 
     @classmethod
     def obstacle(cls, node: Node, data_plane: DataPlane) -> str:
@@ -148,7 +105,7 @@ class Tunnel(ABC):
         if absent := missing(needed, node.locate):
             return f"{names(absent)} is not installed"
         if data_plane != "userspace":
-            return cls._kernel_obstacle(node)
+            return cls.kernel_obstacle(node)
         return "" if can_open_tun(node) else "/dev/net/tun cannot be opened; run `modprobe tun`"
 
     @classmethod
@@ -179,17 +136,24 @@ class Tunnel(ABC):
                     made.enter_context(end.node.undoing("rm", "-rf", self._folder(end)))
                     self._made[end] = made.enter_context(ExitStack())
                 self._connect()
-                yield [self._confirm(end) for end in self._ends]
+                facts = [self._confirm(end) for end in self._ends]
+                self._users_daemons = self._find_users_daemons() if self.target.is_users else {}
+                yield facts
             finally:
                 for end in self.daemons:
                     self._keep_log(end)
+
+    def _find_users_daemons(self) -> dict[End, int]:
+        hub, spoke = self.wiring.ends[:2]
+        devices = {hub: interface_with(hub.tools, self.far_address), spoke: self.device(spoke)}
+        return {end: pid for end, name in devices.items() if name and (pid := tun_holder(end.tools, name))}
 
     def _check_carried(self) -> None:
         if self._fragments and not self.wiring.passes_fragments:
             raise SkipError(
                 f"an MTU of {self.mtu} fragments, and vpnbench's router on the spoke passes no fragments"
             )
-        if self.target.inner != "ipv6":
+        if INNER.of(self.target) != "ipv6":
             return
         if self.mtu < IPV6_LEAST_MTU:
             raise SkipError(f"IPv6 needs an MTU of {IPV6_LEAST_MTU}, and this tunnel's is {self.mtu}")
@@ -215,25 +179,15 @@ class Tunnel(ABC):
                 f"the plan pins the {self.target.data_plane} data plane, "
                 f"but the {end.node.name} came up with {facts.data_plane}: {self._telling(end)}"
             )
-        if self.target.cipher not in (None, facts.cipher):
-            raise TrialError(
-                f"the plan asks for {self.target.cipher}, but the {end.node.name} negotiated {facts.cipher}"
-            )
+        if (cipher := CIPHER.of(self.target)) not in (None, facts.cipher):
+            raise TrialError(f"the plan asks for {cipher}, but the {end.node.name} negotiated {facts.cipher}")
         return facts
 
     def _limit_segments(self, end: End) -> None:
         """The subnet's two halves are more specific than the interface's own route."""
-        for half in self.wiring.subnet.subnets() if self.target.mss else ():
-            end.node.run(
-                "ip",
-                "route",
-                "replace",
-                str(half),
-                "dev",
-                self._interfaces[end],
-                "advmss",
-                f"{self.target.mss}",
-            )
+        for half in self.wiring.subnet.subnets() if MSS.of(self.target) else ():
+            route = (str(half), "dev", self._interfaces[end], "advmss", MSS.of(self.target))
+            end.node.run("ip", "route", "replace", *route)
 
     def _data_plane(self, end: End) -> DataPlane:
         if end not in self._chosen:
@@ -267,7 +221,7 @@ class Tunnel(ABC):
             "dial_address": wiring.dial_address,
             "dial_port": wiring.dial_port,
             "mtu": self.mtu,
-            "target": self.target,
+            "target": {setting.name: None for setting in self.settings} | self.target.settings,
             "outer_version": 6 if ":" in wiring.dial_address else 4,
             "host_bits": wiring.subnet.max_prefixlen,
         }
@@ -295,8 +249,4 @@ class Tunnel(ABC):
         self._await(spoke, is_connected, f"handshake with {'its server' if self.target.is_users else hub}")
 
     def _telling(self, end: End) -> str:
-        """The lines of a daemon's log that most likely name the fault."""
-        log = self.daemons[end].output() if end in self.daemons else ""
-        lines = [line.strip() for line in log.splitlines() if line.strip()]
-        telling = [line for line in lines if _TELLING.search(line)] or lines
-        return " | ".join(line[:200] for line in telling[-3:]) or "its log is empty"
+        return telling_lines(self.daemons[end].output() if end in self.daemons else "")

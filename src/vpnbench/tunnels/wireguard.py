@@ -6,37 +6,65 @@ from typing import ClassVar
 
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 
+from vpnbench.errors import reading_output_of
 from vpnbench.hosts.network import Counters, can_add_interface, describe_interface
 from vpnbench.hosts.tools import Tool
+from vpnbench.model.keys import whole
 from vpnbench.model.trial import EndFacts
+from vpnbench.model.units import version_numbers
 from vpnbench.nodes.node import End, Node
-from vpnbench.tunnels.tunnel import Sessions, Tunnel
+from vpnbench.tunnels.settings import (
+    CIPHER,
+    DATA_PLANE,
+    INNER,
+    KEEPALIVE,
+    MSS,
+    MTU,
+    QUEUE_LENGTH,
+    Setting,
+)
+from vpnbench.tunnels.tunnel import Tunnel
+from vpnbench.tunnels.vpn import Advice, Sessions
 
 _WIREGUARD_GO = Tool("wireguard-go", "wireguard-go", None, only_for="userspace")
+_FIRST_TO_BATCH = (0, 0, 20230000)
+_THREADS = Setting("threads", whole(1, 1024), only_for="userspace", tries=(1,))
 _SOCKETS = "/run/wireguard"
 
 
 class WireGuard(Tunnel):
     vpn = "wireguard"
+    title = "WireGuard"
+    place = 1
+    colour = "#0072B2"
     default_port = 51820
     default_mtu = 1420
     overhead = 20 + 8 + 16 + 16  # IPv4, UDP, header, tag
     data_planes = ("kernel", "userspace")
     tools = (Tool("wg", "wireguard-tools", "wireguard-tools"), _WIREGUARD_GO)
     ciphers = ("ChaCha20-Poly1305",)
-    settings: ClassVar = {
-        "mtu": "MTU = {}",
-        "mss": "PostUp = ip route replace PEER_NETWORK dev %i advmss {}",
-        "queue_length": "PostUp = ip link set %i txqueuelen {}",
-        "threads": "# In wireguard-go's environment: GOMAXPROCS={}",
-        "keepalive": "PersistentKeepalive = {}",
-        "data_plane": "# Make the interface with wireguard-go, and not in the kernel.",
-        "cipher": "",
-        "inner": "",
-    }
+    settings: ClassVar[tuple[Setting, ...]] = (
+        MTU.written("MTU = {}"),
+        MSS.written("PostUp = ip route replace PEER_NETWORK dev %i advmss {}"),
+        QUEUE_LENGTH.written("PostUp = ip link set %i txqueuelen {}"),
+        _THREADS.written("# In wireguard-go's environment: GOMAXPROCS={}"),
+        KEEPALIVE.written("PersistentKeepalive = {}"),
+        DATA_PLANE.written("# Make the interface with wireguard-go, and not in the kernel."),
+        CIPHER,
+        INNER,
+    )
 
     @classmethod
-    def _kernel_obstacle(cls, node: Node) -> str:
+    def advice(cls, end: EndFacts) -> Advice | None:
+        if end.implementation != "wireguard-go" or not () < version_numbers(end.version) < _FIRST_TO_BATCH:
+            return None
+        evidence = f"wireguard-go {end.version} moves one packet for each system call."
+        return Advice(
+            "old_implementation", evidence, "Use a build from 2023 or later, which moves them in batches."
+        )
+
+    @classmethod
+    def kernel_obstacle(cls, node: Node) -> str:
         if can_add_interface(node, "wireguard"):
             return ""
         return "the kernel has no WireGuard; use Linux 5.6 or later, and run `modprobe wireguard`"
@@ -80,16 +108,16 @@ class WireGuard(Tunnel):
         else:
             self._start_wireguard_go(end)
         node.run("ip", "address", "add", address, "dev", interface)
-        queue = ("txqueuelen", self.target.queue_length) if self.target.queue_length else ()
+        queue = ("txqueuelen", QUEUE_LENGTH.of(self.target)) if QUEUE_LENGTH.of(self.target) else ()
         node.run("ip", "link", "set", interface, "mtu", self.mtu, *queue, "up")
         self._limit_segments(end)
 
     def _start_wireguard_go(self, end: End) -> None:
         socket = f"{_SOCKETS}/{self._interfaces[end]}.sock"
         if not end.node.locate(_SOCKETS):
-            self._undo_later(end, "rmdir", _SOCKETS)
+            self._undo_later(end, "rmdir", "--ignore-fail-on-non-empty", _SOCKETS)
         self._undo_later(end, "rm", "-f", socket)
-        threads = ("env", f"GOMAXPROCS={self.target.threads}") if self.target.threads else ()
+        threads = ("env", f"GOMAXPROCS={_THREADS.of(self.target)}") if _THREADS.of(self.target) else ()
         self._start_daemon(end, *threads, "wireguard-go", "--foreground", self._interfaces[end])
         self._await(end, lambda: end.node.locate(socket), "control socket")
 
@@ -119,12 +147,18 @@ class WireGuard(Tunnel):
             version=end.node.run("uname", "-r").strip() if in_kernel else _WIREGUARD_GO.version(end.node),
             cipher=self.ciphers[0],  # The protocol has no other.
             mtu=interface.mtu,
-            port=int(self._show(end, "listen-port")[0]),
+            port=self._listen_port(end),
         )
 
     def counters(self, spoke: End) -> Counters:
         peers = self._show(spoke, "transfer")
-        return Counters(sent=sum(map(int, peers[2::3])), received=sum(map(int, peers[1::3])))
+        with reading_output_of("wg"):
+            return Counters(sent=sum(map(int, peers[2::3])), received=sum(map(int, peers[1::3])))
+
+    def _listen_port(self, end: End) -> int:
+        shown = self._show(end, "listen-port")
+        with reading_output_of("wg"):
+            return int(shown[0])
 
     def _show(self, end: End, field: str) -> list[str]:
         return end.node.run("wg", "show", self._interfaces[end], field).split()

@@ -8,6 +8,12 @@ from vpnbench.errors import RefusalError
 from vpnbench.hosts.network import addresses
 from vpnbench.model.plan import Target
 from vpnbench.nodes.node import Node
+from vpnbench.tunnels.settings import (
+    ADDRESS,
+    CONFIG,
+    MTU,
+    SERVER,
+)
 from vpnbench.tunnels.users_config import already_up_refusal, read_public_lines, refuse_if_default
 from vpnbench.tunnels.wireguard import WireGuard
 
@@ -28,6 +34,9 @@ class _Client:
 
 
 class WireGuardConfig(WireGuard):
+    config_setting = "wg_conf"
+    settings = (MTU, CONFIG, ADDRESS, SERVER)
+
     @classmethod
     def vet(cls, target: Target, spoke: Node) -> None:
         client = _read(target, spoke)
@@ -37,9 +46,9 @@ class WireGuardConfig(WireGuard):
     def _connect(self) -> None:
         spoke = self.wiring.spokes[0]
         client = _read(self.target, spoke.node)
-        self.far_address, self.mtu = client.far_address, self.target.fixed_mtu or client.mtu or self.mtu
+        self.far_address, self.mtu = client.far_address, self._fixed_mtu or client.mtu or self.mtu
         config = self._put(spoke, "wg.conf", "")
-        spoke.node.run("sh", "-c", _STRIP, str(self.target.config), config, label="copy the config")
+        spoke.node.run("sh", "-c", _STRIP, str(CONFIG.of(self.target)), config, label="copy the config")
         self._raise_interface(spoke, f"{client.address.ip}/32")
         self.dial(spoke)
         spoke.node.run("ip", "route", "add", f"{self.far_address}/32", "dev", self._interfaces[spoke])
@@ -56,17 +65,17 @@ def _read(target: Target, spoke: Node) -> _Client:
         own = [a for a in map(ip_interface, values["address"]) if isinstance(a, IPv4Interface)]
         mtu = int(values["mtu"][0]) if values["mtu"] else None
     except ValueError as error:
-        raise RefusalError(f"{target.config}: {error}.", "Mend that line.") from None
+        raise RefusalError(f"{CONFIG.of(target)}: {error}.", "Mend that line.") from None
     refuse_if_default(target, allowed, "AllowedIPs")
     if not own or not values["endpoint"]:
         raise RefusalError(
-            f"{target.config} lacks an IPv4 Address or an Endpoint.", "Name a client's config."
+            f"{CONFIG.of(target)} lacks an IPv4 Address or an Endpoint.", "Name a client's config."
         )
     routed = [network for network in allowed if isinstance(network, IPv4Network)]
-    far = target.address or _guess_far_end(own[0], routed)
+    far = ADDRESS.of(target) or _guess_far_end(own[0], routed)
     if not far or not any(far in network for network in routed):
         raise RefusalError(
-            f"{target.config}: the far end's address is unknown, or outside its AllowedIPs.",
+            f"{CONFIG.of(target)}: the far end's address is unknown, or outside its AllowedIPs.",
             "Set WG_CONF_ADDRESS, or the target's `address`.",
         )
     return _Client(own[0], str(far), mtu)

@@ -1,7 +1,8 @@
 """`cpu`: one TCP stream at a rate that every target can carry, so that their CPU use can be compared."""
 
 from vpnbench.errors import TrialError
-from vpnbench.workloads.load import Load, Measurement
+from vpnbench.workloads.keys import RATE, TIMES
+from vpnbench.workloads.load import Headline, Load, Measurement
 from vpnbench.workloads.stream import Stream
 
 _LEAST_DELIVERED = 0.95
@@ -9,9 +10,11 @@ _LEAST_DELIVERED = 0.95
 
 class Cpu(Load):
     kind = "cpu"
-    keys = (*Load.keys, "rate")
+    keys = (*TIMES, RATE)
+    headline = Headline(("cpu_s_per_gb",), place=6, topic="CPU cost")
     share_of_link = 0.5
     needs_fixed_rate = True
+    needs_hosts_alone = True
 
     def start(self) -> float:
         if not self.fixed_rate_mbps:

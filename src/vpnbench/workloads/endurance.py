@@ -4,9 +4,11 @@ import time
 from collections import Counter
 from itertools import groupby, pairwise
 
+from vpnbench.model.metrics import Metric
 from vpnbench.model.plan import Workload
 from vpnbench.model.trial import RECONNECTS
-from vpnbench.workloads.load import Load, Measurement
+from vpnbench.workloads.keys import RATE, TIMES
+from vpnbench.workloads.load import Headline, Measurement
 from vpnbench.workloads.tcp import TcpUp
 
 _USUAL_RATE_MBPS = 5
@@ -17,7 +19,27 @@ _LOOK_EVERY_S = 30
 
 class Endurance(TcpUp):
     kind = "endurance"
-    keys = (*Load.keys, "rate")
+    keys = (*TIMES, RATE)
+    metrics = (
+        Metric(
+            "stalls", "stalls", "lower", "Spells with under a tenth of the rate arriving, in `endurance`", 0.5
+        ),
+        Metric(
+            "stalled_s", "s", "lower", "Their length together", 0.5, label="Time stalled", heading="stalled s"
+        ),
+        Metric("rekeys", "rekeys", None, "New keys in a standing session, since the trial before"),
+        Metric(
+            "reconnects",
+            "sessions",
+            "lower",
+            "New sessions since the trial before; WireGuard has none to count",
+            0.5,
+        ),
+    )
+    headline = Headline(
+        ("stalled_s", "rtt_mean_ms", "rtt_p99_ms", "hub_memory_mb"),
+        columns=("throughput_mbps", "rtt_mean_ms", "stalled_s", "hub_memory_mb"),
+    )
 
     @classmethod
     def rate_of(cls, workload: Workload) -> float:

@@ -1,12 +1,13 @@
 """`latency`: round trips over an idle path."""
 
 from vpnbench.errors import TrialError
-from vpnbench.workloads.load import Load, Measurement
+from vpnbench.workloads.load import Headline, Load, Measurement
 from vpnbench.workloads.probing import Probing
 
 
 class Latency(Load):
     kind = "latency"
+    headline = Headline(("rtt_mean_ms", "rtt_p99_ms", "loss_pct"), place=5, topic="Idle latency")
     direction = "down"  # The replies are what is received.
     share_of_link = 0
 

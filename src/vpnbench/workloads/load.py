@@ -8,9 +8,13 @@ from typing import ClassVar, Literal, Protocol, Self
 
 from pydantic import JsonValue
 
+from vpnbench.hosts.tools import Tool
+from vpnbench.model.keys import Key
+from vpnbench.model.metrics import Metric
 from vpnbench.model.plan import Workload
 from vpnbench.model.trial import Sample
 from vpnbench.nodes.node import Node, Process
+from vpnbench.workloads.keys import RATE, TIMES
 
 Direction = Literal["up", "down", "both"]  # Up is from the spoke to the hub.
 
@@ -71,17 +75,37 @@ class Measurement:
         self.details |= other.details
 
 
+@dataclass(frozen=True)
+class Headline:
+    """How a workload's results are shown."""
+
+    metrics: tuple[str, ...] = ()  # Tested and charted by default. The first stands for the workload.
+    columns: tuple[str, ...] = ()  # On the first screen, where that is more than the first.
+    place: int = 100  # Among a run's workloads. Those with the same keep the plan's order.
+    topic: str = ""  # What a report without it says was not measured.
+    plan: str = ""  # The ready plan that measures that.
+
+
 class Load(ABC):
     """One workload while it runs. Leaving its block ends its processes."""
 
     kind: ClassVar[str]
+    keys: ClassVar[tuple[Key, ...]] = TIMES  # Those of a workload that it heeds.
+    metrics: ClassVar[tuple[Metric, ...]] = ()  # Beyond the common ones.
+    headline: ClassVar[Headline] = Headline()
+    tools: ClassVar[tuple[Tool, ...]] = ()  # At both ends, beyond the common ones.
+
     direction: ClassVar[Direction] = "up"
-    keys: ClassVar[tuple[str, ...]] = ("warmup", "duration")  # Those of a workload that it heeds.
     protocol: ClassVar[str] = "tcp"
     share_of_link: ClassVar[float] = 1  # For estimates of traffic.
     needs_fixed_rate: ClassVar[bool] = False
+    needs_hosts_alone: ClassVar[bool] = False  # It cannot run in a plan with `together`.
     # One that is not has no window for the meter: all of it happens in `start` and `finish`.
     is_timed: ClassVar[bool] = True
+    has_limit: ClassVar[bool] = (
+        False  # Unless it is paced, something holds it back, and the report says what.
+    )
+    overloads: ClassVar[bool] = False  # Its throughput is what survives, and ranks nobody.
 
     def __init__(self, workload: Workload, path: Path, fixed_rate_mbps: float | None = None) -> None:
         self.workload = workload
@@ -104,9 +128,19 @@ class Load(ABC):
     @classmethod
     def parameters(cls, workload: Workload) -> dict[str, JsonValue]:
         """What a trial stores. Analysis never pools trials that differ in these."""
-        given = workload.model_dump(include=set(cls.keys) - {"rate"}, exclude_none=True)
+        given = workload.model_dump(include={key.name for key in cls.keys} - {RATE.name}, exclude_none=True)
         rate = cls.rate_of(workload)
         return given | ({"rate_mbps": rate} if rate else {})
+
+    @classmethod
+    def fault_in(cls, workload: Workload) -> str:
+        """Say why keys that are each valid do not go together."""
+        return ""
+
+    @classmethod
+    def disturbance(cls, workload: Workload) -> Literal["cut", "roam"] | None:
+        """What it does to the link, which the testbed must allow for."""
+        return None
 
     @classmethod
     def rate_of(cls, workload: Workload) -> float | None:

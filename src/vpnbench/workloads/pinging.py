@@ -8,15 +8,30 @@ from typing import ClassVar
 
 from vpnbench.errors import SkipError, TrialError
 from vpnbench.hosts.ping import path_mtu
+from vpnbench.model.keys import Key
+from vpnbench.model.metrics import Metric
 from vpnbench.model.plan import Workload
 from vpnbench.nodes.node import wait_until
-from vpnbench.workloads.load import Load, Measurement, Path
+from vpnbench.workloads.load import Headline, Load, Measurement, Path
 from vpnbench.workloads.transfer import Spawn
 
 _INTERVAL_S = "0.01"
 _REPLY = re.compile(r"^\[([\d.]+)\] \d+ bytes from .* icmp_seq=(\d+) .*time=([\d.]+) ms$", re.MULTILINE)
 _PROOF_BYTES, _PROOF_COUNT = 400, 5
 _LARGEST_PACKET = 65_000
+GAP_METRICS = (
+    Metric("outage_ms", "ms", "lower", "The longest gap between replies, in `recover` and `rekey`", 25),
+    Metric(
+        "lost_packets",
+        "probes",
+        "lower",
+        "Probes lost over an event or a rekey",
+        1,
+        label="Packets lost",
+        heading="probes lost",
+        brief="{:.0f} probes lost",
+    ),
+)
 
 
 @dataclass(frozen=True)
@@ -66,9 +81,10 @@ class Pinged(Load):
     """The work is in `start`. It may reset a tunnel's counters, so a few pings after it are the proof."""
 
     direction = "down"
-    keys: ClassVar[tuple[str, ...]] = ()
+    keys: ClassVar[tuple[Key, ...]] = ()
     share_of_link = 0
     is_timed = False
+    needs_hosts_alone = True
 
     @classmethod
     def expected_seconds(cls, workload: Workload) -> float:
@@ -95,6 +111,18 @@ class Pinged(Load):
 
 class PathMtu(Pinged):
     kind = "path-mtu"
+    metrics = (
+        Metric(
+            "path_mtu",
+            "bytes",
+            None,
+            "The largest packet that may not be fragmented and gets a reply",
+            label="Path MTU",
+            heading="bytes",
+            brief="{:.0f} bytes",
+        ),
+    )
+    headline = Headline(("path_mtu",))
 
     def _measure(self) -> dict[str, float]:
         return {"path_mtu": path_mtu(self.path.spoke, self.path.address, _LARGEST_PACKET)}

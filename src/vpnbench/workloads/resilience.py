@@ -1,19 +1,26 @@
 """`connect`, `recover` and `rekey`: how long a tunnel takes to carry packets, at first and after an event."""
 
 import time
+from typing import Literal
 
 from pydantic import JsonValue
 
 from vpnbench.errors import SkipError, TrialError
+from vpnbench.model.keys import Key, seconds, word
+from vpnbench.model.metrics import Metric
 from vpnbench.model.plan import Workload
 from vpnbench.nodes.node import WALL_CLOCK
-from vpnbench.workloads.pinging import Pinged, Pings, Reply, gaps
+from vpnbench.workloads.load import Headline
+from vpnbench.workloads.pinging import GAP_METRICS, Pinged, Pings, Reply, gaps
 
 _PATIENCE_S = 180
 _USUAL_OUTAGE_S = 5
 _LONGEST_KEY_S = 300
 _POLL_S = 0.5
 _AROUND_REKEY_S = 2
+_EVENT = word("event", Literal["outage", "restart", "roam"])
+_OUTAGE = Key("outage", seconds(1, 300))
+_TOPIC = "Connecting and recovering"
 
 
 def _first_after(pings: Pings, when: float) -> Reply:
@@ -22,8 +29,28 @@ def _first_after(pings: Pings, when: float) -> Reply:
     return reply
 
 
+def _event(workload: Workload) -> str:
+    return _EVENT.of(workload) or "outage"
+
+
+def _outage_s(workload: Workload) -> float:
+    return _OUTAGE.of(workload) or _USUAL_OUTAGE_S
+
+
 class Connect(Pinged):
     kind = "connect"
+    metrics = (
+        Metric(
+            "connect_ms",
+            "ms",
+            "lower",
+            "From the spoke's dialling to the first reply",
+            label="Time to connect",
+            heading="ms",
+            brief="{:.0f} ms",
+        ),
+    )
+    headline = Headline(("connect_ms",), topic=_TOPIC, plan="resilience")
 
     def _measure(self) -> dict[str, float]:
         pings = Pings(self.path, self.spawn)
@@ -33,26 +60,51 @@ class Connect(Pinged):
 
 class Recover(Pinged):
     kind = "recover"
-    keys = ("event", "outage")
+    keys = (_EVENT, _OUTAGE)
+    metrics = (
+        Metric(
+            "recover_ms",
+            "ms",
+            "lower",
+            "From an event's end to the first reply",
+            25,
+            label="Time to recover",
+            heading="ms",
+            brief="{:.0f} ms",
+        ),
+        *GAP_METRICS,
+    )
+    headline = Headline(("recover_ms", "lost_packets"), topic=_TOPIC, plan="resilience")
+
+    @classmethod
+    def fault_in(cls, workload: Workload) -> str:
+        if _OUTAGE.of(workload) and (event := _event(workload)) != "outage":
+            return f"`outage` is the length of an outage, and this event is a {event}."
+        return ""
+
+    @classmethod
+    def disturbance(cls, workload: Workload) -> Literal["cut", "roam"] | None:
+        event = _event(workload)
+        return "cut" if event == "outage" else "roam" if event == "roam" else None
 
     @classmethod
     def parameters(cls, workload: Workload) -> dict[str, JsonValue]:
-        if workload.event in (None, "outage"):
-            return {"event": "outage", "outage": workload.outage or _USUAL_OUTAGE_S}
-        return {"event": workload.event}
+        if _event(workload) == "outage":
+            return {"event": "outage", "outage": _outage_s(workload)}
+        return {"event": _event(workload)}
 
     @classmethod
     def expected_seconds(cls, workload: Workload) -> float:
-        return {"restart": 20, "roam": 2}.get(workload.event or "", (workload.outage or _USUAL_OUTAGE_S) + 2)
+        return {"restart": 20, "roam": 2}.get(_event(workload), _outage_s(workload) + 2)
 
     def _measure(self) -> dict[str, float]:
         pings, controls = Pings(self.path, self.spawn), self.path.controls
-        if self.workload.event == "restart":
+        if _event(self.workload) == "restart":
             ended = controls.restart_hub()
-        elif self.workload.event == "roam":
+        elif _event(self.workload) == "roam":
             ended = controls.move_spoke()
         else:
-            ended = controls.cut_link(self.workload.outage or _USUAL_OUTAGE_S)
+            ended = controls.cut_link(_outage_s(self.workload))
         first = _first_after(pings, ended)
         return {"recover_ms": 1000 * (first.arrived - ended), **gaps(pings.replies())}
 
@@ -61,6 +113,8 @@ class Rekey(Pinged):
     """It waits for the VPN's own rekey, since a forced one may take another way through the code."""
 
     kind = "rekey"
+    metrics = GAP_METRICS
+    headline = Headline(("lost_packets", "outage_ms"))
 
     @classmethod
     def expected_seconds(cls, workload: Workload) -> float:

@@ -7,9 +7,11 @@ from pydantic import JsonValue
 
 from vpnbench.errors import SkipError, TrialError
 from vpnbench.hosts.addressing import free_port
+from vpnbench.model.metrics import CORE, Metric
 from vpnbench.model.plan import Workload
 from vpnbench.nodes.node import Node, Process, wait_until
-from vpnbench.workloads.load import Load, Measurement
+from vpnbench.workloads.keys import CONGESTION, PEERS, RATE, TIMES
+from vpnbench.workloads.load import Headline, Load, Measurement
 from vpnbench.workloads.probing import Probing
 from vpnbench.workloads.stream import Stream
 
@@ -20,7 +22,38 @@ _HOLD_TIMEOUT_S = 20
 
 class Scale(Load):
     kind = "scale"
-    keys = (*Load.keys, "peers", "rate", "congestion")
+    keys = (*TIMES, PEERS, RATE, CONGESTION)
+    metrics = (
+        Metric(
+            "peer_mbps",
+            "Mbit/s",
+            "higher",
+            "The mean peer's throughput, in `scale`",
+            label="Throughput for each peer",
+        ),
+        Metric("slowest_peer_mbps", "Mbit/s", "higher", "The slowest peer's"),
+        Metric(
+            "fairness",
+            "",
+            "higher",
+            "Jain's index of the peers' throughputs: 1 if equal, 1/n if one takes all",
+            0.02,
+            label="Fairness",
+        ),
+        Metric(
+            "hub_cpu_per_peer_pct",
+            CORE,
+            "lower",
+            "`hub_daemon_cpu_pct` over the peers; for a kernel VPN, `hub_cpu_pct`",
+            0.2,
+        ),
+        Metric("hub_memory_per_peer_mb", "MB", "lower", "`hub_memory_mb` over the peers"),
+    )
+    headline = Headline(
+        ("throughput_mbps", "fairness", "rtt_mean_ms"), topic="Many spokes at once", plan="scale"
+    )
+    needs_hosts_alone = True
+    has_limit = True
 
     @classmethod
     def parameters(cls, workload: Workload) -> dict[str, JsonValue]:

@@ -11,6 +11,7 @@ from vpnbench.model.plan import Workload
 from vpnbench.model.trial import Sample
 from vpnbench.model.units import BITS_PER_MBIT
 from vpnbench.nodes.node import Node
+from vpnbench.workloads.keys import CONGESTION, STREAMS, WINDOW
 from vpnbench.workloads.load import Direction, Measurement, Path
 from vpnbench.workloads.transfer import Spawn, TimedTransfer, iperf3_version
 
@@ -42,9 +43,9 @@ class Stream(TimedTransfer):
                 raise SkipError("both directions at once need iperf3 3.7 or later at both ends")
             path = replace(path, most_bytes=path.most_bytes and path.most_bytes // 2)
         given = {
-            "--parallel": workload.streams,
-            "--congestion": workload.congestion,
-            "--window": workload.window,
+            "--parallel": STREAMS.of(workload),
+            "--congestion": CONGESTION.of(workload),
+            "--window": WINDOW.of(workload),
         }
         options += (word for flag, value in given.items() if value for word in (flag, value))
         rate_bps = rate_mbps and rate_mbps * BITS_PER_MBIT
@@ -52,7 +53,7 @@ class Stream(TimedTransfer):
             options += _pacing(self._sender, round(rate_bps))
         if expected_bps := rate_bps or path.limit_bps:
             # The receiver counts whole blocks, so on a slow link large ones would blur each interval.
-            block = round(expected_bps / 8 * _BLOCK_S / (workload.streams or 1))
+            block = round(expected_bps / 8 * _BLOCK_S / (STREAMS.of(workload) or 1))
             options += ["--length", min(max(block, _BLOCK_RANGE[0]), _BLOCK_RANGE[1])]
         super().__init__(
             path, spawn, workload.step, workload.seconds + tail_s, *options, is_held=bool(tail_s)
@@ -87,8 +88,8 @@ class Stream(TimedTransfer):
         except TrialError as fault:
             raise self._explained(fault) from None
         used = client.congestion_control or server.congestion_control
-        if self._workload.congestion and used and used != self._workload.congestion:
-            raise SkipError(f"the sender used {used}, and not {self._workload.congestion}")
+        if CONGESTION.of(self._workload) and used and used != CONGESTION.of(self._workload):
+            raise SkipError(f"the sender used {used}, and not {CONGESTION.of(self._workload)}")
         spoke, hub = self._path.spoke, self._path.hub
         if self._direction == "both":
             measured = _summed(
@@ -110,7 +111,7 @@ class Stream(TimedTransfer):
     def _explained(self, fault: TrialError) -> TrialError:
         if "TCP_CONGESTION" not in str(fault):
             return fault
-        name = self._workload.congestion
+        name = CONGESTION.of(self._workload)
         return SkipError(f"the kernel does not offer {name} here; run `modprobe tcp_{name}`, and run as root")
 
     def _one_way(self, sender: Report, source: Node, receiver: Report, sink: Node) -> Measurement:

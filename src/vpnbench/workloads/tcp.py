@@ -2,14 +2,21 @@
 
 from typing import ClassVar
 
-from vpnbench.workloads.load import Load, Measurement
+from vpnbench.model.keys import Key
+from vpnbench.model.metrics import Metric
+from vpnbench.workloads.keys import CONGESTION, STREAMS, TIMES, WINDOW
+from vpnbench.workloads.load import Headline, Load, Measurement
 from vpnbench.workloads.probing import Probing
 from vpnbench.workloads.stream import Stream
+
+_MAIN = ("throughput_mbps", "sent_mbps", "rtt_mean_ms", "rtt_p99_ms", "retransmits")
 
 
 class TcpUp(Load):
     kind = "tcp-up"
-    keys: ClassVar[tuple[str, ...]] = (*Load.keys, "streams", "congestion", "window")
+    keys: ClassVar[tuple[Key, ...]] = (*TIMES, STREAMS, CONGESTION, WINDOW)
+    headline = Headline(_MAIN, place=1, topic="Upload")
+    has_limit = True
 
     def start(self) -> float:
         self._probing = Probing(self.path, self.spawn, self.workload)
@@ -35,9 +42,15 @@ class TcpUp(Load):
 
 class TcpDown(TcpUp):
     kind = "tcp-down"
+    headline = Headline(_MAIN, place=2, topic="Download")
     direction = "down"
 
 
 class TcpBidir(TcpUp):
     kind = "tcp-bidir"
+    metrics = (
+        Metric("up_mbps", "Mbit/s", "higher", "The spoke's share of `tcp-bidir`'s sending"),
+        Metric("down_mbps", "Mbit/s", "higher", "The hub's share"),
+    )
+    headline = Headline(_MAIN, place=3)
     direction = "both"

@@ -11,11 +11,14 @@ from pydantic import JsonValue
 from vpnbench.errors import CapReachedError, SkipError, TrialError
 from vpnbench.formats.iperf3 import mean_mbps
 from vpnbench.hosts.ping import ip_header
+from vpnbench.model.keys import Key
+from vpnbench.model.metrics import Metric
 from vpnbench.model.plan import Workload
 from vpnbench.model.trial import SENDER_LIMITED
 from vpnbench.model.units import BITS_PER_MBIT
 from vpnbench.nodes.node import Node, Process
-from vpnbench.workloads.load import Load, Measurement, Path
+from vpnbench.workloads.keys import RATE, SIZE, TIMES
+from vpnbench.workloads.load import Headline, Load, Measurement, Path
 from vpnbench.workloads.stream import in_window, samples
 from vpnbench.workloads.transfer import Spawn, TimedTransfer
 
@@ -29,11 +32,12 @@ _FIRST_RATE_MBPS = 100
 _RESOLUTION = 1.03
 _MOST_STEPS = 14
 _LEAST_SENT = 0.97
+_TOPIC = "UDP traffic"
 
 
 class _Datagrams(TimedTransfer):
     def __init__(self, path: Path, spawn: Spawn, workload: Workload, rate_mbps: float) -> None:
-        self._workload, self._size = workload, workload.size or min(_USUAL_SIZE, path.mtu)
+        self._workload, self._size = workload, SIZE.of(workload) or min(_USUAL_SIZE, path.mtu)
         self._payload = self._size - ip_header(path.address) - _UDP_HEADER
         if self._size > path.mtu or self._payload < _LEAST_PAYLOAD:
             raise SkipError(f"packets of {self._size} bytes do not fit this path, whose MTU is {path.mtu}")
@@ -84,7 +88,21 @@ def _largest_buffer(node: Node) -> int:
 class UdpFlood(Load):
     kind = "udp-flood"
     protocol = "udp"
-    keys: ClassVar[tuple[str, ...]] = (*Load.keys, "size")
+    keys: ClassVar[tuple[Key, ...]] = (*TIMES, SIZE)
+    metrics = (
+        Metric(
+            "packets_per_s",
+            "1/s",
+            "higher",
+            "UDP packets that arrived",
+            label="Packets a second",
+            heading="packets/s",
+            brief="{:,.0f} packets/s",
+        ),
+        Metric("reordered_pct", "%", "lower", "UDP packets that arrived after a later one", 0.1),
+    )
+    headline = Headline(("packets_per_s", "throughput_mbps"), topic=_TOPIC, plan="udp")
+    overloads = True
 
     def start(self) -> float:
         self._transfer = _Datagrams(self.path, self.spawn, self.workload, self.rate_of(self.workload) or 0)
@@ -99,7 +117,15 @@ class UdpFlood(Load):
 
 class Udp(UdpFlood):
     kind = "udp"
-    keys = (*UdpFlood.keys, "rate")
+    keys = (*UdpFlood.keys, RATE)
+    headline = Headline(
+        ("throughput_mbps", "sent_mbps", "loss_pct", "jitter_ms"),
+        columns=("throughput_mbps", "loss_pct", "jitter_ms"),
+        place=4,
+        topic=_TOPIC,
+        plan="udp",
+    )
+    overloads = False
 
     @classmethod
     def rate_of(cls, workload: Workload) -> float:
@@ -112,7 +138,10 @@ class UdpMax(Load):
     kind = "udp-max"
     protocol = "udp"
     keys = UdpFlood.keys
+    metrics = UdpFlood.metrics
+    headline = Headline(("throughput_mbps",), topic=_TOPIC, plan="udp")
     is_timed = False
+    needs_hosts_alone = True
     share_of_link = 0.7
 
     @classmethod

@@ -8,17 +8,17 @@ from support.passes import noisy
 from vpnbench.analysis.caveats import Kind
 from vpnbench.analysis.limits import Cause, explain
 from vpnbench.analysis.questions import Questions
-from vpnbench.cli.doctor import doctor_command
-from vpnbench.cli.settings import gather
-from vpnbench.cli.studies import study_of_folder
+from vpnbench.config.measuring import Invocation, doctor_request
 from vpnbench.model.plan import Workload
+from vpnbench.operations.doctor import doctor
+from vpnbench.operations.sources import study_of_folder
 from vpnbench.procedures.calibration import Calibration
 from vpnbench.testbeds.lab import Lab
 
 
-def test_doctor_says_what_it_costs_and_how_to_expose_them(capsys):
-    doctor_command(gather({"testbed": "lab"}), install=False)
-    said = capsys.readouterr().out
+def test_doctor_says_what_it_costs_and_how_to_expose_them():
+    checks = doctor(doctor_request({"testbed": "lab", "vpn": "ipsec"}, Invocation()), install=False)
+    said = " ".join(f"{check.finding} {check.remedy}" for check in checks)
     assert all(word in said for word in ("libvirt", "Proxmox", "CloudStack", "Mbit/s with AES-256-GCM"))
 
 

@@ -7,9 +7,9 @@ from statistics import fmean
 from vpnbench.analysis.experiments.base import Curve, Experiment, Point, found, where
 from vpnbench.analysis.fit import fit
 from vpnbench.analysis.study import Study
-from vpnbench.model.metrics import METRICS
 from vpnbench.model.trial import TUNNEL_AGE, Trial
 from vpnbench.model.units import significant
+from vpnbench.workloads.catalog import METRICS
 
 _HOUR_S = 3600
 _MOST_POINTS = 300

@@ -1,0 +1,25 @@
+"""What a metric's name says, also where it is a column of somebody's table."""
+
+import re
+from dataclasses import replace
+
+from vpnbench.model.metrics import Better, Metric
+from vpnbench.workloads.catalog import METRICS
+
+_GUESSES: tuple[tuple[str, Better, str], ...] = (
+    ("loss(?!less)|handshake|power|jitter|retrans|mem|(?<![a-z])ram|error|drop|time|overhead", "lower", ""),
+    ("latency|rtt|delay|ping", "lower", "latency"),
+    ("cpu", "lower", "cpu"),
+    ("throughput|bandwidth|goodput|bitrate|speed|[kmg]bps|[kmg]bit", "higher", "throughput"),
+    ("(?<![a-z/])(ms|us|secs?|seconds)(?![a-z])", "lower", ""),
+)
+OWN_COLUMN = "A table's own column"
+
+
+def metric_named(name: str, better: Better | None = None) -> Metric:
+    """A table's own column is taken by its name, unless the user says which way is better."""
+    if name in METRICS:
+        return METRICS[name]
+    own = Metric(name, "", better or "higher", OWN_COLUMN)
+    guess = next(((way, role) for words, way, role in _GUESSES if re.search(words, name.casefold())), None)
+    return replace(own, better=guess[0], role=guess[1]) if guess and better in (None, guess[0]) else own

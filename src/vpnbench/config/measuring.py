@@ -1,0 +1,187 @@
+"""The requests of the operations that touch machines."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field
+
+from vpnbench.analysis.questions import Questions
+from vpnbench.config.clusters import resolve_elastic, site_name
+from vpnbench.config.environment import gather
+from vpnbench.config.given import Flags, Settings, chosen, path_of
+from vpnbench.config.machines import machines_record, resolve_machines, resumed_settings
+from vpnbench.config.plans import check_runnable, resolve_plan
+from vpnbench.config.questions import read_questions
+from vpnbench.errors import RefusalError, unknown
+from vpnbench.model.cluster import ElasticSettings
+from vpnbench.model.machines import Machines
+from vpnbench.model.plan import Plan
+from vpnbench.model.run import Precision, Run
+from vpnbench.model.units import parse_bytes, parse_percent, parse_seconds
+from vpnbench.procedures.tuning import GOALS, TUNABLE
+from vpnbench.runner.traffic_cap import Cap
+from vpnbench.store.reader import read_run
+
+CALIBRATIONS = ("rate", "loss", "delay", "cpu", "noise")
+_PLAN_SETTINGS = (
+    *("plan", "vpn", "workload", "rounds", "duration", "warmup", "link", "seed", "testbed"),
+    *("precision", "budget"),
+)
+_FEWEST_FIRST_ROUNDS, _NOISE_ROUNDS = 5, 8
+_PRECISION_BUDGET_S, _TUNING_BUDGET_S = 3600, 900
+_Percent = Annotated[float, Field(ge=0.1, le=50), BeforeValidator(parse_percent)]
+_Seconds = Annotated[float, Field(gt=0, le=30 * 86_400), BeforeValidator(parse_seconds)]
+_CapBytes = Annotated[int, Field(ge=20_000_000), BeforeValidator(parse_bytes)]
+_NoiseRounds = Annotated[int, Field(ge=3, le=1000)]
+
+
+@dataclass(frozen=True)
+class Invocation:
+    """How vpnbench was started."""
+
+    arguments: tuple[str, ...] = ()
+    program: str = "vpnbench"
+    may_install: bool = False  # Setting up is start.sh's job. Anything else only says what is missing.
+
+
+@dataclass(frozen=True)
+class Setup:
+    plan: Plan
+    machines: Machines
+    invocation: Invocation
+
+
+@dataclass(frozen=True)
+class Recording(Setup):
+    """For an operation that sends traffic which may cost money, and writes a run folder."""
+
+    out: Path | None
+    site_name: str
+    machines_record: dict[str, str]
+    cap: Cap | None
+    is_agreed: bool
+
+
+@dataclass(frozen=True)
+class RunRequest(Recording):
+    resumed: Run | None
+    precision: Precision | None
+    elastic: ElasticSettings
+    questions: Questions
+
+
+@dataclass(frozen=True)
+class TuneRequest(Recording):
+    goal: str
+    fixed: list[str]
+    budget_s: float
+
+
+@dataclass(frozen=True)
+class CalibrateRequest(Setup):
+    parts: tuple[str, ...]
+    rounds: int
+
+
+def run_request(flags: Flags, invocation: Invocation) -> RunRequest:
+    settings, questions = gather(flags), read_questions(flags)
+    elastic, cap, out = resolve_elastic(settings), _cap(settings), path_of(flags.get("out"))
+    resumed, precision = None, None
+    if folder := path_of(flags.get("resume")):
+        _check_resume(settings, out)
+        resumed, out = read_run(folder), folder
+        plan, settings = (
+            resumed.info.plan,
+            resumed_settings(settings, resumed.info.testbed, resumed.info.machines),
+        )
+        check_runnable(plan)
+    else:
+        plan = resolve_plan(settings)
+        if precision := _precision(settings, plan):
+            plan = plan.model_copy(update={"rounds": precision.first_stage_rounds})
+    recording = replace(_recording(plan, settings, flags, invocation), cap=cap, out=out)
+    return RunRequest(
+        **vars(recording),
+        resumed=resumed,
+        precision=precision,
+        elastic=elastic,
+        questions=questions,
+    )
+
+
+def tune_request(flags: Flags, invocation: Invocation) -> TuneRequest:
+    if (goal := flags.get("goal") or "throughput") not in GOALS:
+        raise RefusalError(f"--goal: {unknown('goal', goal, GOALS)}")
+    settings, fixed = gather(flags), chosen("--fix", flags.get("fix"), "setting", TUNABLE)
+    recording = _recording(resolve_plan(settings), settings, flags, invocation)
+    return TuneRequest(
+        **vars(recording), goal=goal, fixed=fixed, budget_s=_budget_s(settings, _TUNING_BUDGET_S)
+    )
+
+
+def calibrate_request(flags: Flags, invocation: Invocation) -> CalibrateRequest:
+    parts = tuple(chosen("--only", flags.get("only"), "check", CALIBRATIONS)) or CALIBRATIONS
+    # A `.env` describes the user's link and runs, and these checks need neither.
+    settings = {name: given for name, given in gather(flags).items() if given.is_flag}
+    rounds = settings["rounds"].parsed(_NoiseRounds) if "rounds" in settings else _NOISE_ROUNDS
+    return CalibrateRequest(resolve_plan(settings), Machines("lab"), invocation, parts, rounds)
+
+
+def doctor_request(flags: Flags, invocation: Invocation) -> Setup:
+    settings = gather(flags)
+    return Setup(resolve_plan(settings), resolve_machines(settings), invocation)
+
+
+def clean_request(flags: Flags) -> Machines:
+    return resolve_machines(gather(flags))
+
+
+def _recording(plan: Plan, settings: Settings, flags: Flags, invocation: Invocation) -> Recording:
+    machines = resolve_machines(settings)
+    return Recording(
+        plan,
+        machines,
+        invocation,
+        out=path_of(flags.get("out")),
+        site_name=site_name(settings),
+        machines_record={} if machines.testbed == "lab" else machines_record(settings),
+        cap=_cap(settings),
+        is_agreed=bool(flags.get("yes")),
+    )
+
+
+def _cap(settings: Settings) -> Cap | None:
+    return Cap(settings["max_bytes"].parsed(_CapBytes), is_hard=True) if "max_bytes" in settings else None
+
+
+def _budget_s(settings: Settings, usual_s: float) -> float:
+    return float(settings["budget"].parsed(_Seconds)) if "budget" in settings else usual_s
+
+
+def _precision(settings: Settings, plan: Plan) -> Precision | None:
+    if "precision" not in settings:
+        if "budget" in settings and settings["budget"].is_flag:
+            raise RefusalError("--budget limits the rounds that --precision adds.", "Give both, or neither.")
+        return None
+    if plan.rounds < _FEWEST_FIRST_ROUNDS and "rounds" in settings:
+        raise RefusalError(
+            f"{settings['rounds'].source}: under --precision these rounds are the pilot, "
+            f"which needs {_FEWEST_FIRST_ROUNDS} or more."
+        )
+    return Precision(
+        share=settings["precision"].parsed(_Percent) / 100,
+        first_stage_rounds=max(plan.rounds, _FEWEST_FIRST_ROUNDS),
+        budget_s=_budget_s(settings, _PRECISION_BUDGET_S),
+    )
+
+
+def _check_resume(settings: Settings, out: Path | None) -> None:
+    flags = [settings[key].source for key in _PLAN_SETTINGS if key in settings and settings[key].is_flag]
+    if out:
+        flags.append("--out")
+    if flags:
+        raise RefusalError(
+            f"--resume finishes a run with its own plan, testbed and folder, so it takes no {flags[0]}.",
+            "Leave that out, or start a new run.",
+        )

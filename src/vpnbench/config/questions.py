@@ -1,0 +1,114 @@
+"""The flags that ask something of an analysis."""
+
+from collections.abc import Callable, Mapping
+from typing import TypeVar
+
+from vpnbench.analysis.questions import READY_WEIGHTS, ROLES, Prices, Questions
+from vpnbench.config.given import Flags
+from vpnbench.errors import RefusalError, unknown
+from vpnbench.model.metrics import Better
+from vpnbench.model.selection import Selection
+from vpnbench.model.units import (
+    BITS_PER_MBIT,
+    BYTES_PER_GB,
+    parse_bytes,
+    parse_milliseconds,
+    parse_number,
+    parse_percent,
+    parse_rate,
+)
+
+_Value = TypeVar("_Value")
+_Parsers = Mapping[str, Callable[[str], float]]
+
+
+def _mbps(text: str) -> float:
+    return parse_rate(text) / BITS_PER_MBIT
+
+
+_NEEDS: _Parsers = {
+    "rate": _mbps,
+    **dict.fromkeys(("latency", "p99", "jitter"), parse_milliseconds),
+    "loss": parse_percent,
+    "cpu": parse_number,
+}
+_COSTS: _Parsers = {
+    "rate": _mbps,
+    "core": parse_number,
+    "gb": parse_number,
+    "volume": lambda text: parse_bytes(text) / BYTES_PER_GB,
+}
+
+
+def read_questions(flags: Flags) -> Questions:
+    def given(flag: str, parse: Callable[[str], _Value], default: _Value) -> _Value:
+        return (
+            default if flags.get(flag) is None else parsed(f"--{flag.replace('_', '-')}", flags[flag], parse)
+        )
+
+    plain = Questions()
+    return Questions(
+        margin=given("margin", _margin, plain.margin),
+        better=given("better", _better, None),
+        weights=given("weights", _weights, plain.weights),
+        needs=given("need", lambda text: _pairs(text, _NEEDS), {}),
+        prices=given("cost", _prices, None),
+        peer_rate_mbps=given("peer_rate", _mbps, None),
+    )
+
+
+def read_selection(flags: Flags) -> Selection:
+    where: dict[str, list[str]] = {}
+    for condition in flags.get("where") or ():
+        column, equals, value = condition.partition("=")
+        if not equals or not column.strip():
+            raise RefusalError(f"--where: {condition!r} is not COLUMN=VALUE.")
+        where.setdefault(column.strip(), []).append(value.strip())
+    if flags.get("decimal") not in (None, ".", ","):
+        raise RefusalError("--decimal: give . or ,")
+    return Selection(flags.get("group"), tuple(flags.get("metric") or ()), where, flags.get("decimal"))
+
+
+def parsed(flag: str, text: str, parse: Callable[[str], _Value]) -> _Value:
+    try:
+        return parse(text)
+    except ValueError as error:
+        raise RefusalError(f"{flag}: {error}") from None
+
+
+def _pairs(text: str, parsers: _Parsers) -> dict[str, float]:
+    found = {}
+    for part in text.split(","):
+        key, _, value = (piece.strip() for piece in part.partition("="))
+        if key not in parsers:
+            raise ValueError(unknown("key", key, parsers))
+        found[key] = parsers[key](value)
+    return found
+
+
+def _margin(text: str) -> float:
+    if not 0 < (percent := parse_percent(text)) < 100:
+        raise ValueError("give more than 0% and less than 100%")
+    return percent / 100
+
+
+def _better(text: str) -> Better:
+    if text not in ("higher", "lower"):
+        raise ValueError(unknown("direction", text, ("higher", "lower")))
+    return "higher" if text == "higher" else "lower"
+
+
+def _weights(text: str) -> Mapping[str, float]:
+    if "=" not in text:
+        if text not in READY_WEIGHTS:
+            raise ValueError(unknown("set of weights", text, READY_WEIGHTS))
+        return READY_WEIGHTS[text]
+    if not sum((weights := _pairs(text, dict.fromkeys(ROLES, parse_number))).values()):
+        raise ValueError("at least one weight must be above 0")
+    return weights
+
+
+def _prices(text: str) -> Prices:
+    if "rate" not in (given := _pairs(text, _COSTS)):
+        raise ValueError("it needs a rate; write it like rate=200mbit,core=25,gb=0.09")
+    return Prices(given["rate"], given.get("core"), given.get("gb"), given.get("volume"))

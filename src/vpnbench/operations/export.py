@@ -1,0 +1,90 @@
+"""Write trials or their statistics in one of the formats."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, TextIO
+
+from vpnbench.config.reading import ExportRequest, Reading
+from vpnbench.errors import RefusalError
+from vpnbench.model.source import LOOPBACK
+from vpnbench.model.trial import Trial
+from vpnbench.operations.sources import elasticsearch, open_sources, select, study_of
+from vpnbench.report.columns import series_sheet, trials_sheet
+from vpnbench.report.console import make_console
+from vpnbench.report.sheet import Sheet
+from vpnbench.report.spreadsheet import to_xlsx, write_csv
+from vpnbench.store import layout
+from vpnbench.store.files import replacing
+from vpnbench.user import warn
+
+if TYPE_CHECKING:
+    from vpnbench.analysis.study import Study
+
+
+def export(request: ExportRequest, stream: TextIO) -> None:
+    """Into the request's file, or else the stream."""
+    if not request.out:
+        if request.form == "xlsx" and stream.isatty():
+            raise RefusalError("xlsx is not for a terminal.", "Give --out FILE.xlsx.")
+        _write(request, stream)
+        return
+    check_not_a_source(request.out, request.reading.sources)
+    with replacing(request.out) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+        _write(request, file)
+
+
+def check_not_a_source(out: Path, arguments: Sequence[str]) -> None:
+    named = (Path(text) for argument in arguments for text in (argument, argument.partition("=")[2]) if text)
+    is_a_runs = out.name in (layout.INFO, layout.TRIALS)
+    if out.exists() and (is_a_runs or any(path.is_file() and path.samefile(out) for path in named)):
+        raise RefusalError(f"{out} holds measurements, and would be overwritten.", "Choose another --out.")
+
+
+def with_metricbeat(trials: list[Trial], reading: Reading) -> list[Trial]:
+    from vpnbench.elastic.container_cpu import FEWEST_SAMPLES, with_container_cpu
+
+    extended = with_container_cpu(elasticsearch(reading), trials)
+    if extended == trials:
+        warn(f"No trial holds {FEWEST_SAMPLES} of Metricbeat's samples: that takes a Compose hub and 10 s.")
+    return extended
+
+
+def _write(request: ExportRequest, output: TextIO) -> None:
+    def with_extras(trials: list[Trial]) -> list[Trial]:
+        return with_metricbeat(trials, reading) if request.with_metricbeat else trials
+
+    reading, form = request.reading, request.form
+    sources = open_sources(reading)
+    if form == "csv" and request.table != "summary":
+        trials = with_extras(select(sources, reading.selection))
+        write_csv(
+            series_sheet(sources, trials) if request.table == "series" else trials_sheet(trials), output
+        )
+        for source in sources:
+            if any(trial.details.get(LOOPBACK) for trial in source.trials):
+                warn(f"Warning: {source.name} ran over loopback, so it passed no link and no tunnel.")
+        return
+    from vpnbench.report import as_json, document, markup, tables, terminal
+
+    study = study_of(sources, reading.selection, reading.questions)
+    if form == "xlsx":
+        output.buffer.write(_workbook(study, with_extras(study.trials)))
+    elif form == "csv":
+        write_csv(tables.summary(study.comparisons), output)
+    elif form == "json":
+        output.write(as_json.to_json(study))
+    elif form:
+        output.write((markup.to_markdown if form == "md" else markup.to_latex)(document.compose(study, True)))
+    else:
+        terminal.print_document(document.compose(study, True), make_console(file=output))
+
+
+def _workbook(study: "Study", trials: Sequence[Trial]) -> bytes:
+    from vpnbench.report import document, tables
+
+    blocks = list(document.compose(study, True))
+    said = Sheet(
+        "Answer", ["answer and warnings"], [[b.text] for b in blocks if isinstance(b, document.Line)]
+    )
+    sheets = [block for block in blocks if isinstance(block, Sheet) and block.rows]
+    return to_xlsx([said, *sheets, tables.summary(study.comparisons), trials_sheet(trials)])

@@ -1,0 +1,88 @@
+"""Choose a testbed, and get what it needs."""
+
+import sys
+from collections.abc import Iterable
+from dataclasses import replace
+
+from vpnbench.config.measuring import Setup
+from vpnbench.errors import RefusalError
+from vpnbench.hosts.docker import find_engine
+from vpnbench.hosts.packages import System
+from vpnbench.hosts.tools import COMMON_TOOLS, Tool, names
+from vpnbench.model.machines import LOCAL, Machines
+from vpnbench.model.plan import Plan
+from vpnbench.nodes.namespace import Privilege, choose_privilege
+from vpnbench.testbeds.compose import Compose, images_for
+from vpnbench.testbeds.lab import LAB_TOOLS, Lab
+from vpnbench.testbeds.outlet import BRANCH_TOOLS
+from vpnbench.testbeds.ssh import SshTestbed
+from vpnbench.testbeds.testbed import Demands, Testbed
+from vpnbench.tunnels.catalog import tunnel_for
+from vpnbench.user import confirm, tell
+from vpnbench.workloads.catalog import WORKLOADS
+
+
+def prepare_testbed(setup: Setup, plan: Plan) -> Testbed:
+    """`auto` prefers Compose. Without it the hub is this machine: a spoke that was named always stays."""
+    machines, demands, may_install = setup.machines, Demands.of(plan), setup.invocation.may_install
+    if (
+        machines.testbed == "auto"
+        and not machines.spoke
+        and (demands.outgrow(1) or any(link.needs_lab for link in plan.links))
+    ):
+        tell("Using the lab, because containers cannot carry all of this plan.")
+    elif machines.testbed != Lab.name and not machines.hub:
+        try:
+            return _prepare_compose(machines, plan, demands)
+        except RefusalError as obstacle:
+            if machines.testbed == Compose.name or sys.platform != "linux":
+                remedy = f"{obstacle.remedy} Two servers need no Docker: --hub user@a --spoke user@b."
+                raise RefusalError(f"{obstacle.cause}.", remedy) from None
+            instead = "This machine itself is the hub" if machines.spoke else "Using the lab"
+            tell(f"{instead}, because {obstacle.cause}.")
+        machines = replace(machines, hub=LOCAL if machines.spoke else None)
+    if machines.hub:
+        if LOCAL in (machines.hub, *machines.spokes):
+            _set_up_here(
+                COMMON_TOOLS, [*tools_of(plan), *(BRANCH_TOOLS if demands != Demands() else ())], may_install
+            )
+        return SshTestbed(machines, plan.targets, demands)
+    _set_up_here(LAB_TOOLS, tools_of(plan), may_install)
+    return Lab(lab_privilege(plan), demands)
+
+
+def lab_privilege(plan: Plan) -> Privilege:
+    return choose_privilege(needs_real_root=any(target.data_plane == "dco" for target in plan.targets))
+
+
+def tools_of(plan: Plan) -> list[Tool]:
+    of_vpns = (tool for target in plan.targets for tool in tunnel_for(target).tools)
+    return [*of_vpns, *(tool for workload in plan.workloads for tool in WORKLOADS[workload.kind].tools)]
+
+
+def _prepare_compose(machines: Machines, plan: Plan, demands: Demands) -> Compose:
+    engine = find_engine()
+    if absent := engine.missing_images(images_for(plan.targets), machines):
+        tell(f"Building images, which takes a few minutes the first time: {', '.join(absent)}")
+        engine.build(absent, machines)
+    return Compose(engine, machines, plan.targets, demands)
+
+
+def _set_up_here(essential: Iterable[Tool], wanted: Iterable[Tool], may_install: bool) -> None:
+    here = System()
+    if may_install:
+        install_missing([*essential, *wanted], here)
+    if sys.platform == "linux" and (absent := here.lacks(essential)):
+        raise RefusalError(f"this machine lacks {names(absent)}.", here.advice(absent))
+
+
+def install_missing(tools: Iterable[Tool], system: System) -> None:
+    """Ask first, on a terminal."""
+    # A running strongSwan would load new plugins at its next start. That is for its owner to decide.
+    harmless = [tool for tool in system.lacks(tools) if not (tool.disturbs and system.locate(tool.disturbs))]
+    if not (packages := system.packages(harmless)):
+        return
+    who = f"The {system.node.name}" if system.node else "This machine"
+    tell(f"{who} lacks these packages: {' '.join(packages)}")
+    if confirm("Install them? No service will be enabled or started.", default=True):
+        system.install(packages)

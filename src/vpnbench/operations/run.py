@@ -1,0 +1,118 @@
+"""Make a run, or finish one, and write its report."""
+
+from contextlib import ExitStack
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from vpnbench.config.measuring import RunRequest
+from vpnbench.errors import RefusalError
+from vpnbench.hosts.lock import sole_benchmark
+from vpnbench.model.run import Run
+from vpnbench.operations import precision
+from vpnbench.operations.live import LivePublishing
+from vpnbench.operations.measuring import Execution, Watcher, describe_testbed, new_run, remaining
+from vpnbench.operations.preparing import prepare_testbed
+from vpnbench.operations.traffic import agree_on_traffic, describe_schedule
+from vpnbench.runner.pinning import pin_ends
+from vpnbench.runner.preflight import preflight
+from vpnbench.runner.traffic_cap import Cap, TrafficGuard
+from vpnbench.store import layout
+from vpnbench.store.reader import read_run
+from vpnbench.store.writer import RunWriter, check_unused
+from vpnbench.testbeds.testbed import Demands
+from vpnbench.user import tell
+
+
+@dataclass(frozen=True)
+class Measured:
+    folder: Path
+    has_failures: bool
+    publishing: LivePublishing
+
+
+def run(request: RunRequest, watcher: Watcher) -> Measured:
+    measured = measure(request, watcher)
+    # Only now, since the libraries behind them are large.
+    from vpnbench.operations.report import write_report
+    from vpnbench.operations.sources import study_of_folder
+
+    study = study_of_folder(measured.folder, request.questions)
+    # This comes first, as it needs no disk.
+    watcher.concluded(study)
+    write_report(measured.folder, study)
+    measured.publishing.finish(measured.folder)
+    return measured
+
+
+def preview(request: RunRequest) -> list[str]:
+    """The schedule, the time and the bytes. Nothing is started."""
+    begun, _ = _begin(request)
+    plan = precision.longest_plan(begun.info)
+    pilots, visits = remaining(plan, begun)
+    lines = list(describe_schedule(plan, [*pilots, *visits]))
+    return (
+        [*lines, precision.describe_first_stage(begun.info)] if precision.is_undecided(begun.info) else lines
+    )
+
+
+def measure(request: RunRequest, watcher: Watcher) -> Measured:
+    (begun, folder), cap = _begin(request), request.cap
+    plan, publishing = precision.longest_plan(begun.info), LivePublishing(request.elastic, request.invocation)
+    pilots, visits = remaining(plan, begun)
+    if visits or precision.is_undecided(begun.info):
+        if request.machines.is_remote:
+            cap = agree_on_traffic(plan, [*pilots, *visits], request.is_agreed, cap)
+        with ExitStack() as made:
+            if request.machines.uses_this_machine:
+                made.enter_context(sole_benchmark(f"writing to {folder.absolute()}"))
+            testbed = made.enter_context(prepare_testbed(request, plan))
+            skips = preflight(plan, testbed)
+            writer = made.enter_context(RunWriter(folder))
+            # Look again, now that nobody else can write here.
+            if request.resumed:
+                writer.mend_last_trial()
+                begun = read_run(folder)
+                begun.info.resumed.append(datetime.now(UTC))
+            else:
+                check_unused(folder)
+            describe_testbed(begun.info, testbed, request)
+            _make_trials(
+                Execution(begun, testbed, writer, skips, watcher, request.invocation), cap, publishing
+            )
+    return Measured(folder, any(trial.status == "failed" for trial in begun.trials), publishing)
+
+
+def _begin(request: RunRequest) -> tuple[Run, Path]:
+    begun = request.resumed or new_run(request.plan, request)
+    folder = request.out or layout.RESULTS / begun.info.run_id
+    if not request.resumed:
+        begun.info.precision = request.precision
+        precision.check_budget(begun.info)
+        check_unused(folder)
+    if (spokes := len(request.machines.spokes)) > (peers := Demands.of(request.plan).peers):
+        raise RefusalError(
+            f"{spokes} spokes are named, and this plan has work for {peers}.",
+            "Name fewer, or run the plan `scale`.",
+        )
+    return begun, folder
+
+
+def _make_trials(execution: Execution, cap: Cap | None, publishing: LivePublishing) -> None:
+    info, testbed, skips = execution.run.info, execution.testbed, execution.skips
+    pinned = pin_ends(info.plan, testbed, skips.targets) if info.plan.pin else {}
+    for host in info.hosts:
+        host.pinned_to = pinned.get(host.node, [])
+        if host.is_burstable:
+            tell(f"The {host.node} is a burstable {host.instance_type}: it slows once out of credit.")
+    for name, reason in (*skips.targets.items(), *skips.links.items()):
+        tell(f"Skipping {name}: {reason}.")
+    execution.writer.save_info(info)
+    with ExitStack() as made:
+        with execution.resumable(None):
+            publishing.start(execution.run, execution.writer.folder, made)
+        guard = TrafficGuard(cap, testbed.exits()) if cap else None
+        execution.execute(guard, publishing)
+        if precision.is_undecided(info):
+            precision.decide_rounds(execution.run)
+            execution.execute(guard, publishing)

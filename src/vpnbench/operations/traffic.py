@@ -1,0 +1,58 @@
+"""Say what a run will take before it starts, since cloud traffic costs money."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from vpnbench.errors import RefusalError
+from vpnbench.model.plan import Plan
+from vpnbench.model.units import BYTES_PER_GB, format_bytes, format_duration
+from vpnbench.runner.estimate import ASSUMED_RATE_BPS, Estimate, estimate
+from vpnbench.runner.schedule import Visit
+from vpnbench.runner.traffic_cap import Cap
+from vpnbench.user import confirm, tell
+from vpnbench.workloads.catalog import WORKLOADS
+from vpnbench.workloads.keys import DURATION
+
+_ASK_ABOVE_BYTES = 10 * BYTES_PER_GB
+
+
+def describe_schedule(plan: Plan, visits: Sequence[Visit]) -> Iterator[str]:
+    yield f"Plan {plan.name}; --seed {plan.seed} repeats this order."
+    for workload in plan.workloads:
+        times = f": {workload.warmup:g} s of warm-up, {workload.duration:g} s measured"
+        yield f"  {workload.name}{times if DURATION in WORKLOADS[workload.kind].keys else ''}"
+    for (number, link, peers), group in groupby(visits, lambda v: (v.round, v.link.name, v.peers)):
+        when = f"Round {number}" if number else "Pilot"
+        crowd = f", {peers} peers" if peers > 1 else ""
+        yield f"{when}, link {link}{crowd}: {', '.join(visit.target.name for visit in group)}"
+    yield _describe(visits, estimate(visits, plan))
+
+
+def agree_on_traffic(plan: Plan, visits: Sequence[Visit], is_agreed: bool, cap: Cap | None) -> Cap | None:
+    """Give the cap that holds for the run."""
+    total = estimate(visits, plan)
+    tell(_describe(visits, total))
+    if cap:
+        tell(f"The run stops before the two together pass {format_bytes(cap.bytes)}.")
+    if is_agreed or cap:
+        return cap
+    if total.hub_sends + total.spoke_sends <= _ASK_ABOVE_BYTES:
+        return Cap(_ASK_ABOVE_BYTES, is_hard=False)
+    if not confirm("Cloud traffic costs money. Go on?", default=False):
+        raise RefusalError(
+            f"this run may send over {format_bytes(_ASK_ABOVE_BYTES)}, and nobody has agreed to that.",
+            "Give --yes, or a cap such as --max-bytes 10GB, or a shorter plan such as `quick`.",
+        )
+    return None
+
+
+def _describe(visits: Sequence[Visit], total: Estimate) -> str:
+    trials = sum(len(visit.workloads) for visit in visits if visit.round)
+    lines = [
+        f"{trials} trials, about {format_duration(total.seconds)}.",
+        f"The spoke sends about {total.spoke_sends / BYTES_PER_GB:,.2f} GB and the hub "
+        f"{total.hub_sends / BYTES_PER_GB:,.2f} GB, if every target fills the link.",
+    ]
+    if total.assumes_rate:
+        lines.append(f"That assumes {ASSUMED_RATE_BPS / 1e9:g} Gbit/s, and scales with the real rate.")
+    return "\n".join(lines)

@@ -1,0 +1,115 @@
+"""What a VPN must say and do. `Tunnel` adds what is the same for all of them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from vpnbench.hosts.network import Counters
+from vpnbench.hosts.tools import Tool
+from vpnbench.model.plan import DataPlane, Target
+from vpnbench.model.trial import EndFacts
+from vpnbench.nodes.node import End, Node
+from vpnbench.tunnels.settings import TRANSPORT, Setting
+
+_LAST = 100
+
+
+@dataclass(frozen=True)
+class Sessions:
+    """Counts since `up`. None is for what a VPN does not have, or does not tell."""
+
+    rekeys: int | None = None
+    reconnects: int | None = None
+
+
+@dataclass(frozen=True)
+class Advice:
+    """Something that holds a VPN's throughput down, for the report's findings."""
+
+    cause: str
+    evidence: str
+    remedy: str
+
+
+class Vpn(ABC):
+    vpn: ClassVar[str]  # Its name in plans, and that of its folder.
+    title: ClassVar[str]  # Its name in a sentence.
+    place: ClassVar[int]  # Its order in lists.
+    colour: ClassVar[str | None]  # Its own in every report. With none, it gets a spare one.
+
+    default_port: ClassVar[int]  # The user moves it with NAME_PORT.
+    protocols: ClassVar[tuple[str, ...]] = ("udp",)  # On that port; the default first.
+    # What the hub also listens on, and no spoke of ours dials. The user moves each with NAME_KEY_PORT.
+    spare_ports: ClassVar[Mapping[str, int]] = {}
+    barred_ports: ClassVar[Mapping[int, str]] = {}  # Why NAME_PORT cannot be one of these.
+
+    default_mtu: ClassVar[int]
+    overhead: ClassVar[int]  # The most that it adds to a packet, outer IPv4 header included.
+    data_planes: ClassVar[tuple[DataPlane, ...]]  # Best first.
+    has_one_thread: ClassVar[bool] = False  # In userspace, for each direction.
+    ciphers: ClassVar[tuple[str, ...]] = ()  # The default first. With none it is a reference, and no rival.
+    tools: ClassVar[tuple[Tool, ...]] = ()
+
+    settings: ClassVar[tuple[Setting, ...]] = ()
+    tuned_together: ClassVar[tuple[Mapping[str, Any], ...]] = ()  # Beside each setting's own tries.
+    config_setting: ClassVar[str] = ""  # On a class that runs the user's own config: what names the file.
+
+    def __init_subclass__(cls) -> None:
+        """A VPN that starts from another does not take over its looks."""
+        if "vpn" in vars(cls):
+            for name, usual in (("title", cls.vpn), ("place", _LAST), ("colour", None)):
+                setattr(cls, name, vars(cls).get(name, usual))
+
+    @classmethod
+    def kernel_obstacle(cls, node: Node) -> str:
+        """Say why the kernel cannot move this VPN's packets, with the remedy; nothing if it can."""
+        return ""
+
+    @classmethod
+    def vet(cls, target: Target, spoke: Node) -> None:
+        """Refuse, before anything starts, settings that would harm the spoke."""
+        return
+
+    def start(self, end: End) -> None:
+        """Make the hub listen, or a spoke ready to dial."""
+        return
+
+    def dial(self, spoke: End) -> None:
+        """One command, which does not wait for the hub: `connect` is timed from here."""
+        return
+
+    def await_connection(self, spoke: End) -> None:
+        return
+
+    @abstractmethod
+    def _observe(self, end: End) -> EndFacts:
+        """What the end turned out to be."""
+
+    @abstractmethod
+    def counters(self, spoke: End) -> Counters | None:
+        """The tunnel's own count of bytes at a spoke since `up`, summed across rekeys."""
+
+    def sessions(self, spoke: End) -> Sessions:
+        return Sessions()
+
+    @classmethod
+    def ignores(cls, setting: Setting, target: Target, end: EndFacts) -> bool:
+        return setting.only_for not in (None, end.data_plane)
+
+    @classmethod
+    def advice(cls, end: EndFacts) -> Advice | None:
+        return None
+
+    @classmethod
+    def added_bytes(cls, end: EndFacts) -> int:
+        """Just what it adds to a full-size packet over IPv4."""
+        return cls.overhead
+
+    @classmethod
+    def config_line(cls, key: str, value: object) -> str:
+        return next(setting.line for setting in cls.settings if setting.name == key).format(value)
+
+    @classmethod
+    def protocol_of(cls, target: Target) -> str:
+        return TRANSPORT.of(target) or cls.protocols[0]
