@@ -74,6 +74,5 @@ class System:
         if not self.locate("dnf"):
             return None
         release = self.node.read(_OS_RELEASE) if self.node else Path(_OS_RELEASE).read_text()
-        # Amazon Linux 2023 ships Libreswan in its place.
-        is_amazon = re.search(r'^ID="?amzn"?$', release, re.MULTILINE)
-        return None if is_amazon and (tool.dnf or "").startswith("strongswan") else tool.dnf
+        system = re.search(r'^ID="?([\w.-]+)', release, re.MULTILINE)
+        return None if system and system[1] in tool.absent_from else tool.dnf

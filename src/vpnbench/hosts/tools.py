@@ -24,6 +24,7 @@ class Tool:
     only_for: str | None = None  # The one data plane that needs it.
     disturbs: str | None = None  # The pid file of a daemon that installing it would change.
     oldest: tuple[int, int] | None = None  # The first version that will do.
+    absent_from: tuple[str, ...] = ()  # Systems with dnf that lack the package, by their ID in os-release.
 
     def path(self, locate: Locator) -> str | None:
         return next(filter(None, map(locate, self.places or (self.name,))), None)

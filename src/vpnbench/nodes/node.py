@@ -88,7 +88,7 @@ class Node:
         raise CommandError(f"on the {self.name}, `{label or shlex.join(map(str, argv))}` {outcome}")
 
     def call(self, *words: str | int) -> Reply:
-        """Call a function of library.sh or a shell built-in, which costs the node no new program."""
+        """Call a function of library.sh, a shell built-in, or a program that needs no deadline of its own."""
         return self.channel.request([str(word) for word in words], COMMAND_TIMEOUT_S)
 
     def record(self, name: str, *words: str | int) -> None:
@@ -115,7 +115,7 @@ class Node:
 
     def read(self, path: str) -> str:
         """Give a file's text, or nothing where there is no such file."""
-        return self.attempt("cat", path, quiet=True).output
+        return self.call(*self.entering, "cat", path).output
 
     def locate(self, name: str) -> str | None:
         """Give the path of a program, or of a file named by its full path, if the node has it."""
@@ -199,9 +199,7 @@ class Process:
     def output(self) -> str:
         """Give all that it has printed so far, on either stream. Only what is new is fetched."""
         if not self._is_gone:
-            fresh = self.node.attempt(
-                "tail", "-n", f"+{self._lines_read + 1}", self._log_path, quiet=True
-            ).output
+            fresh = self.node.call("tail", "-n", f"+{self._lines_read + 1}", self._log_path).output
             lines, line_end, self._unfinished_line = fresh.rpartition("\n")
             self._output += lines + line_end
             self._lines_read += fresh.count("\n")

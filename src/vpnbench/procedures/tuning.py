@@ -67,7 +67,7 @@ class Tuner:
         self._goal, self._fixed, self._tell = goal, fixed, tell
 
     def search(self, default: Target, seconds: float) -> Search:
-        started, self._tried = time.monotonic(), set[str]()
+        started = time.monotonic()
         (first,) = self._measure([default], self._transfer, self._link, 1)
         if first.status != "ok":
             raise TrialError(first.reason)
@@ -83,7 +83,7 @@ class Tuner:
             return self._ranked(default, some, workload, rounds)
 
         promising = [one for gain, one in stage("trying", options, _SCREENING_SHARE) if gain > 0]
-        if not self._tried:
+        if not (tried := self._measured):
             raise TrialError(f"none of its {len(options)} other settings gave a figure here")
         # The better of two values for a key goes last, and so stands.
         combined = {key: value for changes in reversed(promising) for key, value in changes.items()}
@@ -92,9 +92,7 @@ class Tuner:
         )
         ranked = stage("looking closer at", finalists, 1) if finalists else []
         best = ranked[0][1] if ranked and ranked[0][0] > _WORTH_CONFIRMING else None
-        return Search(
-            default, len(self._tried), _changed(default, best, f"{default.name}-tuned") if best else None
-        )
+        return Search(default, tried, _changed(default, best, f"{default.name}-tuned") if best else None)
 
     def _workload(self, first: Trial) -> Workload:
         if self._goal != "cpu":
@@ -118,11 +116,7 @@ class Tuner:
         if math.isnan(level(default, metric)):
             reasons = (trial.reason for trial in trials if trial.target == default.name and trial.reason)
             raise TrialError(f"its default gave no figure to compare with: {next(reasons, metric)}")
-        self._tried |= {
-            repr(changes)
-            for target, changes in zip(targets, some, strict=True)
-            if not math.isnan(level(target, metric))
-        }
+        self._measured = sum(not math.isnan(level(target, metric)) for target in targets)
         sign = 1 if self._goal == "throughput" else -1
         gains = [
             (sign * (level(target, metric) - level(default, metric)), changes)

@@ -22,6 +22,7 @@ from vpnbench.testbeds.outlet import open_branch
 from vpnbench.testbeds.testbed import Demands, Testbed
 from vpnbench.tunnels.catalog import TUNNELS, VPN_TOOLS
 from vpnbench.tunnels.direct import Direct
+from vpnbench.tunnels.own import TUNNEL_INTERFACE_KINDS
 from vpnbench.tunnels.settings import (
     INTERFACE,
     SERVER,
@@ -29,7 +30,6 @@ from vpnbench.tunnels.settings import (
 from vpnbench.tunnels.wiring import Wiring
 
 _LANE_PORTS = 10
-_TUNNEL_KINDS = ("tun", "wireguard", "ovpn", "ovpn-dco", "xfrm", "vti")
 
 
 @dataclass(frozen=True)
@@ -127,7 +127,7 @@ class RealLink(Testbed):
             raise RefusalError(
                 f"the spoke has no route to the hub's address, {address}.", "Set HUB_ADDRESS."
             ) from None
-        if describe_interface(self._spoke.node, interface).kind in _TUNNEL_KINDS:
+        if describe_interface(self._spoke.node, interface).kind in TUNNEL_INTERFACE_KINDS:
             if not self._chosen.hub_address:
                 raise RefusalError(
                     f"the spoke reaches the hub's address, {address}, through another tunnel: {interface}.",

@@ -28,6 +28,8 @@ from vpnbench.tunnels.settings import (
 from vpnbench.tunnels.tunnel import Tunnel
 from vpnbench.tunnels.vpn import Sessions
 
+_WITH_LIBRESWAN = ("amzn",)  # They ship it in strongSwan's place.
+
 
 def _plugin(name: str, apt: str, dnf: str, only_for: str | None = None) -> Tool:
     folders = ("/usr/lib/ipsec/plugins", "/usr/lib64/strongswan/plugins")
@@ -40,6 +42,7 @@ def _plugin(name: str, apt: str, dnf: str, only_for: str | None = None) -> Tool:
         version_flag=None,
         only_for=only_for,
         disturbs="/run/charon.pid",
+        absent_from=_WITH_LIBRESWAN,
     )
 
 
@@ -49,6 +52,7 @@ _CHARON = Tool(
     "strongswan",
     ("/usr/lib/ipsec/charon", "/usr/libexec/strongswan/charon"),
     oldest=(5, 8),
+    absent_from=_WITH_LIBRESWAN,
 )
 _CRYPTO_PLUGINS = "random nonce openssl pem pkcs1 pkcs8 x509 pubkey hmac kdf"
 _LIBIPSEC_MTU = 1400
@@ -116,7 +120,7 @@ class Ipsec(Tunnel):
     )
     tools = (
         _CHARON,
-        Tool("swanctl", "strongswan-swanctl", "strongswan", version_flag=None),
+        Tool("swanctl", "strongswan-swanctl", "strongswan", version_flag=None, absent_from=_WITH_LIBRESWAN),
         Tool("unshare", "util-linux", "util-linux", version_flag=None),
         _plugin("openssl", "libstrongswan-standard-plugins", "strongswan"),
         _plugin("kernel-libipsec", "libcharon-extra-plugins", "strongswan-libipsec", only_for="userspace"),

@@ -23,6 +23,7 @@ from vpnbench.tunnels.wiring import Wiring
 _COMMAND_TIMEOUT_S = 60
 _DOWN_TIMEOUT_S = 10
 _DCO_KINDS = ("ovpn", "ovpn-dco")
+TUNNEL_INTERFACE_KINDS = ("tun", "wireguard", "xfrm", "vti", *_DCO_KINDS)
 _UP, _DOWN = (Setting(name, Annotated[str, Field(pattern=r"^[^\x00]+$")]) for name in ("up", "down"))
 
 

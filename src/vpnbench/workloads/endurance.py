@@ -13,7 +13,7 @@ from vpnbench.workloads.tcp import TcpUp
 
 _USUAL_RATE_MBPS = 5
 _STALL_SHARE = 0.1
-# WireGuard tells only its latest handshake, and may shake hands every two minutes.
+# A VPN may tell only its latest handshake, and shake hands every two minutes.
 _LOOK_EVERY_S = 30
 
 
@@ -32,7 +32,7 @@ class Endurance(TcpUp):
             "reconnects",
             "sessions",
             "lower",
-            "New sessions since the trial before; WireGuard has none to count",
+            "New sessions since the trial before, where the VPN has sessions",
             0.5,
         ),
     )
