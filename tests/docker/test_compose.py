@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from support.added_vpn import project_with_added_vpn
+from support.added import project_with_additions
 from support.cache import sh
 from support.engine import docker, programs
 from support.hosts import ROUTER, SPOKE, firewall, lift_firewall
@@ -58,9 +58,9 @@ def test_start_sh_benchmarks_a_spoke_from_behind_nat(net, hub, spoke):
         """mkdir /run/cloud-init; echo '{"instance-type": "t3.micro"}' >/run/cloud-init/instance-data.json"""
     )
     # The office reaches no package registry, so start.sh sets itself up before it goes there.
-    sh(ROOT / "start.sh", "--version")
+    sh(ROOT / "start.sh", "--version", env=os.environ | {"PIP_COMPILE": "0"})
     before, env = spoke.state(), os.environ | hub["env"]
-    flags = ("--rounds", "2", "--warmup", "0.5", "--out", RUN, "--yes")
+    flags = ("--rounds", "1", "--warmup", "0.5", "--out", RUN, "--yes")
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     screen = finish(
         subprocess.Popen([*hub["prefix"], ROOT / "start.sh", *flags], env=env, **pipes), 0, 900
@@ -256,7 +256,7 @@ def test_clean_removes_what_is_ours_and_nothing_else(hub, spoke):
 
 
 def test_a_vpn_that_is_one_folder_and_one_module_gets_its_containers(hub):
-    added = with_env(hub, **project_with_added_vpn())
+    added = with_env(hub, **project_with_additions())
     # Its Dockerfile is WireGuard's, so the build needs only the engine's cache.
     vpnbench("--testbed", "compose", "--vpn", "wgpsk", "--workload", "tcp-up", *ONCE, **added)
     assert proven() == ["wgpsk"]

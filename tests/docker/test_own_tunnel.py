@@ -51,6 +51,9 @@ def test_a_tunnel_by_interface_with_up_and_down_commands(wireguard, spoke, at_of
     assert own[0]["checks"] == "marker; tunnel counters; link counters"
     assert own[-1]["cpu_baseline"] == "direct"
     assert "wg7" not in spoke.run("ip link")
+    upload = {name: float(value) for name, value in own[0].items() if name.endswith("_pct") and value}
+    assert upload["hub_daemon_cpu_pct"] > 0
+    assert upload.get("spoke_daemon_cpu_pct", 0) > 0 or own[0]["data_plane"] == "kernel"
 
     # One that is up already is measured as it is, and stays up.
     spoke.run("wg-quick up /srv/wg7.conf </dev/null >/dev/null 2>&1")

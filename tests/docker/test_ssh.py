@@ -1,6 +1,7 @@
 """Machines that run the VPNs themselves, reached through a real sshd."""
 
 import re
+import time
 from pathlib import Path
 
 import pytest
@@ -89,17 +90,32 @@ def test_what_the_servers_already_run_survives(spoke, server, at_office):
 
 
 def test_iperf3_listens_only_inside_the_tunnel_and_a_second_run_is_refused(spoke, server, at_office):
-    arguments = ("--vpn", "wireguard", "--workload", "tcp-up", "--rounds", 5, "--warmup", 0, "--duration", 3)
-    first = start(*PAIR, *arguments, "--out", RUN, **at_office)
+    arguments = (
+        "--vpn",
+        "wireguard",
+        "--workload",
+        "tcp-up",
+        "--rounds",
+        500,
+        "--warmup",
+        0,
+        "--duration",
+        1,
+    )
+    first = start(*PAIR, *arguments, "--link", "rate=10mbit", "--out", RUN, **at_office)
     eventually(lambda: trials_so_far(RUN))
     second, seen = start(*PAIR, "quick", **at_office), set()
-    while first.poll() is None:
+    while second.poll() is None or len(seen) < 2:
+        assert first.poll() is None
+        time.sleep(0.1)
         shown = server.run("ss -Hltn sport = :5201; ip -br link; ss -Hltn sport = :5201").splitlines()
         if shown[0].startswith("LISTEN") and shown[-1] == shown[0]:
             seen.add((shown[0].split()[3].startswith("198.19."), any("vpnb" in line for line in shown)))
-    finish(first, 0)
+    said = finish(second, 2).stderr
+    first.terminate()
+    finish(first, 130)
     assert seen == {(True, True), (False, False)}
-    assert "would disturb it" in finish(second, 2).stderr
+    assert re.search(rf"using the spoke \(process {first.pid} of .* since .*would disturb it", said)
 
 
 def test_the_hubs_own_firewall_is_named(spoke, server, at_office):
@@ -144,29 +160,51 @@ def test_each_way_that_a_login_fails_is_named(net, spoke, at_office, tmp_path):
     assert not (tmp_path / "results").exists()
 
 
-@pytest.mark.parametrize("workload", ["tcp-up", "tcp-down"])
-def test_max_bytes_is_never_passed_however_fast_the_link(net, spoke, server, at_office, workload):
+@pytest.mark.parametrize(
+    ("workload", "target", "cap"),
+    [("tcp-up", "", 300e6), ("tcp-down", "", 300e6), ("tcp-up", ", mss = 200", 60e6)],
+    ids=["up", "down", "small segments"],
+)
+def test_max_bytes_is_never_passed_however_fast_the_link(
+    net, spoke, server, at_office, workload, target, cap
+):
     def crossed():
         return sum(map(int, spoke.run("cat /sys/class/net/eth0/statistics/?x_bytes").split()))
 
-    arguments = (
-        "--vpn",
-        "wireguard",
-        "--workload",
-        workload,
-        "--rounds",
-        20,
-        *SHORT,
-        "--seed",
-        1,
-        "--out",
-        RUN,
-    )
-    said = vpnbench(*PAIR, *arguments, "--max-bytes", "300MB", status=2, **at_office).stderr
+    # The small segments go first, and get the time to use up all that they are allowed.
+    times = ("--warmup", 0, "--duration", 120) if target else SHORT
+    Path("plan.toml").write_text(f'targets = [{{ vpn = "wireguard"{target} }}]\nrounds = 20\nseed = 1')
+    flags = ("--workload", workload, *times, "--max-bytes", f"{cap:.0f}", "--out", RUN)
+    said = vpnbench("plan.toml", *PAIR, *flags, status=2, **at_office).stderr
     assert "stopped short of --max-bytes" in said
-    assert "--resume run --max-bytes 300000000" in said
-    assert 150e6 < crossed() <= 300e6
-    assert {(row["status"], row["reason"]) for row in rows(RUN)} == {("ok", "")}
+    assert f"--resume run --max-bytes {cap:.0f}" in said
+    assert cap / 2 < crossed() <= cap
+    assert [path.name for path in RUN.glob("configs/*")] == ["wireguard.1.1"] or not target
+    assert {(row["status"], row["reason"]) for row in rows(RUN)} == (set() if target else {("ok", "")})
+
+
+def test_a_run_that_started_on_a_machine_and_one_that_comes_over_ssh_see_each_other(spoke, server, at_office):
+    on_the_spoke = {"prefix": (*spoke.enter, "env", "--chdir=/mnt/shared")}
+    waiting = ("--vpn", "direct", "--workload", "latency", "--warmup", 0, "--duration", 60, "--rounds", 1)
+    holder = r"\(process \d+ of \w+ on \S+, since [\d: -]+ UTC, "
+    before = spoke.state()
+
+    local = start(*waiting, "--testbed", "lab", **on_the_spoke)
+    eventually(lambda: "(mtr)" in spoke.state())
+    said = vpnbench(*PAIR, "quick", status=2, **at_office).stderr
+    assert re.search(rf"another benchmark is using the spoke {holder}writing to /mnt/shared/results/", said)
+    spoke.run("kill $(cut -d' ' -f2 /tmp/vpnbench.lock)")
+    finish(local, 130)
+
+    remote = start(*PAIR, *waiting, **at_office)
+    eventually(lambda: "(mtr)" in spoke.state())
+    said = vpnbench("quick", "--testbed", "lab", status=2, **on_the_spoke).stderr
+    assert re.search(
+        rf"another benchmark is running on this machine {holder}which uses it as the spoke", said
+    )
+    remote.kill()
+    finish(remote, -9)
+    spoke.returns_to(before, 30)
 
 
 def test_a_spoke_without_a_vpn_skips_it_or_runs_it_from_the_image(net, spoke, server, at_office):

@@ -5,7 +5,6 @@ import re
 import xml.etree.ElementTree as ET
 
 import pytest
-import vl_convert
 
 from support import dashboards, made_up
 from support.product import rows, vpnbench
@@ -14,7 +13,7 @@ from vpnbench.store.reader import read_run
 LENSES, VEGAS = list(dashboards.lenses()), list(dashboards.vegas())
 TYPES = {"terms": {"keyword", "long"}, "date_histogram": {"date"}, "max": {"date", "long", "double"}}
 
-pytestmark = pytest.mark.xdist_group("stack")
+pytestmark = [pytest.mark.xdist_group("stack"), pytest.mark.longest]
 
 
 @pytest.fixture
@@ -73,6 +72,8 @@ def test_each_control_has_choices(stack, of_run):
 
 def dots(stack, spec, query):
     """Do as Kibana does: the dashboard's filters become the query, and the reply becomes the data."""
+    import vl_convert  # Not at the top: see `can_fork`.
+
     url = spec["data"]["url"]
     assert url["%context%"] and "query" not in url["body"]
     assert type_of(stack, url["%timefield%"]) == "date"

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from support import made_up
+from support.added import PLAN, project_with_additions
 from support.cache import sh
 from support.elastic import URL, forward, password, server
 from support.product import FIXTURES, SHORT, rows, vpnbench
@@ -23,7 +24,7 @@ from vpnbench.store.writer import RunWriter
 
 IN_LAB = ("--testbed", "lab", "--vpn", "wireguard", "--workload", "tcp-up", *SHORT, "--out", "run")
 
-pytestmark = pytest.mark.xdist_group("stack")
+pytestmark = [pytest.mark.xdist_group("stack"), pytest.mark.longest]
 
 
 @pytest.fixture
@@ -247,3 +248,15 @@ def test_an_existing_cluster_with_its_own_ca_and_an_api_key_also_gets_metricbeat
     assert "Published as" in said
     for index in ("vpnbench-trials", "vpnbench-metricbeat"):
         assert stack.count(index=index, query={"term": {"vpnbench.site": site}})["count"] >= 6, said
+
+
+def test_an_added_vpn_and_workload_can_be_searched_and_read_back(stack):
+    env = project_with_additions()
+    Path("plan.toml").write_text(PLAN)
+    vpnbench("plan.toml", "--testbed", "lab", "--out", "run", env=env)
+    own = [trial for trial in read_run(Path("run")).trials if trial.vpn == "wgpsk"]
+    filters = [{"term": {"vpnbench.vpn": "wgpsk"}}, {"term": {"vpnbench.parameter.packet": 900}}]
+    most = {"most": {"max": {"field": "vpnbench.metrics.big_rtt_ms"}}}
+    found = stack.search(index="vpnbench-trials", query={"bool": {"filter": filters}}, aggs=most)
+    assert found["aggregations"]["most"]["value"] == max(trial.metrics["big_rtt_ms"] for trial in own)
+    assert rows(f"es:{own[0].run_id}", env=env) == rows("run", env=env)

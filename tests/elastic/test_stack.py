@@ -19,7 +19,7 @@ from vpnbench.store.reader import read_run
 LITTLE = ("--vpn", "wireguard", "--workload", "tcp-up", *SHORT, "--out", "run")
 ELASTICSEARCH = "vpnbench-elasticsearch-1"
 
-pytestmark = pytest.mark.xdist_group("stack")
+pytestmark = [pytest.mark.xdist_group("stack"), pytest.mark.longest]
 
 
 def running(office):

@@ -1,11 +1,16 @@
 import os
+import re
+import shutil
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
 
+from support.measuring import by_name
 from support.product import (
+    ROOT,
     SHORT,
     STEADY,
     eventually,
@@ -104,7 +109,9 @@ def test_a_second_run_is_told_that_it_would_disturb_the_first():
     eventually(lambda: (RUN / "run.json").exists())
     for arguments in (("--out", "second"), ("--resume", RUN)):
         said = vpnbench(*arguments, status=2).stderr
-        assert f"process {first.pid}" in said
+        assert re.search(
+            rf"process {first.pid} of \S+ on \S+, since [\d: -]+ UTC, writing to /.*/run\)", said
+        )
         assert "would disturb it" in said
     finish(first, 0)
     assert len(rows(RUN)) == 8
@@ -151,3 +158,74 @@ def test_no_key_is_on_a_command_line():
     finish(process, 0)
     assert len(keys) == 2
     assert not any(key in command for key in keys for command in seen)
+
+
+def test_a_trial_during_which_the_controller_stood_still_fails():
+    traces = Traces()
+    flags = (
+        "--vpn",
+        "direct",
+        "--workload",
+        "tcp-up",
+        "--link",
+        "rate=20mbit",
+        "--warmup",
+        0,
+        "--duration",
+        2,
+    )
+    process = start(*flags, "--rounds", 2, "--out", RUN, env=traces.env)
+    eventually(lambda: traces.named("mtr --raw"))
+    process.send_signal(signal.SIGSTOP)
+    time.sleep(4)
+    process.send_signal(signal.SIGCONT)
+    finish(process, 1)
+    first, second = rows(RUN)
+    assert (first["status"], first["rtt_mean_ms"]) == ("failed", "")
+    assert re.match("the controller was suspended for [45] s", first["reason"])
+    excuse_stalls([second["reason"]])
+    assert second["status"] == "ok"
+
+
+def test_a_run_whose_reader_has_gone_still_ends_with_its_report():
+    flags = ("--vpn", "direct", "--workload", "path-mtu", "--rounds", 1, "--out", RUN)
+    vpnbench(*flags, prefix=("bash", "-o", "pipefail", "-c", '"$@" 2>&1 | head -1', "bash"))
+    assert "<h1>" in (RUN / "report.html").read_text()
+
+
+def test_a_bug_of_ours_is_not_blamed_on_a_tool_and_has_a_traceback(tmp_path):
+    shutil.copytree(ROOT / "src", "src")
+    for name in ("plans", "wireguard", "direct"):
+        Path(name).symlink_to(ROOT / name)
+    with Path("src/vpnbench/workloads/pinging.py").open("a") as module:
+        module.write("PathMtu._measure = lambda self: {}['oops']\n")
+    with Path("src/vpnbench/report/document.py").open("a") as module:
+        module.write("compose = lambda *_, **__: int('oops')\n")
+    env = shim(tmp_path / "bin", "wg", '[ "$3" = listen-port ] && exec echo none\nexec /usr/bin/wg "$@"')
+    flags = ("--vpn", "wireguard", "--workload", "path-mtu", "--rounds", 1)
+    for more in ((), ("--traceback",)):
+        process = start(*flags, *more, env=env | {"PYTHONPATH": str(tmp_path / "src")})
+        said = process.communicate()[1]
+        assert process.returncode == 2
+        assert "direct, path-mtu: failed: a bug in vpnbench: KeyError('oops') in pinging.py, line" in said
+        assert "wireguard, path-mtu: failed: the output of wg could not be read" in said
+        assert re.search(r"Error: a bug in vpnbench: ValueError.* in document.py, line", said)
+        assert said.count("Traceback") == 2 * len(more)
+
+
+def test_a_setting_that_has_no_effect_is_not_stored_as_applied(measure):
+    plan = 'targets = [{ vpn = "openvpn", transport = "tcp", fast_io = true }]'
+    run = measure(plan, workload="path-mtu", rounds=1)
+    assert by_name(run)["openvpn", "path-mtu"].settings == {"transport": "tcp"}
+    assert "openvpn: `fast_io` has no effect on the hub and the spoke" in vpnbench("export", RUN).stdout
+
+
+def test_doctor_checks_the_plan_and_the_vpns_that_are_named():
+    assert "openvpn" not in vpnbench("doctor", "--vpn", "ipsec").stdout.partition("versions")[0]
+    Path("plan.toml").write_text(
+        'targets = ["ipsec", { interface = "ts0", address = "10.0.0.1" }]\nlinks = ["loss=1%"]'
+    )
+    said = vpnbench("doctor", "plan.toml", status=2).stdout
+    assert re.findall(r"^miss +(\S+)", said, re.MULTILINE) == ["ts0"]
+    assert re.search(r"^ok +link loss=1% +available", said, re.MULTILINE)
+    assert "wireguard" not in said.partition("versions")[0]

@@ -1,10 +1,14 @@
+import re
+
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from support.product import eventually
 from vpnbench.nodes.channel import LEASE_S
+from vpnbench.nodes.namespace import choose_privilege
 from vpnbench.nodes.node import CommandError
+from vpnbench.testbeds.lab import Lab
 
 TEXT = st.text(st.sampled_from("a '\"\\$`;&|<>*#!%-\n\t\ré€"), max_size=30)
 
@@ -56,3 +60,26 @@ def test_a_silent_controller_loses_its_lease_and_the_journal_is_undone(lab):
         hub.channel.usable = False
     assert not lab.router.locate(f"/proc/{sleeper.pid}/fd/0")
     assert not lab.router.attempt("ip", "link", "show", "hub").ok
+
+
+def test_a_clean_up_step_that_fails_is_named_unless_its_thing_was_gone(caplog):
+    with Lab(choose_privilege()) as lab:
+        hub = lab.hub.node
+        with (
+            hub.undoing("ip", "link", "delete", "absent0"),
+            hub.undoing("ip", "link", "delete", "lo1", may_be_gone=False),
+        ):
+            pass
+        with hub.undoing("rmdir", "/run"):
+            pass
+        # This one is left to the node's keeper.
+        unfinished = hub.undoing("sh", "-c", "echo it is busy; exit 3")
+        unfinished.__enter__()
+    said = [record.getMessage() for record in caplog.records if record.levelname == "WARNING"]
+    assert [
+        re.fullmatch(r"Warning: a clean-up step failed on the hub, .*? there: (.*)", one)[1] for one in said
+    ] == [
+        'ip link delete lo1: Cannot find device "lo1" (status 1)',
+        "rmdir /run: rmdir: failed to remove '/run': Device or resource busy (status 1)",
+        "sh -c 'echo it is busy; exit 3': it is busy (status 3)",
+    ]

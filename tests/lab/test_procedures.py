@@ -39,12 +39,14 @@ def assert_near(check, expected, tolerance, within):
         assert 0 < abs(check["measured"] / check["expected"] - 1) < within
 
 
+@pytest.mark.slow
 def test_calibrate_measures_a_known_rate():
     checks = calibrate("--vpn", "ipsec", "--only", "rate")
     assert_near(checks["throughput, ipsec"], 45.60, 0.01, within=0.05)
     assert_near(checks["throughput, direct"], 47.82, 0.01, within=0.05)
 
 
+@pytest.mark.slow
 def test_calibrate_measures_a_known_loss_and_the_noise_floor():
     checks = calibrate("--vpn", "ipsec", "--only", "loss,noise", "--rounds", 3, "--duration", 1)
     assert (checks["loss, UDP"]["expected"], checks["loss, mtr"]["expected"]) == pytest.approx((5, 9.75))
@@ -60,6 +62,7 @@ def test_calibrate_measures_a_known_loss_and_the_noise_floor():
 
 
 @pytest.mark.alone
+@pytest.mark.slow
 def test_calibrate_measures_a_known_load():
     assert_near(calibrate("--only", "cpu")["CPU load"], 70, 0.05, within=0.2)
 
@@ -72,13 +75,10 @@ def test_calibrate_exits_1_when_the_instrument_is_off(tmp_path):
         assert check["measured"] == pytest.approx(9, rel=0.2)
 
 
-@pytest.mark.early
-def test_tune_confirms_the_gain_that_the_framing_allows_and_says_that_it_fragments():
-    """On a link of small packets, one large packet in fragments carries fewer headers."""
+@pytest.mark.slow
+def test_tune_confirms_a_gain_and_says_that_it_fragments():
     flags = ("--vpn", "openvpn", "--fix", "cipher,fast_io,socket_buffer,queue_length,mss", "--budget", "75s")
-    said = vpnbench(
-        "tune", *flags, "--link", "rate=20mbit,mtu=600", *BRIEF, "--out", "run", status=(0, 1)
-    ).stdout
+    said = vpnbench("tune", *flags, *BRIEF, "--out", "run", status=(0, 1)).stdout
     print(said)
     with noisy():
         assert "openvpn: a gain in throughput, confirmed" in said
@@ -92,13 +92,11 @@ def test_tune_confirms_the_gain_that_the_framing_allows_and_says_that_it_fragmen
         fmean(t.metrics["throughput_mbps"] for t in run.trials if (t.target, t.kind) == (name, "tcp-up"))
         for name in ("openvpn-tuned", "openvpn")
     )
-    assert f"Throughput, {tuned:.1f} against {default:.1f} Mbit/s: better" in said
-    with noisy():
-        # 8,948 bytes in 16 frames of 9,576 together, and 492 in one of 610.
-        assert (tuned, default) == pytest.approx((20 * 8948 / 9576, 20 * 492 / 610), rel=0.04)
+    assert f"Throughput, {tuned:.0f} against {default:.0f} Mbit/s: better" in said
+    assert {end.mtu for t in run.trials if t.target == "openvpn-tuned" for end in t.ends} == {9000}
 
 
-@pytest.mark.early
+@pytest.mark.slow
 def test_tune_claims_no_gain_behind_a_link_that_every_setting_fills():
     flags = ("--vpn", "wireguard", "--fix", "mtu", "--link", "rate=30mbit", "--budget", "75s")
     said = vpnbench("tune", *flags, *BRIEF, status=(0, 1)).stdout

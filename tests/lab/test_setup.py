@@ -2,17 +2,21 @@
 
 import csv
 import os
+import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
+from statistics import fmean
 
 import pytest
 
 from support.product import ROOT, SHORT
+from vpnbench.store.reader import read_run
 
 MAIN_JOB = ("--rounds", "1", "--workload", "tcp-up", "--link", "rate=30mbit", *SHORT)
 
-pytestmark = pytest.mark.early
+pytestmark = pytest.mark.slow
 
 
 def shell(*argv, **options):
@@ -42,9 +46,10 @@ def checkout(tmp_path_factory):
     return folder
 
 
-def test_start_sets_up_once_and_works_from_anywhere(checkout, tmp_path):
+def test_start_sets_up_once_and_works_from_anywhere(checkout, tmp_path, monkeypatch):
     (tmp_path / "link").symlink_to(checkout / "start.sh")
     (tmp_path / "typer.py").write_text("raise SystemExit('the working directory is not on the path')")
+    monkeypatch.setenv("PIP_COMPILE", "0")
     assert "Setting up" in shell("./link", *MAIN_JOB).stderr
     export = shell(checkout / "tools" / "export.py", "--format", "csv")
     assert export.stderr == ""
@@ -52,18 +57,39 @@ def test_start_sets_up_once_and_works_from_anywhere(checkout, tmp_path):
     assert shell("git", "status", "--porcelain", cwd=checkout).stdout == ""
 
 
-def test_a_copy_from_the_wheel_or_from_git_runs_outside_the_checkout(checkout, tmp_path):
+def test_the_wheel_runs_the_python_examples_and_a_copy_from_git_the_command(checkout, tmp_path):
     shell(sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path, cwd=checkout)
+    shell(sys.executable, "-m", "venv", "--without-pip", "env")
+    pip = (sys.executable, "-m", "pip", "--python", "env/bin/python", "-q")
+    shell(*pip, "install", "--no-compile", *tmp_path.glob("*.whl"))
+    assert len(list(Path("env").glob("lib/*/site-packages/vpnbench/py.typed"))) == 1
+    examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
+    Path("script.py").write_text("".join(examples))
+    done = shell("env/bin/python", "script.py")
+    assert done.stderr == ""
+    table, answer, report, regressions, error = re.fullmatch(
+        r"(target\n.*float64)\n(\[.*\])\n(.*)\n(.*)\n(.*)\n", done.stdout, re.DOTALL
+    ).groups()
+    trials = read_run(Path("first")).trials
+    for target, mean in map(str.split, table.splitlines()[1:-1]):
+        assert float(mean) == pytest.approx(
+            fmean(t.metrics["throughput_mbps"] for t in trials if t.target == target)
+        )
+    assert (
+        proven(shell("env/bin/vpnbench", "export", "first", "--format", "csv"))
+        == ["openvpn"] * 2 + ["wireguard"] * 2
+    )
+    assert "Throughput, tcp-up: " in answer
+    assert (
+        "Which are enough" not in Path(report).read_text() and "<h1>" in Path("first/report.html").read_text()
+    )
+    assert regressions == "[]"
+    assert "Did you mean 'wireguard'?" in error
+
+    # This one finds its libraries installed.
+    shell(*pip, "uninstall", "--yes", "vpnbench")
     shell("git", "clone", "-q", checkout, tmp_path / "clone")
-    shell(sys.executable, "-m", "venv", "env")
-    pip = ("env/bin/python", "-m", "pip", "-q")
-    # The second finds its libraries installed.
-    for source in (*tmp_path.glob("*.whl"), f"git+file://{tmp_path}/clone"):
-        shell(*pip, "install", "--no-compile", source)
-        if str(source).startswith("git+"):
-            shutil.rmtree(tmp_path / "clone")
-        shell("env/bin/vpnbench", "quick", *MAIN_JOB)
-        export = shell("env/bin/vpnbench", "export", "--format", "csv")
-        assert proven(export) == ["ipsec", "openvpn", "wireguard"]
-        shell(*pip, "uninstall", "--yes", "vpnbench")
-        shutil.rmtree("results")
+    shell(*pip, "install", "--no-compile", f"git+file://{tmp_path}/clone")
+    shutil.rmtree(tmp_path / "clone")
+    shell("env/bin/vpnbench", "quick", *MAIN_JOB)
+    assert proven(shell("env/bin/vpnbench", "export", "--format", "csv")) == ["ipsec", "openvpn", "wireguard"]

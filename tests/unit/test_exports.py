@@ -7,8 +7,9 @@ import openpyxl
 import pytest
 
 from support import made_up
+from support.cache import sh
 from support.made_up import rounds
-from support.product import FIXTURES, vpnbench
+from support.product import FIXTURES, needs_root, vpnbench
 from vpnbench.model.trial import EndFacts
 
 NASTY = "=SUM(A1) | <b>_x & 5% \\input{y}"
@@ -188,4 +189,72 @@ def test_a_collapse_that_cannot_be_tested_does_not_pass_the_gate():
     assert (
         "only one trial: a"
         in vpnbench("compare", "old.csv", "new.csv", "--fail-beyond", "10%", status=2).stderr
+    )
+
+
+def test_a_plain_tunnel_of_ones_own_is_no_rival_also_when_read_back():
+    trials = rounds(gre=[900, 901, 902], wireguard=[500, 501, 502], ipsec=[300, 301, 302])
+    for trial in trials[:3]:
+        trial.vpn, trial.settings = "own", {"interface": "gre0", "encrypted": False}
+    export(made_up.save(made_up.run(trials), Path("run")), "--out", "trials.csv")
+    for source in ("run", "trials.csv"):
+        (link,) = json.loads(export(source, "--format", "json"))["links"]
+        assert link["answer"][0].startswith("Throughput, tcp-up: wireguard is best")
+        assert [one["target"] for one in link["rankings"]["default"]["standings"]] == ["wireguard", "ipsec"]
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ("export", "--out", "r.pdf"),
+        ("export", "--out", "r.yaml"),
+        ("export", "--format", "csv", "--out", "r.xlsx"),
+        ("export", "--table", "summary", "--out", "r.xlsx"),
+        ("report", "--out", "r.pdf"),
+    ],
+)
+def test_a_file_is_not_written_under_an_ending_that_promises_something_else(run, arguments):
+    assert "not what its ending says" in vpnbench(*arguments, status=2).stderr
+    assert not list(Path().glob("r.*"))
+
+
+def test_text_goes_under_any_name_that_promises_nothing_and_through_a_link(run):
+    Path("link").symlink_to("r.2026")
+    for name in ("r.txt", "r", "link"):
+        export("--out", name)
+        assert Path(name).read_text() == export()
+    assert Path("link").is_symlink()
+
+
+@needs_root
+@pytest.mark.parametrize("name", ["new.csv", "new.xlsx", "old.xlsx", "old.html"])
+def test_a_full_disk_is_named_and_leaves_the_folder_as_it_was(run, name):
+    Path("disk").mkdir()
+    sh("mount", "-t", "tmpfs", "-o", "size=8k", "test", "disk")
+    try:
+        before = {Path("disk", old): "earlier" for old in ("old.xlsx", "old.html")}
+        for path, text in before.items():
+            path.write_text(text)
+        said = vpnbench(
+            "report" if name == "old.html" else "export", "--out", f"disk/{name}", status=2
+        ).stderr
+        assert f"cannot write disk/{name}: No space left on device" in said
+        assert {path: path.read_text() for path in Path("disk").iterdir()} == before
+    finally:
+        sh("umount", "disk")
+
+
+def test_a_full_or_closed_standard_output_is_named_or_changes_no_status(run):
+    def redirected(redirection, *arguments, status):
+        return vpnbench(
+            *arguments, prefix=("bash", "-o", "pipefail", "-c", f'"$@" {redirection}', "bash"), status=status
+        )
+
+    assert (
+        "standard output: No space left"
+        in redirected(">/dev/full", "export", "--format", "csv", status=2).stderr
+    )
+    assert (
+        redirected("| true", "compare", run, save("slower", 0.5), "--fail-beyond", "10%", status=1).stderr
+        == ""
     )

@@ -27,7 +27,8 @@ from vpnbench.model.source import Source
 from vpnbench.model.trial import FIRST_STAGE_ROUNDS, EndFacts
 from vpnbench.operations.tune import base_plan
 from vpnbench.procedures.calibration import detectable
-from vpnbench.procedures.tuning import Tuner, candidates
+from vpnbench.procedures.tuning import TUNABLE, Tuner, candidates
+from vpnbench.tunnels.catalog import tunnel_for
 
 SIMULATIONS = 1500
 
@@ -121,14 +122,14 @@ def test_a_fit_of_the_wrong_shape_misses_the_point_that_it_was_not_given():
     assert not Capacity(crowd(lambda _, load: 0.008 * load**2), cores=4).cpu.held_out.holds
 
 
-def search(goal, effect):
+def search(goal, effect, fixed=("mtu",)):
     def measure(targets, workload, link, rounds):
         return [
             made_up.trial(target.name, metrics=effect(target), ends=ends("userspace"))
             for target in targets * rounds
         ]
 
-    tuner = Tuner(measure, Workload(kind="tcp-up"), PLAIN_LINK, goal, ["mtu"], lambda _: None)
+    tuner = Tuner(measure, Workload(kind="tcp-up"), PLAIN_LINK, goal, fixed, lambda _: None)
     return tuner.search(Target(vpn="openvpn"), 0).best
 
 
@@ -268,3 +269,24 @@ def test_the_kernels_work_that_is_charged_to_iperf3_is_not_blamed_on_it():
 def test_a_search_whose_default_gives_no_figure_claims_nothing():
     with pytest.raises(TrialError, match="no figure"):
         search("latency", lambda _: {"throughput_mbps": 100})
+
+
+def test_a_search_that_tried_no_setting_does_not_call_the_default_best():
+    with pytest.raises(TrialError, match="none of its 7 other settings gave a figure"):
+        search("throughput", lambda target: {} if target.settings else {"throughput_mbps": 100})
+    with pytest.raises(TrialError, match="leave no setting to try"):
+        search("throughput", lambda _: {"throughput_mbps": 100}, TUNABLE)
+
+
+@pytest.mark.parametrize(
+    ("target", "planes", "ignored"),
+    [
+        ({"vpn": "wireguard", "threads": 2, "mtu": 1300}, "kernel kernel", {"threads": ["hub", "spoke"]}),
+        ({"vpn": "wireguard", "threads": 2}, "kernel userspace", {"threads": ["hub"]}),
+        ({"vpn": "ipsec", "queue_length": 9}, "userspace userspace", {}),
+        ({"vpn": "openvpn", "socket_buffer": 9000}, "userspace dco", {"socket_buffer": ["spoke"]}),
+    ],
+)
+def test_each_data_plane_says_what_it_ignores(target, planes, ignored):
+    observed = [EndFacts(node=n, data_plane=p) for n, p in zip(("hub", "spoke"), planes.split(), strict=True)]
+    assert tunnel_for(Target(**target)).ignored_settings(Target(**target), observed) == ignored

@@ -1,0 +1,42 @@
+"""A VPN and a workload that are only their own files."""
+
+import json
+import re
+from pathlib import Path
+
+from support.added import PLAN, project_with_additions
+from support.product import rows, vpnbench
+
+
+def test_they_show_up_in_plans_doctor_the_report_and_the_exports():
+    env = project_with_additions()
+    for old, new, said in (
+        ("mark = 7", "mark = 700", "mark: should be less than or equal to 255"),
+        ('"wgpsk"', '"wireguard"', "wireguard takes no `mark`"),
+        ('"big-ping"', '"latency"', "`latency` takes no `packet`"),
+    ):
+        Path("plan.toml").write_text(PLAN.replace(old, new))
+        assert said in vpnbench("plan.toml", env=env, status=2).stderr
+    Path("plan.toml").write_text(PLAN)
+    checks = vpnbench("doctor", "plan.toml", env=env).stdout
+    assert re.search(r"^(ok|note) +wgpsk ", checks, re.MULTILINE)
+    assert re.search(r"^ok +workloads +big-ping$", checks, re.MULTILINE)
+
+    done = vpnbench("plan.toml", "--out", "run", env=env)
+    assert re.search(r"round 2/2, marked, big-ping: [\d.]+ ms", done.stderr)
+    assert "Large RTT, big-ping: " in done.stdout
+    assert "FwMark = 7" in next(Path("run/configs").glob("marked*/spoke/wg.conf")).read_text()
+    report = Path("run/report.html").read_text()
+    assert 'alt="Chart: Large RTT, big-ping"' in report
+    assert "#7B3294" in report
+    own = [row for row in rows("run", env=env) if row["vpn"] == "wgpsk"]
+    assert [(row["tunnel_verified"], row["packet"]) for row in own] == [("true", "900")] * 2
+    (analysis,) = json.loads(vpnbench("export", "run", "--format", "json", env=env).stdout)["analyses"]
+    assert (analysis["metric"], analysis["unit"], analysis["better"]) == ("big_rtt_ms", "ms", "lower")
+    assert analysis["groups"][1]["max"] == max(float(row["big_rtt_ms"]) for row in own)
+
+    # A vpnbench without them still opens the run, and says why it cannot go on with it.
+    assert [row["big_rtt_ms"] for row in rows("run") if row["vpn"] == "wgpsk"] == [
+        row["big_rtt_ms"] for row in own
+    ]
+    assert "has 'wgpsk', which this vpnbench does not know" in vpnbench("--resume", "run", status=2).stderr
