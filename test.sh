@@ -15,7 +15,10 @@ while [ $# -gt 0 ] && [ "${1#-}" = "$1" ]; do
     esac
     shift
 done
-[ ${#suites[@]} -gt 0 ] || suites=(lab unit)
+if [ ${#suites[@]} = 0 ]; then
+    suites=(lab unit)
+    set -- -m "not slow" "$@"
+fi
 
 ensure_environment "$PWD/.venv-dev" "$PWD/requirements-dev.txt"
 python=$PWD/.venv-dev/bin/python

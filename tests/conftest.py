@@ -1,9 +1,15 @@
 import pytest
-from hypothesis import settings
 
-settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=100)
-settings.load_profile("seeded")
 pytest.register_assert_rewrite("support.product", "support.measuring")
+
+
+def pytest_configure(config):
+    # A guest does without it, since it would take ten seconds to load.
+    if config.pluginmanager.hasplugin("hypothesispytest"):
+        from hypothesis import settings
+
+        settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=100)
+        settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True)

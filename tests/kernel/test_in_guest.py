@@ -15,22 +15,14 @@ pytestmark = [
     pytest.mark.skipif(os.geteuid() != 0 or os.uname().machine != "x86_64", reason="needs root on x86-64"),
     # One at a time, since each keeps a core busy.
     pytest.mark.xdist_group("guests"),
-    pytest.mark.early,
+    pytest.mark.longest,
 ]
 
 
 def passes_in_guest(*names, **machine):
-    command = (
-        sys.executable,
-        "-m",
-        "pytest",
-        *(f"tests/kernel/in_guest/{name}" for name in names),
-        "--durations=0",
-        "-s",
-        "--tb=short",
-        "-p",
-        "no:cacheprovider",
-    )
+    files = (f"tests/kernel/in_guest/{name}" for name in names)
+    options = ("--durations=0", "-s", "--tb=short", "-p", "rerunfailures", "-p", "no:cacheprovider")
+    command = (sys.executable, "-m", "pytest", "--disable-plugin-autoload", *files, *options)
     environment = {"CI": "true", "HOME": "/root", "VPNBENCH_TEST_CACHE": CACHE, "PYTHONPATH": "src:tests"}
     status, output = run_in_guest(command, ROOT, environment, **machine)
     print(output)

@@ -30,9 +30,17 @@ def _fetch_and_compile(folder):
     artifact = f"org.elasticsearch.distribution.integ-test-zip:elasticsearch:{VERSION}:zip"
     options = (f"-Dartifact={artifact}", "-Dmdep.stripVersion", f"-DoutputDirectory={folder}")
     sh("mvn", "-q", "-B", "dependency:copy", *options, cwd=folder)
-    # Unoptimised, it builds in two thirds of the time.
-    flags = ("-mod=mod", "-gcflags=all=-N -l", "-ldflags=-s -w")
-    sh("go", "build", *flags, "-o", "metricbeat", cwd=folder, env=os.environ | {"CGO_ENABLED": "0"})
+    # Unoptimised, and with a compiler that seldom collects its garbage, it builds in half the time.
+    flags = ("-mod=mod", "-gcflags=all=-N -l -dwarf=false", "-ldflags=-s -w")
+    sh(
+        "go",
+        "build",
+        *flags,
+        "-o",
+        "metricbeat",
+        cwd=folder,
+        env=os.environ | {"CGO_ENABLED": "0", "GOGC": "800"},
+    )
 
 
 def _digest(paths):

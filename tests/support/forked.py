@@ -1,6 +1,7 @@
 """Run the command line in a copy of this process, which has loaded SciPy already: that takes a second."""
 
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -8,11 +9,17 @@ import traceback
 from importlib import import_module
 
 
-def run_forked(arguments, env):
-    for name in ("cli.app", "operations.export", "operations.compare", "report.as_json", "report.document"):
+def can_fork(command):
+    """The library that draws a report's charts has threads, which a copy would wait for in vain."""
+    return command in ("export", "compare") or "vl_convert" not in sys.modules
+
+
+def run_forked(arguments, env, timeout):
+    for name in ("cli.app", "operations.export", "operations.compare", "operations.run", "report.as_json"):
         import_module(f"vpnbench.{name}")
     with tempfile.TemporaryFile("w+") as stdout, tempfile.TemporaryFile("w+") as stderr:
         if not (child := os.fork()):
+            signal.alarm(timeout)
             os._exit(_as_the_command(arguments, env, stdout, stderr))
         status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
         stdout.seek(0), stderr.seek(0)

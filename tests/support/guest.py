@@ -12,7 +12,13 @@ from support.cache import cached, refresh_package_lists, sh, unpack_packages
 
 _BOOT_MODULES = ("virtio_pci", "9pnet_virtio", "9p", "overlay")
 # At random addresses, qemu would translate libc afresh for every program.
-_FOR_SPEED = "norandmaps mitigations=off no5lvl init_on_alloc=0 tsc=reliable"
+_FOR_SPEED = (
+    "norandmaps nokaslr mitigations=off init_on_alloc=0 tsc=reliable audit=0 hardened_usercopy=off "
+    "randomize_kstack_offset=off transparent_hugepage=never nowatchdog"
+)
+# With the first two the kernel clears and copies pages by instructions that qemu runs bytewise. The others
+# make each system call and each switch of process dearer.
+_SLOW_FEATURES = "-erms,-fsrm,-smap,-smep,-pku,-la57,-xsave,-avx,-avx2,-mpx"
 _INIT = """#!/bin/busybox sh
 /bin/busybox --install -s /bin
 for module in /modules/*; do insmod "$module"; done
@@ -93,9 +99,9 @@ def run_in_guest(command, folder, environment, disk=None, cpu="max", timeout=200
         )
         (exchange / "script").write_text(script)
         qemu = [
-            *("qemu-system-x86_64", "-accel", "tcg,thread=multi", "-smp", "2", "-m", "3G"),
-            # With these two the kernel clears and copies pages by instructions that qemu runs bytewise.
-            *("-cpu", f"{cpu},-erms,-fsrm"),
+            # A second CPU would take half as much work again, to keep the two in step.
+            *("qemu-system-x86_64", "-accel", "tcg,thread=single", "-smp", "1", "-m", "3G"),
+            *("-cpu", f"{cpu},{_SLOW_FEATURES}"),
             *("-nic", "none", "-display", "none", "-no-reboot", "-serial", f"file:{exchange}/console"),
             *("-kernel", next(kernel.glob("boot/vmlinuz-*")), "-initrd", kernel / "initrd"),
             *("-append", f"console=ttyS0 quiet panic=-1 apparmor=0 {_FOR_SPEED}"),

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from support.cache import sh
-from support.product import eventually
+from support.product import ROOT, eventually
 
 OFFICE, ROUTER, SPOKE, SERVER = "192.168.77.2", "203.0.113.1", "203.0.113.2", "203.0.113.3"
 FORWARDS = {"udp": (51820, 1194, 500, 4500), "tcp": (5201,)}
@@ -55,6 +55,7 @@ class Server(Host):
             for place in run tmp mnt; do mount -t tmpfs test root/$place; done
             mkdir root/mnt/upper root/mnt/shared; mount --bind upper root/mnt/upper
             mount --bind {shlex.quote(str(shared))} root/mnt/shared
+            mkdir -p root{shlex.quote(str(ROOT))}; mount --bind -o ro {shlex.quote(str(ROOT))} root{shlex.quote(str(ROOT))}
             cd root; mkdir mnt/old; pivot_root . mnt/old; umount -l /mnt/old
         """)
         self.enter = (
@@ -94,7 +95,7 @@ class Server(Host):
                 read -r pid name state rest 2>/dev/null <"$stat" || continue
                 case $state$name in Z* | *sshd*) ;; *) echo "$name" ;; esac
             done
-            find /run /tmp /mnt/upper -path /run/sudo -prune -o -path /mnt/upper/var/lib/sudo -prune -o -print | sort
+            find /run /tmp /mnt/upper -xdev -path /run/sudo -prune -o -path /mnt/upper/var/lib/sudo -prune -o -print | sort
         """)
         return sorted(shown.splitlines())
 

@@ -45,7 +45,7 @@ def pytest_collection_modifyitems(config, items):
             i for i in items if (bool(i.get_closest_marker("alone")) or i.nodeid in again) == is_alone
         ]
     # The longest start first, or one of them would end the pass by itself.
-    items.sort(key=lambda item: not item.get_closest_marker("early"))
+    items.sort(key=lambda item: [not item.get_closest_marker(name) for name in ("longest", "slow", "early")])
 
 
 @pytest.hookimpl(wrapper=True)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from support.forked import run_forked
+from support.forked import can_fork, run_forked
 from support.passes import OutOfBounds
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -68,13 +68,16 @@ def excuse_stalls(reasons):
 
 
 def vpnbench(*arguments, status=0, timeout=300, **options):
-    if arguments[0] in ("export", "compare") and options.keys() <= {"env"}:
-        return _checked(run_forked(list(map(str, arguments)), options.get("env", {})), status)
+    env = options.get("env", {})
+    if options.keys() <= {"env"} and "PYTHONPATH" not in env and can_fork(arguments[0]):
+        return _checked(run_forked(list(map(str, arguments)), env, timeout), status)
     return finish(start(*arguments, **options), status, timeout)
 
 
-def rows(*sources):
-    return list(csv.DictReader(io.StringIO(vpnbench("export", *sources, "--format", "csv").stdout)))
+def rows(*sources, **options):
+    return list(
+        csv.DictReader(io.StringIO(vpnbench("export", *sources, "--format", "csv", **options).stdout))
+    )
 
 
 def eventually(condition, timeout=60):
