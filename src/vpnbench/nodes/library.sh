@@ -69,7 +69,11 @@ stop() {
         case $naps in
         0) is_running "$dir/jobs/$1.pid" && kill -s TERM -- "-$pid" ;;
         200) is_running "$dir/jobs/$1.pid" && kill -s KILL -- "-$pid" ;;
-        300) echo "process $pid will not die" >&2 && return 1 ;;
+        300)
+            # Nobody marks the job as done if its supervisor was killed.
+            is_running "$dir/jobs/$1.pid" || return 0
+            echo "process $pid will not die" >&2 && return 1
+            ;;
         esac
         naps=$((naps + 1))
         sleep 0.01
