@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import combinations
 
 import numpy as np
-from scipy import stats
+import scipy  # It loads `stats`, which takes over a second, only when that is used.
 
 from vpnbench.analysis.groups import Group, Values
 from vpnbench.analysis.verdict import ALPHA
@@ -51,7 +51,7 @@ class Tests:
 def shapiro(values: Values) -> Test | None:
     if len(values) not in _SHAPIRO_RANGE or not np.ptp(values):
         return None
-    return _finite(*stats.shapiro((values - values[0]) / np.ptp(values)))
+    return _finite(*scipy.stats.shapiro((values - values[0]) / np.ptp(values)))
 
 
 def run_tests(groups: Sequence[Group]) -> Tests:
@@ -66,10 +66,10 @@ def run_tests(groups: Sequence[Group]) -> Tests:
     if len({len(sample) for sample in samples}) > 1:
         tests.notes.append("The targets have unequal numbers of trials; prefer Welch's ANOVA.")
     with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-        tests.kruskal = _finite(*stats.kruskal(*samples), len(samples) - 1)
+        tests.kruskal = _finite(*scipy.stats.kruskal(*samples), len(samples) - 1)
         # With two trials, both lie equally far from their median.
         if min(map(len, samples)) > 2:
-            tests.levene = _finite(*stats.levene(*samples, center="median"))
+            tests.levene = _finite(*scipy.stats.levene(*samples, center="median"))
         if all(np.ptp(sample) for sample in samples):
             tests.welch = _welch(samples)
         else:
@@ -94,7 +94,7 @@ def post_hoc(groups: Sequence[Group], tests: Tests) -> tuple[str, dict[tuple[str
             else tests.anova.df_within
         )
         with warnings.catch_warnings(action="ignore"):
-            p = stats.studentized_range.sf(
+            p = scipy.stats.studentized_range.sf(
                 abs(x.mean() - y.mean()) / math.sqrt((of_x + of_y) / 2), len(groups), df
             )
         if math.isfinite(p):
@@ -119,7 +119,7 @@ def _anova(samples: Sequence[Values]) -> Anova | None:
         f=f,
         df_between=df_between,
         df_within=df_within,
-        p=float(stats.f.sf(f, df_between, df_within)),
+        p=float(scipy.stats.f.sf(f, df_between, df_within)),
         ss_between=between,
         ss_within=within,
         ms_between=ms_between,
@@ -134,7 +134,7 @@ def _welch(samples: Sequence[Values]) -> Test | None:
     sizes = np.array([len(sample) for sample in samples])
     weights = sizes / [sample.var(ddof=1) for sample in samples]
     df_within = (len(samples) ** 2 - 1) / (3 * ((1 - weights / weights.sum()) ** 2 / (sizes - 1)).sum())
-    return _finite(*stats.f_oneway(*samples, equal_var=False), len(samples) - 1, df_within)
+    return _finite(*scipy.stats.f_oneway(*samples, equal_var=False), len(samples) - 1, df_within)
 
 
 def _finite(statistic: float, p: float, *df: float) -> Test | None:

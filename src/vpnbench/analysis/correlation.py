@@ -5,7 +5,7 @@ import warnings
 from dataclasses import dataclass
 from itertools import combinations
 
-from scipy import stats
+import scipy
 
 from vpnbench.analysis.answer import subject
 from vpnbench.analysis.comparison import Comparison
@@ -33,7 +33,7 @@ def correlations(link: LinkStudy) -> list[Correlation]:
         x, y = ([values[key] for key in xs if key in ys] for values in (xs, ys))
         if len(x) >= _FEWEST and len(set(x)) > 1 and len(set(y)) > 1:
             with warnings.catch_warnings(action="ignore"):
-                figures = (stats.pearsonr(x, y).statistic, *stats.spearmanr(x, y))
+                figures = (scipy.stats.pearsonr(x, y).statistic, *scipy.stats.spearmanr(x, y))
             if all(map(math.isfinite, figures)):
                 found.append(Correlation(subject(a), subject(b), len(x), *map(float, figures)))
     return found

@@ -8,8 +8,8 @@ from statistics import median
 from typing import Literal
 
 import numpy as np
+import scipy
 from scipy.special import stdtrit
-from scipy.stats import binom
 
 from vpnbench.analysis.groups import Group
 from vpnbench.analysis.verdict import ALPHA, POWER, judge
@@ -112,7 +112,9 @@ class Calibration:
             count = round(
                 metrics.get("probes") or metrics["packets_per_s"] * workload.duration / (1 - lost / 100)
             )
-            low, high = (100 * float(end) / count for end in binom.interval(_SURENESS, count, chance))
+            low, high = (
+                100 * float(end) / count for end in scipy.stats.binom.interval(_SURENESS, count, chance)
+            )
             yield within(f"loss, {name}", "%", 100 * chance, lost, (low, high))
 
     def delay(self) -> Iterator[Check]:
