@@ -20,11 +20,11 @@ if [ ${#suites[@]} = 0 ]; then
     set -- -m "not slow" "$@"
 fi
 
-ensure_environment "$PWD/.venv-dev" "$PWD/requirements-dev.txt"
+PIP_COMPILE=0 ensure_environment "$PWD/.venv-dev" "$PWD/requirements-dev.txt"
 python=$PWD/.venv-dev/bin/python
 export PYTHONPATH=$PWD/src:$PWD/tests
 # The tests start the product hundreds of times, and let it write no bytecode.
-"$python" -m compileall -q src
+"$python" -m compileall -qq -j 0 -x /tests/ src .venv-dev/lib
 "$python" -m support.needs "${suites[@]}"
 
 folders=()

@@ -162,7 +162,7 @@ def test_each_way_that_a_login_fails_is_named(net, spoke, at_office, tmp_path):
 
 @pytest.mark.parametrize(
     ("workload", "target", "cap"),
-    [("tcp-up", "", 300e6), ("tcp-down", "", 300e6), ("tcp-up", ", mss = 200", 60e6)],
+    [("tcp-up", "", 300e6), ("tcp-down", "", 300e6), ("tcp-up", ", mss = 200", 100e6)],
     ids=["up", "down", "small segments"],
 )
 def test_max_bytes_is_never_passed_however_fast_the_link(
@@ -178,7 +178,8 @@ def test_max_bytes_is_never_passed_however_fast_the_link(
     said = vpnbench("plan.toml", *PAIR, *flags, status=2, **at_office).stderr
     assert "stopped short of --max-bytes" in said
     assert f"--resume run --max-bytes {cap:.0f}" in said
-    assert cap / 2 < crossed() <= cap
+    # The cap allows for an acknowledgement of each small segment, which TCP seldom sends.
+    assert cap / (3 if target else 2) < crossed() <= cap
     assert [path.name for path in RUN.glob("configs/*")] == ["wireguard.1.1"] or not target
     assert {(row["status"], row["reason"]) for row in rows(RUN)} == (set() if target else {("ok", "")})
 

@@ -29,12 +29,9 @@ def passes_in_guest(*names, **machine):
     return status == 0 and re.search(r"\b[1-9]\d* passed", output)
 
 
-def test_the_lab_on_a_real_kernel():
-    assert passes_in_guest("test_lab.py", "test_experiments.py", "test_shared_kernel.py")
-
-
-def test_a_cpu_without_aes():
-    assert passes_in_guest("test_without_aes.py", cpu="max,-aes,-vaes,-pclmulqdq")
+def test_the_lab_on_a_real_kernel_and_a_cpu_without_aes():
+    names = ("test_lab.py", "test_experiments.py", "test_shared_kernel.py", "test_without_aes.py")
+    assert passes_in_guest(*names, cpu="max,-aes,-vaes,-pclmulqdq")
 
 
 def test_compose_on_a_real_kernel(tmp_path):

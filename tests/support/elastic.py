@@ -3,6 +3,7 @@
 import ctypes
 import hashlib
 import http.client
+import json
 import os
 import shutil
 import subprocess
@@ -22,25 +23,45 @@ from vpnbench.model.cluster import DEFAULT_ELASTIC_VERSION as VERSION
 
 RECIPES = Path(__file__).parent / "stack"
 URL = "http://127.0.0.1:9200"
+_BEATS = "github.com/elastic/beats/v7"
+# Our config uses none of them, and their libraries are over half of the code.
+_UNUSED_PLUGINS = (
+    "add_cloud_metadata|add_kubernetes_metadata|providers/kubernetes|outputs/kafka|processors/script"
+)
 
 
 def _fetch_and_compile(folder):
-    for name in ("go.mod", "main.go"):
-        shutil.copy(RECIPES / name, folder)
     artifact = f"org.elasticsearch.distribution.integ-test-zip:elasticsearch:{VERSION}:zip"
     options = (f"-Dartifact={artifact}", "-Dmdep.stripVersion", f"-DoutputDirectory={folder}")
     sh("mvn", "-q", "-B", "dependency:copy", *options, cwd=folder)
-    # Unoptimised, and with a compiler that seldom collects its garbage, it builds in half the time.
-    flags = ("-mod=mod", "-gcflags=all=-N -l -dwarf=false", "-ldflags=-s -w")
+    with tempfile.TemporaryDirectory() as scratch:
+        _compile_metricbeat(Path(scratch), folder / "metricbeat")
+
+
+def _compile_metricbeat(scratch, program):
+    def go(*arguments):
+        # The stack's tests wait for this, so it gets a session, and with that a share of the CPU, of its own.
+        env = os.environ | {"CGO_ENABLED": "0", "GOGC": "800"}
+        return sh("go", *arguments, cwd=scratch, env=env, start_new_session=True)
+
+    for name in ("go.mod", "main.go"):
+        shutil.copy(RECIPES / name, scratch)
+    beats, source = scratch / "beats", Path(json.loads(go("mod", "download", "-json", _BEATS))["Dir"])
+    beats.mkdir()
+    parts = (source / name for name in ("go.mod", "libbeat", "metricbeat", "winlogbeat"))
+    sh("cp", "-r", "--no-preserve=mode", *parts, beats)
+    plugins = (*beats.glob("libbeat/cmd/instance/imports_*.go"), *beats.glob("*/*/includes/includes.go"))
     sh(
-        "go",
-        "build",
-        *flags,
-        "-o",
-        "metricbeat",
-        cwd=folder,
-        env=os.environ | {"CGO_ENABLED": "0", "GOGC": "800"},
+        "sed",
+        "-i",
+        "-E",
+        rf'\#_ ".*/({_UNUSED_PLUGINS})"#d',
+        *plugins,
+        beats / "metricbeat/beater/metricbeat.go",
     )
+    go("mod", "edit", f"-replace={_BEATS}=./beats")
+    # Unoptimised, and with a compiler that seldom collects its garbage, it builds in half the time.
+    go("build", "-mod=mod", "-gcflags=all=-N -l -dwarf=false", "-ldflags=-s -w", "-o", program)
 
 
 def _digest(paths):
@@ -54,7 +75,7 @@ def programs_for_images():
 
 def stack_images():
     """Apart from the other suites' images, which are copied to a guest's disk."""
-    base, context = vpn_images(), programs_for_images()
+    context, base = programs_for_images(), vpn_images()
 
     def build(data):
         shutil.copytree(RECIPES, context, dirs_exist_ok=True)

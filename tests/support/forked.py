@@ -17,6 +17,7 @@ def can_fork(command):
 def run_forked(arguments, env, timeout):
     for name in ("cli.app", "operations.export", "operations.compare", "operations.run", "report.as_json"):
         import_module(f"vpnbench.{name}")
+    import_module("scipy.stats")
     with tempfile.TemporaryFile("w+") as stdout, tempfile.TemporaryFile("w+") as stderr:
         if not (child := os.fork()):
             signal.alarm(timeout)

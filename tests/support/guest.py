@@ -19,6 +19,8 @@ _FOR_SPEED = (
 # With the first two the kernel clears and copies pages by instructions that qemu runs bytewise. The others
 # make each system call and each switch of process dearer.
 _SLOW_FEATURES = "-erms,-fsrm,-smap,-smep,-pku,-la57,-xsave,-avx,-avx2,-mpx"
+# Linux may share the CPU among sessions first, and then among their processes.
+_FIRST_IN_LINE = 'echo -15 >/proc/self/autogroup; exec nice -n -15 "$@"'
 _INIT = """#!/bin/busybox sh
 /bin/busybox --install -s /bin
 for module in /modules/*; do insmod "$module"; done
@@ -110,9 +112,11 @@ def run_in_guest(command, folder, environment, disk=None, cpu="max", timeout=200
             *(("-drive", f"file={disk},format=raw,if=virtio,snapshot=on") if disk else ()),
         ]
         try:
-            # Linux shares the CPU among sessions, so in its own the guest keeps its pace beside other tests.
+            # A guest's clock runs on while it waits for the CPU, so it goes before the other tests.
             options = {"stdin": subprocess.DEVNULL, "start_new_session": True, "timeout": timeout}
-            said = sh(*qemu, env=os.environ | {"TMPDIR": scratch}, **options)
+            said = sh(
+                "sh", "-c", _FIRST_IN_LINE, "sh", *qemu, env=os.environ | {"TMPDIR": scratch}, **options
+            )
         except subprocess.TimeoutExpired:
             said = f"The guest was stopped after {timeout} s."
 

@@ -34,7 +34,6 @@ def test_the_finding_is_for_aes_ciphers_alone(measure):
 
 
 def test_calibrate_measures_a_known_delay():
-    """It is here because SciPy, which takes a guest a minute to load, is loaded by now."""
     with Lab("root") as lab:
         (check,) = Calibration(lab, [], Workload(kind="tcp-up"), 3).delay()
     print(check)
