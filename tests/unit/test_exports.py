@@ -258,3 +258,8 @@ def test_a_full_or_closed_standard_output_is_named_or_changes_no_status(run):
         redirected("| true", "compare", run, save("slower", 0.5), "--fail-beyond", "10%", status=1).stderr
         == ""
     )
+
+
+def test_the_released_columns_keep_their_places():
+    released = (FIXTURES / "released-columns.csv").read_text().strip().split(",")
+    assert list(rows(FIXTURES / "format-1")[0])[: len(released)] == released

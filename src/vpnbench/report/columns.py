@@ -41,7 +41,7 @@ COLUMNS: dict[str, Callable[[Trial], object]] = {
     "rate_mbps": _parameter("rate_mbps"),
     **{name: _parameter(name) for name in OPTIONS},
     "checks": lambda trial: "; ".join(trial.checks),
-    **{key: _detail(key) for key in (CPU_BASELINE, ENCRYPTED, ENDS_AT_ROUTER)},
+    **{key: _detail(key) for key in (CPU_BASELINE, ENDS_AT_ROUTER)},
     **{name: _metric(name) for name in METRICS},
 }
 
