@@ -9,7 +9,7 @@ import pytest
 from support import made_up
 from support.cache import sh
 from support.made_up import rounds
-from support.product import FIXTURES, needs_root, vpnbench
+from support.product import FIXTURES, needs_root, rows, vpnbench
 from vpnbench.model.trial import EndFacts
 
 NASTY = "=SUM(A1) | <b>_x & 5% \\input{y}"
