@@ -47,7 +47,7 @@ def with_env(options, **env):
     return options | {"env": options["env"] | env}
 
 
-@pytest.mark.early
+@pytest.mark.late
 def test_start_sh_benchmarks_a_spoke_from_behind_nat(net, hub, spoke):
     """The product's main use, set up as people's own scripts set it."""
     Path(".env").write_bytes(
@@ -91,6 +91,7 @@ def test_start_sh_benchmarks_a_spoke_from_behind_nat(net, hub, spoke):
             assert metrics["hub_container_cpu_pct"] == pytest.approx(metrics["hub_daemon_cpu_pct"], abs=6)
 
 
+@pytest.mark.late
 def test_with_no_spoke_a_container_serves_and_the_link_is_shaped_inside(net, hub):
     standalone = with_env(
         hub, DOCKER_CONFIG=str(Path.cwd()), PATH=f"{programs()}/standalone:{hub['env']['PATH']}"

@@ -20,8 +20,10 @@ def first_run(office, tmp_path_factory):
     """What a newcomer's first command gives, on an engine with nothing running: the folder and the output."""
     folder = tmp_path_factory.mktemp("first")
     (folder / ".env").touch()
+    # Every test here waits on this run. On a slow link, a busy host can still deliver the rate of `cpu`.
     (folder / "plan.toml").write_text("""
         rounds = 2
+        links = ["rate=16mbit"]
         targets = ["wireguard", "openvpn"]
         workloads = [
             { kind = "tcp-up", warmup = 0.5, duration = 1 },

@@ -308,6 +308,7 @@ def test_rekey_waits_for_a_real_one_and_counts_what_is_lost_around_it(measure):
             assert share < 0.02 if trial.link == "unshaped" else share == pytest.approx(0.19, abs=0.11)
 
 
+@pytest.mark.late
 @pytest.mark.slow
 def test_scale_with_fifty_real_peers_on_every_vpn(measure):
     plan = 'workloads = [{ kind = "scale", peers = 50, rate = "400kbit" }]'

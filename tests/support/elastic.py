@@ -9,6 +9,7 @@ import shutil
 import subprocess
 import tempfile
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -68,14 +69,16 @@ def _digest(paths):
     return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()[:8]
 
 
-def programs_for_images():
+def _programs_for_images():
     sources = _digest(RECIPES / name for name in ("go.mod", "main.go"))
     return cached(f"elastic-{VERSION}-{sources}", _fetch_and_compile)
 
 
 def stack_images():
     """Apart from the other suites' images, which are copied to a guest's disk."""
-    context, base = programs_for_images(), vpn_images()
+    with ThreadPoolExecutor() as pool:
+        compiling = pool.submit(_programs_for_images)
+        base, context = vpn_images(), compiling.result()
 
     def build(data):
         shutil.copytree(RECIPES, context, dirs_exist_ok=True)

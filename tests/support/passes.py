@@ -46,6 +46,7 @@ def pytest_collection_modifyitems(config, items):
         ]
     # The longest start first, or one of them would end the pass by itself.
     items.sort(key=lambda item: [not item.get_closest_marker(name) for name in ("longest", "slow", "early")])
+    items.sort(key=lambda item: bool(item.get_closest_marker("late")))
 
 
 @pytest.hookimpl(wrapper=True)

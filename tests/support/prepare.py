@@ -1,15 +1,8 @@
-"""Build all that the suites keep in their cache. Each would do so itself, but one after another."""
+"""Build all that the suites keep in their cache, as each would do on its first run."""
 
-from concurrent.futures import ThreadPoolExecutor
-
-from support.elastic import programs_for_images, stack_images
-from support.engine import vpn_images
+from support.elastic import stack_images
 from support.guest import guest_kernel
 
 if __name__ == "__main__":
-    with ThreadPoolExecutor() as pool:
-        compiling = pool.submit(programs_for_images)
-        guest_kernel()
-        vpn_images()
-        compiling.result()
+    guest_kernel()
     stack_images()
