@@ -157,6 +157,7 @@ def test_udp_finds_the_rate_and_the_packets_that_a_link_allows():
         in said
     )
     assert f"1% loss: openvpn {shown(trials['openvpn', 'udp-max'])}, direct " in said
+    assert paced.metrics["jitter_ms"] > 0
     for size in (64, 1400):
         flood = trials["openvpn", f"udp-flood size={size}"]
         assert f"{size}-byte packets: openvpn {shown(flood, 'packets_per_s')} " in said
@@ -282,7 +283,10 @@ def test_resilience():
         assert all(1 < trials[vpn, "connect"].metrics["connect_ms"] < 5000 for vpn in VPNS)
         # The timers are known: OpenVPN gives up after six keepalives, and WireGuard after 10 + 5 s.
         assert trials["openvpn", "recover restart"].metrics["outage_ms"] == pytest.approx(7000, abs=2500)
-        assert trials["wireguard", "recover restart"].metrics["outage_ms"] == pytest.approx(15_200, abs=1500)
+        restart = trials["wireguard", "recover restart"].metrics
+        assert restart["outage_ms"] == pytest.approx(15_200, abs=1500)
+        # Nearly all of that passes after the hub is back.
+        assert 10_000 < restart["recover_ms"] < restart["outage_ms"]
 
 
 def test_connect_includes_a_known_delay_of_the_first_packet(lab):

@@ -51,6 +51,15 @@ def test_the_best_number_of_streams_need_not_be_the_largest():
     assert "with 4 streams, its best of several, against 1: 300 against 100 Mbit/s: better" in said
 
 
+def test_congestion_controls_are_given_in_the_order_that_they_are_named():
+    trials = [
+        one
+        for name, rate in {"cubic": 100, "bbr": 300}.items()
+        for one in repeated("openvpn", "tcp-up", {"throughput_mbps": rate}, {"congestion": name})
+    ]
+    assert "bbr against cubic: 300 against 100 Mbit/s: better" in findings("Streams", trials)
+
+
 def test_both_directions_are_given_in_the_order_that_they_are_named():
     trials = repeated("openvpn", "tcp-bidir", {"throughput_mbps": 400, "up_mbps": 300, "down_mbps": 100})
     assert "up + down: openvpn 300 + 100 Mbit/s" in findings("Streams", trials)
