@@ -113,7 +113,11 @@ class Results:
         from vpnbench.config.reading import report_request
         from vpnbench.operations.report import report
 
-        places = {"sources": self._names, "out": out or self.folder, "charts": charts}
+        places = {
+            "sources": self._names,
+            "out": _named(out) if out else self.folder,
+            "charts": _named(charts) if charts else None,
+        }
         request = report_request(self._with(flags, Asking) | places)
         return report(request, self._opened(request.reading))
 
@@ -136,7 +140,7 @@ def run(plan: Place | None = None, **flags: Unpack[Running]) -> Results:
     from vpnbench.operations.measuring import Watcher
 
     given = _as_flags(flags, Running)
-    named = [] if plan is None else [os.fspath(plan)]
+    named = [] if plan is None else [_named(plan)]
     invocation = Invocation(("run", *named, *_as_arguments(given)))
     request = run_request(given | {"plan": next(iter(named), None)}, invocation)
     folder = operation.run(request, Watcher()).folder
@@ -146,7 +150,7 @@ def run(plan: Place | None = None, **flags: Unpack[Running]) -> Results:
 @as_error()
 def load(*sources: Place, **flags: Unpack[Selecting]) -> Results:
     """Open run folders, files or `es:ID`, as `vpnbench export` does. With none, the latest run."""
-    return Results([os.fspath(source) for source in sources], _as_flags(flags, Selecting))
+    return Results([_named(source) for source in sources], _as_flags(flags, Selecting))
 
 
 @as_error()
@@ -158,10 +162,17 @@ def compare(
     from vpnbench.operations import compare as operation
     from vpnbench.report.changes import changes_as_data
 
-    named = {"old": os.fspath(old), "new": os.fspath(new), "fail_beyond": fail_beyond}
+    named = {"old": _named(old), "new": _named(new), "fail_beyond": fail_beyond}
     contrast = operation.compare(compare_request(_as_flags(flags, Judging) | named))
     contrast.check()
     return changes_as_data(contrast)
+
+
+def _named(place: object) -> str:
+    if isinstance(place, os.PathLike | str):
+        return os.fsdecode(place)
+    remedy = "Give its `folder`." if isinstance(place, Results) else "Give one text or path for each."
+    raise RefusalError(f"{place!r} is not the name of a file or folder.", remedy)
 
 
 def _as_flags(given: Mapping[str, object], allowed: type) -> dict[str, Any]:

@@ -79,8 +79,12 @@ def test_a_table_is_read_again_for_another_selection():
         (lambda: api.load(RUN).analysis(need="p99=60"), "--need: cannot read '60'"),
         (lambda: api.load(RUN).report("absent/report.html"), "cannot write absent/report.html"),
         (lambda: api.compare(RUN, FIXTURES / "ping.txt"), "no link, workload and target in common"),
+        (lambda: api.compare(api.load(RUN), RUN), "Give its `folder`"),
+        (lambda: api.load([RUN, RUN]), "one text or path for each"),
+        (lambda: api.run(5), "5 is not the name of a file"),
+        (lambda: api.load(RUN).report(5), "5 is not the name of a file"),
     ],
-    ids=range(8),
+    ids=range(12),
 )
 def test_what_is_status_2_is_an_error(call, said, capfd):
     with pytest.raises(api.Error, match=said):

@@ -77,15 +77,45 @@ def latency(metric, values):
         ("loss_pct", [0] * 5, [12, 11.7, 12.5, 11, 13], 1),
         ("loss_pct", [0] * 3, [3, 25, 8], 1),
         ("loss_pct", [0] * 2, [3, 25], 2),
+        ("loss_pct", [0] * 3, [0, 20, 16], 2),
         ("loss_pct", [0] * 5, [0, 0, 1.7, 0, 0], 0),
         ("loss_pct", [5, 6, 4], [6.5, 7, 9], 0),
         ("jitter_ms", [1, 1.1, 0.9, 1], [4, 4.4, 3.8, 4.1], 1),
+        ("jitter_ms", [1, 1.1, 0.9], [2, 30, 6], 2),
         ("jitter_ms", [0.020, 0.021, 0.019, 0.020], [0.040, 0.041, 0.039, 0.042], 0),
     ],
 )
 def test_loss_and_jitter(metric, old, new, status):
     said = gate(latency(metric, old), latency(metric, new), status)
     assert bool(re.search(r"Regression: a, (Loss|Jitter), latency", said)) == (status == 1)
+    assert bool(re.search(r"^(Loss|Jitter), latency +a ", said, re.MULTILINE)) or not status
+
+
+def test_it_does_not_pass_loss_that_it_did_not_measure():
+    said = gate(latency("loss_pct", [0] * 5), rounds("latency", "rtt_mean_ms", a=STEADY[:5]), 2)
+    assert "did not measure a, Loss, latency (missing)" in said
+
+
+@pytest.mark.parametrize(
+    ("metric", "new", "status"),
+    [
+        ("throughput_mbps", [5, 20, 10], 2),
+        ("throughput_mbps", [101, 5, 6], 2),
+        ("throughput_mbps", [85, 60], 2),
+        ("throughput_mbps", [101, 70, 80], 0),
+        ("throughput_mbps", [300, 900, 2000], 0),
+        ("rtt_mean_ms", [300, 900, 2000], 2),
+        ("rtt_mean_ms", [5, 20, 10], 0),
+    ],
+)
+def test_a_collapse_too_erratic_for_the_test_does_not_pass(metric, new, status):
+    kind = "latency" if metric == "rtt_mean_ms" else "tcp-up"
+    old, new = ([*rounds(kind, metric, a=own, b=STEADY[:3], c=STEADY[:3])] for own in (STEADY[:3], new))
+    said = gate(old, new, status, "--format", "json")
+    document, _ = json.JSONDecoder().raw_decode(said)
+    assert document["changes"][0]["change"] == "inconclusive"
+    assert (document["regressions"], document["passes"]) == ([], status == 0)
+    assert ("too few trials to be sure: a, " in said) == (status == 2)
 
 
 @pytest.mark.parametrize(("rate", "status", "change"), [(204, 1, "worse"), (120, 0, "not comparable")])
@@ -97,3 +127,6 @@ def test_cpu_is_gated_only_at_the_same_rate(rate, status, change):
     document = json.loads(gate(run(200, 1), run(rate, 2), status, "--format", "json"))
     assert [one["change"] for one in document["changes"] if one["metric"] == "cpu_s_per_gb"] == [change]
     assert any("sent at 200 Mbit/s, and now at 120" in one for one in document["warnings"]) == (rate == 120)
+    named = ("--fail-beyond", "10%", "--metric", "cpu_s_per_gb", "--metric", "throughput_mbps")
+    said = vpnbench("compare", "old", "new", *named, status=status or 2).stderr
+    assert ("was asked for, but it was sent at 200" in said) == (rate == 120)

@@ -210,7 +210,10 @@ def test_a_plain_tunnel_of_ones_own_is_no_rival_also_when_read_back():
         ("export", "--out", "r.yaml"),
         ("export", "--format", "csv", "--out", "r.xlsx"),
         ("export", "--table", "summary", "--out", "r.xlsx"),
+        ("export", "--table", "summary", "--out", "r.json"),
+        ("export", "--out", "r.bz2"),
         ("report", "--out", "r.pdf"),
+        ("report", "--out", "r.jpg"),
     ],
 )
 def test_a_file_is_not_written_under_an_ending_that_promises_something_else(run, arguments):

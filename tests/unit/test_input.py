@@ -87,6 +87,7 @@ def test_dotenv_reads_the_same_however_it_was_saved(saved):
         ("VPNBENCH_ZZZ=3", "unknown setting 'VPNBENCH_ZZZ'"),
         ("VPNBENCH_ROUNDS=many", "line 1: VPNBENCH_ROUNDS: should be a valid integer"),
         ("VPNBENCH_VPN='ipsec", "line 1: this is not NAME=value"),
+        ('FOO="open\nEC2_IP="10.0.0.1"', "line 1: this is not NAME=value"),
         ("VPNBENCH_ROUNDS", "line 1: this is not NAME=value"),
     ],
 )
@@ -106,6 +107,13 @@ def test_a_dotenv_that_other_programs_share_is_read_and_a_likely_typo_gets_a_war
     )
     assert "Did you mean 'VPNBENCH_ROUNDS'?" in done.stderr
     assert "hunter2" not in done.stderr
+
+
+def test_lines_for_a_shell_in_a_shared_dotenv_get_a_warning():
+    Path(".env").write_text('set -a\nVPNBENCH_ROUNDS=2\nFOO="a"b\nsource ./other.env\nVPNBENCH_VPN=ipsec')
+    done = vpnbench("--dry-run")
+    assert "16 trials" in done.stdout
+    assert "line 1, 3, 4: this is not NAME=value, and is ignored" in done.stderr
 
 
 @pytest.mark.parametrize(

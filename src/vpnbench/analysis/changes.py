@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from statistics import median
 from typing import Literal
 
 from vpnbench.analysis.comparison import Comparison
@@ -54,18 +55,32 @@ class Change:
         never_varies = pair.n > 1 and not pair.interval and pair.verdict != "equivalent"
         return (pair.winner is not None or never_varies or self._is_loss_sure) and self.looks_worse(threshold)
 
-    @property
-    def is_loss_apart(self) -> bool:
-        """Every new trial lost over twice as much as any old one. Bursts of loss blunt a t test."""
-        if not (self.pair and self.new and self.comparison.metric.name == "loss_pct"):
+    def looks_far_worse(self, threshold: float) -> bool:
+        """Too much so to pass, whatever the test says: a collapse is erratic, which blunts a t test."""
+        if not (self.pair and self.new):
             return False
-        return bool(
-            self.new.values.min() > 2 * self.old.values.max() and self.pair.difference > _FELT_LOSS_PCT
-        )
+        if self.comparison.metric.name == "loss_pct":
+            return self._is_loss_above_old(median(self.new.values))
+        if not self.looks_worse(threshold):
+            return False
+        new, old = self.new.values, self.old.values
+        if self.comparison.metric.better == "lower":
+            is_apart, larger, smaller = new.min() > (1 + threshold) * old.max(), new, old
+        else:
+            is_apart, larger, smaller = new.max() < (1 - threshold) * old.min(), old, new
+        # Jitter can double by chance.
+        return bool(is_apart or (not self.is_side_figure and median(larger) > 2 * median(smaller)))
+
+    def _is_loss_above_old(self, loss_pct: float) -> bool:
+        assert self.pair
+        return bool(loss_pct > 2 * self.old.values.max() and self.pair.difference > _FELT_LOSS_PCT)
 
     @property
     def _is_loss_sure(self) -> bool:
-        return self.is_loss_apart and bool(self.pair and self.pair.n > 2)
+        """Every new trial lost far more than any old one."""
+        if not (self.pair and self.new and self.comparison.metric.name == "loss_pct"):
+            return False
+        return self.pair.n > 2 and self._is_loss_above_old(self.new.values.min())
 
 
 def result_changes(old: Study, new: Study) -> list[Change]:

@@ -52,6 +52,7 @@ class Contrast:
     failures: list[Failures]
     environment: list[tuple[str, str, str]]
     threshold: float | None
+    are_metrics_named: bool
 
     @property
     def regressions(self) -> list[str]:
@@ -60,39 +61,57 @@ class Contrast:
         worse = [self._name(one) for one in self.changes if one.is_regression(threshold)]
         return worse + [str(one) for one in self.failures if one.rise > threshold and one.is_sure]
 
+    @property
+    def passes(self) -> bool | None:
+        return None if self.threshold is None else not (self.regressions or self._refusal())
+
     def check(self) -> None:
         """Refuse where nothing was compared, or where the gate can neither pass nor fail."""
+        if refusal := self._refusal():
+            raise refusal
+
+    def _refusal(self) -> RefusalError | None:
         if all(one.gap in ("missing", "skipped") for one in self.changes):
-            raise RefusalError(
+            return RefusalError(
                 "the two have no link, workload and target in common, so no result was compared.",
                 "Give two files one name, as in `compare vpn=OLD vpn=NEW`; "
                 "`export` compares different targets.",
             )
-        if (threshold := self.threshold) is None or self.regressions:
-            return
-        gone = (one for one in self.changes if one.gap in ("missing", "skipped") and not one.is_side_figure)
-        if names := [f"{self._name(one)} ({one.gap})" for one in gone if not is_reference(one.old.trials[0])]:
-            raise RefusalError(
-                f"the new run did not measure {_listed(names)}.",
+        if self.threshold is None or self.regressions:
+            return None
+        return self._not_compared() or self._not_sure(self.threshold)
+
+    def _not_compared(self) -> RefusalError | None:
+        own = [one for one in self.changes if not is_reference(one.old.trials[0])]
+        gone = [one for one in own if one.gap in ("missing", "skipped")]
+        if gone := [one for one in gone if not one.is_side_figure] or gone:
+            return RefusalError(
+                f"the new run did not measure {_listed([f'{self._name(one)} ({one.gap})' for one in gone])}.",
                 "Measure that too, or leave it out of both with --where or --metric.",
             )
+        if self.are_metrics_named and (unlike := next((one for one in own if one.why_unlike), None)):
+            return RefusalError(f"{self._name(unlike)} was asked for, but {unlike.why_unlike}")
         if not any(one.pair and one.pair.n > 1 for one in self.changes):
-            raise RefusalError(
+            return RefusalError(
                 "the two share no metric of a target with two trials or more, "
                 "so --fail-beyond could never fail.",
                 "Compare runs of one plan, with several rounds.",
             )
+        return None
+
+    def _not_sure(self, threshold: float) -> RefusalError | None:
         single = (one for one in self.changes if one.pair and one.pair.n < 2 and not one.is_side_figure)
         if names := [self._name(one) for one in single if one.looks_worse(threshold)]:
-            raise RefusalError(f"this looks worse, but has only one trial: {_listed(names)}.", "Add rounds.")
-        names = [self._name(one) for one in self.changes if one.is_loss_apart]
+            return RefusalError(f"this looks worse, but has only one trial: {_listed(names)}.", "Add rounds.")
+        names = [self._name(one) for one in self.changes if one.looks_far_worse(threshold)]
         names += (
             str(one) for one in self.failures if one.rise > threshold and 2 * one.new_failed >= one.new_trials
         )
         if names:
-            raise RefusalError(
+            return RefusalError(
                 f"this looks worse, with too few trials to be sure: {_listed(names)}.", "Add rounds."
             )
+        return None
 
     def _name(self, change: Change) -> str:
         has_links = len({one.comparison.scope.link for one in self.changes}) > 1
@@ -100,10 +119,9 @@ class Contrast:
         return f"{change.old.name}, {subject(change.comparison)}{link}"
 
 
-def contrast(old: Study, new: Study, threshold: float | None) -> Contrast:
-    return Contrast(
-        result_changes(old, new), list(_failures(old, new)), environment_changes(old, new), threshold
-    )
+def contrast(old: Study, new: Study, threshold: float | None, are_metrics_named: bool) -> Contrast:
+    changes, failures = result_changes(old, new), list(_failures(old, new))
+    return Contrast(changes, failures, environment_changes(old, new), threshold, are_metrics_named)
 
 
 def _listed(names: list[str]) -> str:

@@ -76,12 +76,15 @@ def _read_dotenv() -> dict[str, Given]:
     path = next((place for place in (Path(".env"), ASSETS / ".env") if place.is_file()), None)
     if not path:
         return {}
-    values, foreign = {}, []
+    values, foreign, unread = {}, [], []
     for binding in parse_stream(io.StringIO(read_text(path))):
         original = binding.original.string
         blank_lines = original[: len(original) - len(original.lstrip())].count("\n")
-        where = f"{path}, line {binding.original.line + blank_lines}"
-        if binding.error or (binding.key in _KNOWN and binding.value is None):
+        line = binding.original.line + blank_lines
+        where = f"{path}, line {line}"
+        if binding.error and not any(name in original.upper() for name in (_PREFIX, *_KNOWN)):
+            unread.append(str(line))
+        elif binding.error or (binding.key in _KNOWN and binding.value is None):
             raise RefusalError(
                 f"{where}: this is not NAME=value.", "Close any quote, or start the line with #."
             )
@@ -94,6 +97,8 @@ def _read_dotenv() -> dict[str, Given]:
             values[binding.key] = Given(binding.value, f"{where}: {binding.key}")
         else:
             values.pop(binding.key, None)
+    if unread:
+        warn(f"Warning: {path}, line {', '.join(unread)}: this is not NAME=value, and is ignored.")
     if foreign:
         tell(f"{path}: not vpnbench's, so ignored: {', '.join(foreign)}")
     return values

@@ -18,19 +18,8 @@ _FORMATS = {".csv": "csv", ".json": "json", ".md": "md", ".tex": "latex", ".xlsx
 _PLAIN_TEXT = (".txt", ".text", ".log", ".out")
 # A program that opens one of these would choke on anything else.
 _DOCUMENTS = (
-    ".pdf",
-    ".html",
-    ".htm",
-    ".xlsx",
-    ".xls",
-    ".ods",
-    ".docx",
-    ".doc",
-    ".odt",
-    ".png",
-    ".svg",
-    ".zip",
-    ".gz",
+    *(".pdf", ".html", ".htm", ".xlsx", ".xls", ".ods", ".docx", ".doc", ".odt"),
+    *(".png", ".svg", ".jpg", ".jpeg", ".gif", ".zip", ".gz", ".bz2", ".xz", ".7z"),
 )
 _TABLES = ("trials", "summary", "series")
 
@@ -86,9 +75,10 @@ def export_request(flags: Flags) -> ExportRequest:
         raise RefusalError(f"--format: {unknown('format', form, _FORMATS.values())}")
     if table is not None and table not in _TABLES:
         raise RefusalError(f"--table: {unknown('table', table, _TABLES)}")
+    is_promise = suffix in _DOCUMENTS or (suffix in _FORMATS and not form)
     form = form or ("csv" if table else _FORMATS.get(suffix))
     is_unknown = not form and suffix[1:].isalpha() and suffix not in _PLAIN_TEXT
-    if is_unknown or (suffix in _DOCUMENTS and _FORMATS.get(suffix) != form):
+    if is_unknown or (is_promise and _FORMATS.get(suffix) != (form or "text")):
         raise RefusalError(
             f"--out: {out} would hold {form or 'plain text'}, which is not what its ending says.",
             f"End it in one of {', '.join(_FORMATS)} or .txt. For a page or a PDF, use `vpnbench report`.",

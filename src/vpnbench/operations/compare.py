@@ -13,4 +13,4 @@ def compare(request: CompareRequest) -> Contrast:
         study_of(open_sources(replace(reading, sources=(name,))), reading.selection, reading.questions)
         for name in reading.sources
     )
-    return contrast(old, new, request.threshold)
+    return contrast(old, new, request.threshold, bool(reading.selection.metrics))

@@ -33,7 +33,9 @@ def compose_changes(contrast: Contrast) -> Iterator[Block]:
             change.pair and tables.effect(change.pair),
         ]
         for change in changes
-        if not change.is_side_figure or change.outcome in ("better", "worse") or change.is_loss_apart
+        if not change.is_side_figure
+        or change.outcome in ("better", "worse")
+        or change.looks_far_worse(contrast.threshold or change.comparison.margin)
     ]
     if rows:
         columns = ("metric", "target", "change", "old", "new", "new against old (interval)")
@@ -52,6 +54,7 @@ def changes_as_data(contrast: Contrast) -> dict[str, Any]:
         "failures": [asdict(one) | {"is_sure": one.is_sure} for one in contrast.failures],
         "environment": [dict(zip(("what", "old", "new"), row, strict=True)) for row in contrast.environment],
         "fail_beyond": contrast.threshold,
+        "passes": contrast.passes,
         "regressions": contrast.regressions,
         "warnings": list(_warnings(contrast)),
     }
