@@ -236,6 +236,13 @@ def test_the_decimal_mark_can_be_given_and_a_gap_is_no_zero():
     assert [(t.status, t.metrics) for t in trials] == [("ok", {"throughput_mbps": 1.234}), ("failed", {})]
 
 
+def test_an_accent_is_the_same_as_one_character_or_two():
+    table = "vpn,Durée,rate\nZürich,é,1\nZu\u0308rich,e\u0301,2\nZürich,e,3\n"
+    assert [trial.target for trial in read(table)] == ["Zürich"] * 3
+    for column, value in (("durée", "é"), ("dure\u0301e", "e\u0301")):
+        assert [trial.metrics["rate"] for trial in read(table, where={column: [value]})] == [1, 2]
+
+
 def test_a_huge_file_is_refused_unread():
     with Path("huge").open("wb") as file:
         file.truncate(LARGEST_FILE_BYTES + 1)

@@ -8,7 +8,7 @@ from vpnbench.errors import RefusalError, unknown
 from vpnbench.formats.grid import Cell, Grid
 from vpnbench.formats.numbers import MISSING, AmbiguousError, decimal_mark, looks_numeric, read_number
 from vpnbench.model.metrics import Metric
-from vpnbench.model.selection import Selection, column_key, matches
+from vpnbench.model.selection import Selection, column_key, folded, matches
 from vpnbench.model.units import plain_number, unit_factor
 
 _GROUP_COLUMNS = ("target", "vpn", "protocol", "group", "name")
@@ -125,7 +125,7 @@ class _Table:
                 raise self._refusal(line, f"{self._names[group or 0]} is empty", "Fill in each row's group.")
             yield Row(
                 line=line,
-                group=spellings.setdefault(own.casefold(), own),
+                group=spellings.setdefault(folded(own), own),
                 labels={key: _at(row, index) for key, index in labels.items() if index != group},
                 metrics={key: v for key, column in values.items() if (v := column[position]) is not None},
             )

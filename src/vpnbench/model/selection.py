@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from unicodedata import normalize
 
 
 @dataclass(frozen=True)
@@ -14,15 +15,20 @@ class Selection:
     decimal: str | None = None
 
 
+def folded(text: str) -> str:
+    """Equal for texts that differ only in letter case, or in how their accents are encoded."""
+    return normalize("NFC", text).casefold()
+
+
 def column_key(name: str) -> str:
     """`Throughput (Mbps)` and `throughput_mbps` are one column."""
-    return re.sub(r"[\W_]+", "_", name.casefold()).strip("_")
+    return re.sub(r"[\W_]+", "_", folded(name)).strip("_")
 
 
 def matches(cell: str, wanted: Iterable[str]) -> bool:
     def comparable(text: str) -> str | float:
         with suppress(ValueError):
             return float(text.replace(",", "."))
-        return text.strip().casefold()
+        return folded(text.strip())
 
     return comparable(cell) in map(comparable, wanted)
