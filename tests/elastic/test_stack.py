@@ -62,6 +62,7 @@ def test_it_is_secured_and_nothing_runs_as_the_superuser(office, first_run, stac
         assert container["State"]["Health"]["Status"] == "healthy"
 
 
+@pytest.mark.late  # Beside a guest kernel, the pilot chooses a rate that leaves the daemons nearly idle.
 def test_metricbeat_agrees_with_our_meter(stack):
     """Metricbeat sees every other second, so it takes long trials for a burst to weigh alike in both."""
     vpnbench(
