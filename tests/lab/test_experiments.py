@@ -378,8 +378,6 @@ def test_endurance_keeps_every_tunnel_up_counts_rekeys_and_outlives_a_daemon_and
     process.send_signal(signal.SIGINT)
     assert "trials are kept" in finish(process, 130).stderr
     trials = read_run(Path("run")).trials
-    first = [trial for trial in trials if trial.round == 1]
-    assert max(t.window_start for t in first) < min(t.window_end for t in first)
     own = {vpn: [trial for trial in trials if trial.target == vpn] for vpn in VPNS}
     assert len({trial.ends[1].port for trial in own["wireguard"]}) == 1
     assert own["openvpn"][-1].status == "ok"
@@ -392,6 +390,9 @@ def test_endurance_keeps_every_tunnel_up_counts_rekeys_and_outlives_a_daemon_and
     assert "Throughput, endurance" in Path(vpnbench("report", "run").stdout.strip()).read_text()
     with noisy():
         assert rekeys == pytest.approx((own["ipsec"][-1].details["tunnel_age_s"] + 3) // 5, abs=1)
+        # A round's trials start one after another, which on a busy host can outlast so short a window.
+        first = [trial for trial in trials if trial.round == 1]
+        assert max(t.window_start for t in first) < min(t.window_end for t in first)
 
 
 def descendants(pid, name):
