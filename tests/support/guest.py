@@ -19,6 +19,8 @@ _FOR_SPEED = (
 # With the first two the kernel clears and copies pages by instructions that qemu runs bytewise. The others
 # make each system call and each switch of process dearer.
 _SLOW_FEATURES = "-erms,-fsrm,-smap,-smep,-pku,-la57,-xsave,-avx,-avx2,-mpx"
+# While a guest works, its clock goes 4 ns an instruction, so its CPU figures do not follow the host's load.
+_OWN_CLOCK = ("-icount", "shift=2")
 # Linux may share the CPU among sessions first, and then among their processes.
 _FIRST_IN_LINE = 'echo -15 >/proc/self/autogroup; exec nice -n -15 "$@"'
 _INIT = """#!/bin/busybox sh
@@ -103,7 +105,7 @@ def run_in_guest(command, folder, environment, disk=None, cpu="max", timeout=200
         qemu = [
             # A second CPU would take half as much work again, to keep the two in step.
             *("qemu-system-x86_64", "-accel", "tcg,thread=single", "-smp", "1", "-m", "3G"),
-            *("-cpu", f"{cpu},{_SLOW_FEATURES}"),
+            *("-cpu", f"{cpu},{_SLOW_FEATURES}", *_OWN_CLOCK),
             *("-nic", "none", "-display", "none", "-no-reboot", "-serial", f"file:{exchange}/console"),
             *("-kernel", next(kernel.glob("boot/vmlinuz-*")), "-initrd", kernel / "initrd"),
             *("-append", f"console=ttyS0 quiet panic=-1 apparmor=0 {_FOR_SPEED}"),
@@ -112,7 +114,7 @@ def run_in_guest(command, folder, environment, disk=None, cpu="max", timeout=200
             *(("-drive", f"file={disk},format=raw,if=virtio,snapshot=on") if disk else ()),
         ]
         try:
-            # A guest's clock runs on while it waits for the CPU, so it goes before the other tests.
+            # The guests take longest, and can use only one core, so they go before the other tests.
             options = {"stdin": subprocess.DEVNULL, "start_new_session": True, "timeout": timeout}
             said = sh(
                 "sh", "-c", _FIRST_IN_LINE, "sh", *qemu, env=os.environ | {"TMPDIR": scratch}, **options

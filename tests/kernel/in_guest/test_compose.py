@@ -17,15 +17,15 @@ def test_kernel_vpns_cost_cpu_that_their_cgroups_do_not_show(measure):
     if not os.path.ismount("/mnt"):
         sh("mount", "/dev/vda", "/mnt")
     # Bringing a target up takes longer than its trials, so they are repeated within one round.
-    repeats = ", ".join(f'{{ name = "cpu {n}", kind = "cpu", rate = "3mbit" }}' for n in range(5))
+    repeats = ", ".join(f'{{ name = "cpu {n}", kind = "cpu", rate = "6mbit" }}' for n in range(4))
     with engine_on("/mnt") as env, mock.patch.dict(os.environ, env):
-        run = measure(f"workloads = [{repeats}]", testbed="compose", rounds=1, warmup=1, duration=6)
+        run = measure(f"workloads = [{repeats}]", testbed="compose", rounds=1, warmup=1, duration=3)
     trials = [trial for trial in with_cpu_cost(run.trials) if not trial.is_direct]
     assert {(t.vpn, t.observed("data_plane"), t.tunnel_verified) for t in trials} == {
         (*plane, True) for plane in DATA_PLANES.items()
     }
     for vpn in DATA_PLANES:
-        # An emulated CPU now and then stalls a trial below its rate, which fails it.
+        # A busy host can wake the guest late and so hold a trial below its rate, which fails it.
         costed = [trial.metrics for trial in trials if trial.vpn == vpn and "cpu_s_per_gb" in trial.metrics]
         with noisy():
             assert len(costed) > 1
