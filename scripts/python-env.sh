@@ -6,6 +6,19 @@ fail() {
     exit 2
 }
 
+# quietly COMMAND...: its output goes to a log, whose end is shown only if it fails.
+quietly() {
+    local log
+    log=$(mktemp "${TMPDIR:-/tmp}/vpnbench-install.XXXXXX") || return
+    if "$@" >"$log" 2>&1; then
+        rm -f "$log"
+    else
+        tail -n 20 "$log" >&2
+        echo "The whole log is $log" >&2
+        return 1
+    fi
+}
+
 find_python() {
     local name
     for name in python3 python3.13 python3.12 python3.11 python3.14 /usr/bin/python3; do
@@ -39,7 +52,7 @@ install_python() {
         case $answer in "" | [yY] | [yY][eE][sS]) ;; *) fail "install $package and start again." ;; esac
     fi
     [ "$(id -u)" = 0 ] || as_root=(sudo)
-    ${as_root[@]+"${as_root[@]}"} sh -c "$install" >&2 || fail "could not install $package; install it as root."
+    quietly ${as_root[@]+"${as_root[@]}"} sh -c "$install" || fail "could not install $package; install it as root."
 }
 
 # ensure_environment FOLDER REQUIREMENTS: make FOLDER hold exactly those pinned versions.
@@ -54,7 +67,7 @@ ensure_environment() {
     # shellcheck disable=SC2064
     trap "rm -rf $(printf %q "$draft")" EXIT
     "$python" -m venv "$draft" >&2 || fail "cannot create $folder. Is the checkout writable?"
-    "$draft/bin/python" -m pip install --quiet --disable-pip-version-check -r "$requirements" >&2 ||
+    quietly "$draft/bin/python" -m pip install --disable-pip-version-check -r "$requirements" ||
         fail "pip could not install $requirements; its messages are above. Check the network and start again."
     cp "$requirements" "$draft/pinned.txt"
     if ! is_current "$folder" "$requirements"; then

@@ -36,11 +36,12 @@ class Judging(Selecting, total=False):
 class Deciding(TypedDict, total=False):
     need: str | None
     cost: str | None
+    weights: str | None
     peer_rate: str | None
 
 
 class Asking(Judging, Deciding, total=False):
-    weights: str | None
+    pass
 
 
 class Running(Deciding, total=False):
@@ -51,6 +52,7 @@ class Running(Deciding, total=False):
     budget: Number
     duration: Number
     warmup: Number
+    slices: Number
     link: str | None
     seed: Number
     testbed: str | None
@@ -144,7 +146,7 @@ def run(plan: Place | None = None, **flags: Unpack[Running]) -> Results:
     invocation = Invocation(("run", *named, *_as_arguments(given)))
     request = run_request(given | {"plan": next(iter(named), None)}, invocation)
     folder = operation.run(request, Watcher()).folder
-    return Results([str(folder.absolute())], {name: given.get(name) for name in Deciding.__annotations__})
+    return Results([str(folder.absolute())], {})
 
 
 @as_error()

@@ -1,4 +1,4 @@
-"""The answer in plain words."""
+"""The verdicts on each leading metric, in plain words."""
 
 from collections import Counter
 
@@ -14,10 +14,8 @@ _ROLE_NAMES = {"throughput": "Throughput", "latency": "Idle latency", "cpu": "CP
 
 
 def answer(study: Study, link: LinkStudy) -> list[str]:
-    """Its verdicts are corrected for every comparison that the answer names, on any link."""
-    named = sum(len(one.headline) for one in study.links)
     limited = [one for one in link.headline if link.is_link_limited(one)]
-    sentences = []
+    sentences, is_run = [], all(source.info for source in study.sources)
     if limited:
         where = " and ".join(one.scope.label for one in limited)
         slowest = significant(min(group.mean.value for one in limited for group in one.rivals))
@@ -25,10 +23,10 @@ def answer(study: Study, link: LinkStudy) -> list[str]:
             f"The link is the limit: every VPN fills it in {where}, at {slowest} Mbit/s or more."
         )
     contested = [one for one in link.headline if one not in limited and len(one.rivals) > 1]
-    if len(contested) <= _MOST_SENTENCES or not all(source.info for source in study.sources):
-        sentences += [f"{subject(one)}: {_sentence(one, one.pairs_among(named))}" for one in contested]
+    if len(contested) <= _MOST_SENTENCES or not is_run:
+        sentences += [f"{subject(one)}: {_sentence(one, one.pairs)}" for one in contested]
     else:
-        sentences.append(_tally(contested, named))
+        sentences.append(_tally(contested))
     if not sentences:
         measured = (
             f"Only {link.rivals[0]} was measured" if len(link.rivals) == 1 else "No two VPNs share a metric"
@@ -43,19 +41,19 @@ def answer(study: Study, link: LinkStudy) -> list[str]:
     return sentences
 
 
-def _tally(contested: list[Comparison], named: int) -> str:
+def _tally(contested: list[Comparison]) -> str:
     outcomes: Counter[str] = Counter()
     for one in contested:
-        pairs = one.pairs_among(named)
+        pairs = one.pairs
         winner, wins = next(iter(Counter(filter(None, (p.winner for p in pairs))).most_common(1)), ("", 0))
         if wins == len(one.rivals) - 1:
             outcomes[f"{winner} is best"] += 1
         elif pairs and all(pair.verdict == "equivalent" for pair in pairs):
             outcomes["all are equivalent"] += 1
         else:
-            outcomes["there is no clear winner"] += 1
+            outcomes["the leaders are too close to call"] += 1
     counts = (f"{outcome} in {count}" for outcome, count in outcomes.most_common())
-    return f"Of {len(contested)} comparisons, {_listing(list(counts))}. The table of verdicts has each."
+    return f"Of {len(contested)} comparisons, {listing(list(counts))}. The table of verdicts has each."
 
 
 def subject(comparison: Comparison) -> str:
@@ -76,7 +74,7 @@ def _sentence(comparison: Comparison, pairs: list[Pair]) -> str:
     if all(pair.n < 2 for pair in pairs):
         return "no verdict from one trial each."
     if all(pair.verdict == "equivalent" for pair in pairs):
-        return f"{_listing([group.name for group in comparison.rivals])} are equivalent."
+        return f"{listing([group.name for group in comparison.rivals])} are equivalent."
     sign = 1 if comparison.metric.better == "lower" else -1
     ranked = [group.name for group in sorted(comparison.rivals, key=lambda group: sign * group.mean.value)]
     best = ranked[0]
@@ -85,9 +83,9 @@ def _sentence(comparison: Comparison, pairs: list[Pair]) -> str:
     if len(beaten) == len(against):
         runner_up = ranked[1]
         return f"{best} is best, {size_of(against[runner_up], best, comparison.metric.unit)} {runner_up}."
-    clauses = [f"{best} is better than {_listing(beaten)}"] if beaten else []
+    clauses = [f"{best} is better than {listing(beaten)}"] if beaten else []
     if equal := [other for other, pair in against.items() if pair.verdict == "equivalent"]:
-        clauses.append(f"{_listing([best, *equal])} are equivalent")
+        clauses.append(f"{listing([best, *equal])} are equivalent")
     clauses += [
         f"{p.winner} is better than {p.b if p.winner == p.a else p.a}"
         for p in pairs
@@ -95,7 +93,7 @@ def _sentence(comparison: Comparison, pairs: list[Pair]) -> str:
     ]
     open_pairs = [pair for pair in against.values() if pair.verdict == "inconclusive"]
     clauses += map(what_would_settle, reversed(open_pairs[:_MOST_NAMED_PAIRS]))
-    return f"no clear winner; {'; '.join(clauses)}."
+    return f"{best} has the best mean; {'; '.join(clauses)}."
 
 
 def what_would_settle(pair: Pair) -> str:
@@ -120,5 +118,5 @@ def size_of(pair: Pair, first: str, unit: str) -> str:
     return f"by {significant(estimate)} {unit} ({significant(min(ends))} to {significant(max(ends))}) against"
 
 
-def _listing(names: list[str]) -> str:
+def listing(names: list[str]) -> str:
     return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"

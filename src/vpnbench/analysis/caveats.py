@@ -37,6 +37,7 @@ class Kind(StrEnum):
     IDLE_BASELINE = auto()
     PARTIAL_PROOF = auto()
     RESUMED = auto()
+    EXTENDED = auto()
     FEW_ROUNDS = auto()
     IMPRECISE = auto()
     SHARED_HOST = auto()
@@ -305,13 +306,25 @@ def _resumed(run: Run) -> Iterator[Caveat]:
         )
 
 
+def _extended(run: Run) -> Iterator[Caveat]:
+    if earlier := run.info.extended_from:
+        looks = len(earlier) + 1
+        yield Caveat(
+            Kind.EXTENDED,
+            f"The run was extended after {' and '.join(map(str, earlier))} rounds, with results in view.",
+            f"Each look risks 5%, so if it went on until a difference showed, that is wrong up to "
+            f"{min(5 * looks, 100)}% of the time, and not 5%.",
+            "A fresh run of this many rounds confirms it.",
+        )
+
+
 def _few_rounds(run: Run) -> Iterator[Caveat]:
     if (rounds := run.info.plan.rounds) < _FEW_ROUNDS:
         yield Caveat(
             Kind.FEW_ROUNDS,
             "Only one round." if rounds == 1 else f"Only {rounds} rounds.",
             "There are no intervals." if rounds == 1 else "Intervals are wide.",
-            f"Use {_FEW_ROUNDS} or more before you decide.",
+            f"Add some with --resume and --rounds {_FEW_ROUNDS}, or more.",
         )
 
 
@@ -349,6 +362,7 @@ _CHECKS: tuple[Callable[[Run], Iterator[Caveat]], ...] = (
     _testbed,
     _narrower_method,
     _resumed,
+    _extended,
     _few_rounds,
     _imprecise,
     _shared_host,

@@ -8,7 +8,7 @@ from typing import Literal
 
 from vpnbench.analysis.comparison import Comparison
 from vpnbench.analysis.groups import Group, baselines
-from vpnbench.analysis.study import Study
+from vpnbench.analysis.study import LinkStudy, Study
 from vpnbench.analysis.verdict import Pair, judge
 from vpnbench.model.units import significant
 
@@ -85,13 +85,20 @@ class Change:
 
 def result_changes(old: Study, new: Study) -> list[Change]:
     """Each side figure is a family of its own, so that it makes no other test less sharp."""
-    headline = [one for link in old.links for one in link.headline]
+    headline = [_as_gated(link, one) for link in old.links for one in link.headline]
     changes = list(_family(headline, new, False))
     for name in _SIDE_FIGURES:
         changes += _family(
             [c for c in old.comparisons if c.metric.name == name and c not in headline], new, True
         )
     return changes
+
+
+def _as_gated(link: LinkStudy, comparison: Comparison) -> Comparison:
+    """Latency goes by its mean here, which every tool reports and which new stalls do move."""
+    means = (one for one in link.find("rtt_mean_ms") if one.scope is comparison.scope)
+    is_default = comparison.metric.name == "rtt_p50_ms" and not link.chosen_metrics
+    return next(means, comparison) if is_default else comparison
 
 
 def _family(comparisons: list[Comparison], new: Study, is_side_figure: bool) -> Iterator[Change]:

@@ -35,14 +35,12 @@ class Comparison:
 
     @cached_property
     def pairs(self) -> list[Pair]:
-        return self.pairs_among(1)
+        couples = list(combinations(self.rivals, 2)) if self.can_be_judged else []
+        return [judge(a, b, self.metric, self.margin, len(couples)) for a, b in couples]
 
-    def pairs_among(self, comparisons: int) -> list[Pair]:
-        """The verdicts, corrected also for being one of so many comparisons that are quoted together."""
-        if self._no_verdict:
-            return []
-        couples = list(combinations(self.rivals, 2))
-        return [judge(a, b, self.metric, self.margin, len(couples) * comparisons) for a, b in couples]
+    @property
+    def can_be_judged(self) -> bool:
+        return not self._no_verdict
 
     @cached_property
     def overheads(self) -> list[Pair]:

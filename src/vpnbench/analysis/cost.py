@@ -1,18 +1,16 @@
-"""What a rate costs with each VPN, in cores and in money."""
+"""What a rate or a monthly volume costs with each VPN, in cores and in money."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from vpnbench.analysis.interval import Mean
 from vpnbench.analysis.questions import Prices
 from vpnbench.analysis.study import LinkStudy
 from vpnbench.model.units import BITS_PER_MBIT, BYTES_PER_GB
 
-_MONTH_S = 730 * 3600
-
 
 @dataclass(frozen=True)
 class Cost:
-    """What was not measured, or has no price, is None."""
+    """What was not measured, or has no price, is None. A margin is half the width of a 95% interval."""
 
     target: str
     cores: float | None  # Both ends together, beyond the bare link's.
@@ -21,6 +19,11 @@ class Cost:
     cpu_per_month: float | None
     traffic_per_month: float | None
     is_beyond_measured: bool
+    cpu_per_month_margin: float | None
+    traffic_per_month_margin: float | None
+    total_per_month: float | None  # Of all that has a price. None if a part of that was not measured.
+    total_per_month_margin: float | None
+    payload_gb_per_month: float
 
 
 def costs(link: LinkStudy, prices: Prices | None) -> list[Cost]:
@@ -36,17 +39,35 @@ def _cost(link: LinkStudy, target: str, prices: Prices) -> Cost:
     cpu, rate = first("cpu_s_per_gb", "cpu"), first("throughput_mbps", "tcp")
     # At the `cpu` workload's steady rate there are next to no retransmits in it.
     overhead = first("wire_overhead_pct", "cpu", "tcp")
-    cores = max(cpu.value, 0) * gb_per_s if cpu else None
-    payload_gb = gb_per_s * _MONTH_S if prices.gb_per_month is None else prices.gb_per_month
-    wire_gb = payload_gb * (1 + overhead.value / 100) if overhead else None
+    cores = cpu and _scaled(replace(cpu, value=max(cpu.value, 0)), gb_per_s)
+    wire_gb = overhead and _scaled(replace(overhead, value=100 + overhead.value), prices.payload_gb / 100)
+    parts = [(cores, prices.core_per_month), (wire_gb, prices.per_gb)]
+    for_cpu, for_traffic = (
+        None if price is None or not amount else _scaled(amount, price) for amount, price in parts
+    )
+    priced = [
+        part for part, (_, price) in zip((for_cpu, for_traffic), parts, strict=True) if price is not None
+    ]
     return Cost(
         target=target,
-        cores=cores,
-        cores_margin=cpu.margin * gb_per_s if cpu and cpu.margin is not None else None,
+        cores=cores.value if cores else None,
+        cores_margin=cores.margin if cores else None,
         wire_overhead_pct=overhead.value if overhead else None,
-        cpu_per_month=None
-        if cores is None or prices.core_per_month is None
-        else cores * prices.core_per_month,
-        traffic_per_month=None if wire_gb is None or prices.per_gb is None else wire_gb * prices.per_gb,
+        cpu_per_month=for_cpu.value if for_cpu else None,
+        traffic_per_month=for_traffic.value if for_traffic else None,
         is_beyond_measured=bool(rate and rate.value < prices.rate_mbps),
+        cpu_per_month_margin=for_cpu.margin if for_cpu else None,
+        traffic_per_month_margin=for_traffic.margin if for_traffic else None,
+        total_per_month=_total([part.value if part else None for part in priced]),
+        # Both come from the same trials, so their errors may go the same way.
+        total_per_month_margin=_total([part.margin if part else None for part in priced]),
+        payload_gb_per_month=prices.payload_gb,
     )
+
+
+def _scaled(mean: Mean, factor: float) -> Mean:
+    return Mean(mean.n, mean.value * factor, None if mean.margin is None else mean.margin * factor)
+
+
+def _total(parts: list[float | None]) -> float | None:
+    return sum(part or 0 for part in parts) if parts and None not in parts else None

@@ -1,8 +1,9 @@
 """Sort trials into what may be compared: one metric, one workload with one set of parameters, one link."""
 
 import json
+import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -32,18 +33,40 @@ class Group:
     @cached_property
     def first_stage_rounds(self) -> int | None:
         """Set where these first rounds decided how many followed, and so must give the variance alone."""
-        first = self.trials[0]
-        rounds = first.details.get(FIRST_STAGE_ROUNDS)
+        # Where --precision extended a finished run, only the later trials know of it.
+        first, rounds = self.trials[0], self.trials[-1].details.get(FIRST_STAGE_ROUNDS)
         is_one_run = all(trial.run_id == first.run_id for trial in self.trials)
         return rounds if isinstance(rounds, int) and is_one_run else None
 
     @cached_property
     def first_stage(self) -> Values:
         """The values that give the variance."""
+        return self.values[self._first_stage_places]
+
+    @cached_property
+    def _first_stage_places(self) -> list[int]:
         limit = self.first_stage_rounds or 0
-        own = self.values[[0 < (trial.round or 0) <= limit for trial in self.trials]]
+        own = [place for place, trial in enumerate(self.trials) if 0 < (trial.round or 0) <= limit]
         # A first stage that never varied, as with no loss at all, says nothing of what came after it.
-        return own if len(own) > 1 and np.ptp(own) else self.values
+        return own if len(own) > 1 and np.ptp(self.values[own]) else list(range(len(self.trials)))
+
+    @cached_property
+    def moves(self) -> dict[Hashable, float]:
+        """How far each round, or else each trial, moves the mean. Their squares add up to its variance."""
+        keys: list[Hashable] = [*self.by_round] or [(self.name, t.run_id, t.trial_id) for t in self.trials]
+        if len(set(keys)) < len(keys):
+            keys = [(key, place) for place, key in enumerate(keys)]
+        values = self.first_stage
+        moves = (values - values.mean()) / math.sqrt((len(values) - 1) * len(self.values))
+        return {
+            keys[place]: move for place, move in zip(self._first_stage_places, moves.tolist(), strict=True)
+        }
+
+    @property
+    def drawn_interval(self) -> tuple[float, float]:
+        """It stops at zero, unless a trial was below that."""
+        low, high = (self.mean.value + side * (self.mean.margin or 0) for side in (-1, 1))
+        return (low if self.values.min() < 0 else max(low, 0)), high
 
     @cached_property
     def mean(self) -> Mean:

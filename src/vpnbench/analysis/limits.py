@@ -23,6 +23,7 @@ _FAR_FASTER = 1.25
 _WAITING_PCT = 25
 _LOSS_PCT, _DROP_PCT, _STEAL_PCT = 0.3, 0.05, 10
 _THREADED_IPERF3 = (3, 16)
+_BY_HAND = "Lengthen it with `ip link set DEVICE txqueuelen N`."
 
 
 class Cause(StrEnum):
@@ -185,9 +186,10 @@ def _all_cores(result: _Result) -> Iterator[Finding]:
 
 
 def _one_core(result: _Result) -> Iterator[Finding]:
-    advice = (
-        "More cores will not help one thread: use a faster one, a larger MTU, or the kernel's data plane."
-    )
+    trial = result.group.trials[0]
+    has_kernel = "userspace" in trial.observed("data_plane") and _heeds(result, "data_plane")
+    ways = ", a larger MTU, or the kernel's data plane" if has_kernel else " or a larger MTU"
+    advice = f"More cores will not help one thread: use a faster one{ways}."
     for role in _ROLES:
         if (busy := result[f"{role}_thread_pct"]) >= _BUSY_THREAD_PCT:
             evidence = f"One core: a thread of {_daemon(result, role)} is {busy:.0f}% busy."
@@ -253,10 +255,21 @@ def _many_drops(result: _Result) -> Iterator[Finding]:
     return _drops(result, _LOSS_PCT)
 
 
+def _heeds(result: _Result, name: str) -> bool:
+    """Whether a plan can give this target that setting, and its data plane would follow it."""
+    trial = result.group.trials[0]
+    own = () if "config" in trial.settings else kind_of(trial.vpn).settings
+    return any(
+        one.name == name and one.only_for in (None, end.data_plane) for one in own for end in trial.ends[:2]
+    )
+
+
 def _drops(result: _Result, least_pct: float = _DROP_PCT) -> Iterator[Finding]:
+    queue = "Lengthen it with `queue_length`; `vpnbench tune` tries that."
+    buffers = "`socket_buffer`, or " * _heeds(result, "socket_buffer")
     for cause, place, advice in (
-        (Cause.TUN_DROPS, "the tun queue", "Lengthen it with `queue_length`; `vpnbench tune` tries that."),
-        (Cause.UDP_DROPS, "full UDP buffers", "Enlarge them with `socket_buffer`, or net.core.rmem_default."),
+        (Cause.TUN_DROPS, "the tun queue", queue if _heeds(result, "queue_length") else _BY_HAND),
+        (Cause.UDP_DROPS, "full UDP buffers", f"Enlarge them with {buffers}net.core.rmem_default."),
     ):
         if 100 * (drops := result[str(cause)]) / result.segments >= least_pct:
             yield Finding(cause, f"{drops:,.0f} packets a trial were dropped at {place}.", advice)

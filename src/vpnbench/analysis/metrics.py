@@ -3,7 +3,8 @@
 import re
 from dataclasses import replace
 
-from vpnbench.model.metrics import Better, Metric
+from vpnbench.model.metrics import FELT_MS, Better, Metric
+from vpnbench.model.units import unit_factor
 from vpnbench.workloads.catalog import METRICS
 
 _GUESSES: tuple[tuple[str, Better, str], ...] = (
@@ -22,4 +23,7 @@ def metric_named(name: str, better: Better | None = None) -> Metric:
         return METRICS[name]
     own = Metric(name, "", better or "higher", OWN_COLUMN)
     guess = next(((way, role) for words, way, role in _GUESSES if re.search(words, name.casefold())), None)
-    return replace(own, better=guess[0], role=guess[1]) if guess and better in (None, guess[0]) else own
+    if not guess or better not in (None, guess[0]):
+        return own
+    in_ms = unit_factor(name, "ms") if guess[1] == "latency" else None
+    return replace(own, better=guess[0], role=guess[1], least_margin=FELT_MS / in_ms if in_ms else 0)

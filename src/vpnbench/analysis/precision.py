@@ -12,19 +12,21 @@ from vpnbench.analysis.study import Study
 
 def widths(study: Study, precision: float) -> Iterator[tuple[str, float]]:
     """For each mean and each pair of the answer, its interval's half-width over the one asked for."""
-    named = sum(len(link.headline) for link in study.links)
     for one in (one for link in study.links for one in link.headline):
         subject = f"{one.metric.name} in {one.scope.label}"
         # A figure near zero has no useful share, so there the metric's own margin is tight enough.
-        floor = one.metric.margin or 0
+        floor = one.metric.margin or one.metric.least_margin
         for group in one.rivals:
             if group.mean.margin and (wanted := max(precision * abs(group.mean.value), floor)):
                 yield f"{group.name}'s {subject}", group.mean.margin / wanted
-        for pair in one.pairs_among(named):
+        for pair in one.pairs:
             if pair.interval:
                 low, high = pair.interval
                 if pair.scale == "ratio":
-                    share = math.log(high / low) / 2 / math.log1p(precision)
+                    least = min(group.mean.value for group in one.rivals if group.name in (pair.a, pair.b))
+                    share = (
+                        math.log(high / low) / 2 / math.log1p(max(precision, one.metric.least_margin / least))
+                    )
                 else:
                     size = max(abs(g.mean.value) for g in one.rivals if g.name in (pair.a, pair.b))
                     share = (high - low) / 2 / max(precision * size, pair.margin)

@@ -4,6 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from vpnbench.model.units import BITS_PER_MBIT, BYTES_PER_GB
+
+_MONTHLY_GB_PER_MBPS = 730 * 3600 * BITS_PER_MBIT / 8 / BYTES_PER_GB
 ROLES = ("throughput", "latency", "cpu")
 READY_WEIGHTS: dict[str, Mapping[str, float]] = {
     name: dict(zip(ROLES, weights, strict=True))
@@ -18,10 +21,22 @@ READY_WEIGHTS: dict[str, Mapping[str, float]] = {
 
 @dataclass(frozen=True)
 class Prices:
-    rate_mbps: float
+    given_rate_mbps: float | None  # By default the volume, spread evenly.
     core_per_month: float | None = None
     per_gb: float | None = None
     gb_per_month: float | None = None  # By default the rate, all month long.
+
+    @property
+    def rate_mbps(self) -> float:
+        if self.given_rate_mbps is None:
+            return self.payload_gb / _MONTHLY_GB_PER_MBPS
+        return self.given_rate_mbps
+
+    @property
+    def payload_gb(self) -> float:
+        if self.gb_per_month is None:
+            return (self.given_rate_mbps or 0) * _MONTHLY_GB_PER_MBPS
+        return self.gb_per_month
 
 
 @dataclass(frozen=True)
@@ -33,3 +48,4 @@ class Questions:
     needs: Mapping[str, float] = field(default_factory=dict)
     prices: Prices | None = None
     peer_rate_mbps: float | None = None
+    asked: Mapping[str, str] = field(default_factory=dict)  # The text of those four, which a run stores.

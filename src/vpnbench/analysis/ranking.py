@@ -1,19 +1,24 @@
-"""A weighted efficiency index, and how firmly it ranks the VPNs."""
+"""A weighted efficiency index, and which VPNs it shows to be worse than the best.
 
-from collections.abc import Mapping
+Hsu's comparisons with the best need an error for each difference of two indices. It comes from how each
+round, or each trial where there are none, moves each index (the delta method), so the pairing is kept."""
+
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
+from scipy.special import stdtrit
 
 from vpnbench.analysis.comparison import Comparison
 from vpnbench.analysis.groups import Group, Values
 from vpnbench.analysis.questions import ROLES
 from vpnbench.analysis.study import LinkStudy
+from vpnbench.analysis.verdict import ALPHA
 
-RESAMPLES = 1000
-FIRM_SHARE = 0.95
+_DRAWS = 1000
 _TIE = 1e-9
+FELT_LOSS_PCT = 1
 
 
 @dataclass(frozen=True)
@@ -21,83 +26,221 @@ class Standing:
     target: str
     index: float
     scores: dict[str, float]  # By role; 1 is the best VPN's.
-    first_share: float  # Of the resamples.
+    first_share: float  # Of draws from the indices' errors.
 
 
 @dataclass(frozen=True)
 class Ranking:
     weights: dict[str, float]  # Of the roles that were measured, adding up to 1.
     standings: list[Standing]
+    beaten_by: dict[str, list[str]]  # For each VPN, those that are surely better.
+
+    @property
+    def contenders(self) -> list[str]:
+        return [one.target for one in self.standings[1:] if not self.beaten_by[one.target]]
 
     @property
     def is_firm(self) -> bool:
-        return self.standings[0].first_share >= FIRM_SHARE
+        return not self.contenders
 
 
-def _can_rank(comparison: Comparison) -> bool:
-    """One trial cannot be resampled, so nothing would show how little it says."""
-    return bool(comparison.pairs) and all(len(group.values) > 1 for group in comparison.rivals)
+@dataclass(frozen=True)
+class _Scores:
+    """A row for each VPN."""
+
+    felt: Values  # 1 within the margin of the best.
+    exact: Values
+    moves: Values  # A column for each round or trial. The squares of a row add up to its variance.
+
+    @classmethod
+    def weighted(cls, parts: Sequence[tuple[float, "_Scores"]]) -> "_Scores":
+        fields = ("felt", "exact", "moves")
+        return cls(*(np.sum([share * getattr(one, name) for share, one in parts], axis=0) for name in fields))
+
+
+def reach(df: Values | float, others: int) -> Values:
+    """In standard errors, one-sided against so many others. Šidák's bound holds for unequal variances too."""
+    return np.asarray(stdtrit(df, (1 - ALPHA) ** (1 / others)))
+
+
+def tolerance(comparison: Comparison, best: float) -> float:
+    """How far from the best a figure may be, and nobody feel it."""
+    metric = comparison.metric
+    return max(metric.margin or 0, metric.least_margin, comparison.margin * abs(best))
+
+
+def is_below_resolution(comparison: Comparison) -> bool:
+    return comparison.metric.name == "cpu_s_per_gb" and any(g.mean.spans_zero for g in comparison.rivals)
+
+
+def _has_spread(comparison: Comparison, target: str) -> bool:
+    return bool((group := comparison.group(target)) and len(group.values) > 1)
+
+
+def _has_failed(comparison: Comparison, target: str) -> bool:
+    return any(trial.target == target and trial.status == "failed" for trial in comparison.scope.trials)
 
 
 class Ranker:
-    """Scores each VPN on each role once, in the data as it is (column 0) and in every resample."""
-
     def __init__(self, link: LinkStudy) -> None:
-        used = {role: list(filter(_can_rank, link.of_role(role))) for role in ROLES}
-        every = [one for own in used.values() for one in own]
-        self._targets = [name for name in link.rivals if all(one.group(name) for one in every)]
-        groups = [group for one in every for group in one.rivals]
-        self._random = np.random.default_rng(0)
-        # Whole rounds are drawn, the same for every target and metric, which keeps the pairing.
-        self._rounds = {key: n for n, key in enumerate(dict.fromkeys(k for g in groups for k in g.by_round))}
-        self._draws = self._draw(len(self._rounds)) if self._rounds else None
-        self._scores = {
-            role: np.mean([self._score(one, link.is_link_limited(one)) for one in own], axis=0)
-            for role, own in used.items()
-            if own and len(self._targets) > 1
+        self._link = link
+        by_role = {role: own for role in ROLES if (own := link.of_role(role))}
+        # A plan or a table with none of those weighs its own leading figures, all alike.
+        self.has_roles = bool(by_role)
+        for one in () if by_role else link.headline:
+            by_role.setdefault(one.metric.name, []).append(one)
+        every = [one for own in by_role.values() for one in own if one.can_be_judged]
+        self.targets = self._rankable(every)
+        shared = [one for one in every if self.targets and all(_has_spread(one, t) for t in self.targets)]
+        self.unshared = [one for own in by_role.values() for one in own if one not in shared]
+        # Where nothing else was measured, costs that cannot be told from zero are all there is.
+        resolved = [one for one in shared if not is_below_resolution(one)] or shared
+        self.unresolved = [one for one in shared if one not in resolved]
+        self.weighed = {
+            role: used for role, own in by_role.items() if (used := [one for one in own if one in resolved])
         }
 
+    def _rankable(self, every: Sequence[Comparison]) -> list[str]:
+        """A VPN whose trials failed loses its place. One that was not measured costs the others a metric."""
+        tested = [name for name in self._link.rivals if any(_has_spread(one, name) for one in every)]
+        shared = [one for one in every if sum(_has_spread(one, name) for name in tested) > 1] or every
+        sound = [
+            n for n in tested if all(_has_spread(c, n) or not _has_failed(c, n) for c in shared)
+        ] or tested
+        widest = max(every, key=lambda one: sum(_has_spread(one, name) for name in sound), default=None)
+        return [name for name in sound if widest and _has_spread(widest, name)]
+
     def rank(self, weights: Mapping[str, float]) -> Ranking | None:
-        if not (total := sum(weights.get(role, 0) for role in self._scores)):
+        given = {role: weights.get(role, 0) if self.has_roles else 1 for role in self.weighed}
+        if not (total := sum(given.values())):
             return None
-        shares = {role: weights.get(role, 0) / total for role in self._scores}
-        index = np.sum([shares[role] * scores for role, scores in self._scores.items()], axis=0)
-        leads = index[:, 1:] >= index[:, 1:].max(axis=0) - _TIE
-        first_shares = (leads / leads.sum(axis=0)).mean(axis=1)
+        shares = {role: weight / total for role, weight in given.items()}
+        index = _Scores.weighted([(shares[role], scores) for role, scores in self._scores.items()])
+        first_shares = self._first_shares(index)
+        order = sorted(
+            range(len(self.targets)),
+            key=lambda row: (-round(float(index.felt[row]), 9), self._cpu_cost(row), -index.exact[row]),
+        )
         standings = [
             Standing(
-                target=name,
-                index=float(index[row, 0]),
-                scores={role: float(scores[row, 0]) for role, scores in self._scores.items()},
+                target=self.targets[row],
+                index=float(index.felt[row]),
+                scores={role: float(scores.felt[row]) for role, scores in self._scores.items()},
                 first_share=float(first_shares[row]),
             )
-            for row, name in enumerate(self._targets)
+            for row in order
         ]
-        return Ranking(shares, sorted(standings, key=lambda standing: -standing.index))
+        return Ranking(shares, standings, {self.targets[row]: self._better_than(row, index) for row in order})
 
-    def _score(self, comparison: Comparison, is_link_limited: bool) -> Values:
-        if is_link_limited:
-            return np.ones((len(self._targets), RESAMPLES + 1))
-        means = np.array([self._means(group) for group in comparison.groups if group.name in self._targets])
-        # A cost below its margin, zero or negative too, is as good as any.
-        means = np.maximum(means, comparison.metric.margin or _TIE)
-        scores: Values = (
-            means.min(axis=0) / means if comparison.metric.better == "lower" else means / means.max(axis=0)
+    def _cpu_cost(self, row: int) -> float:
+        """It breaks a tie. Below resolution, the most that the cost may be stands for it."""
+        costs = [*self.weighed.get("cpu", ()), *self.unresolved]
+        means = [(one, self._groups(one)[row].mean) for one in costs]
+        return sum(mean.value + (mean.margin or 0) * (one in self.unresolved) for one, mean in means)
+
+    def _better_than(self, row: int, index: _Scores) -> list[str]:
+        if len(self.targets) < 2:
+            return []
+        squares = (index.moves - index.moves[row]) ** 2
+        parts = np.array([squares[:, columns].sum(axis=1) for columns, _ in self._strata])
+        variances = parts.sum(axis=0)
+        # Satterthwaite's; with rounds there is one stratum, and so their own degrees of freedom.
+        dfs = np.array([[df] for _, df in self._strata])
+        df = 1 / np.maximum(((parts / np.maximum(variances, _TIE**2)) ** 2 / dfs).sum(axis=0), _TIE)
+        errors = np.sqrt(variances)
+        is_sure = (errors > _TIE) & (index.felt - index.felt[row] > reach(df, len(self.targets) - 1) * errors)
+        return [name for name, sure in zip(self.targets, is_sure, strict=True) if sure]
+
+    def _first_shares(self, index: _Scores) -> Values:
+        random, df = np.random.default_rng(0), min(df for _, df in self._strata)
+        root = np.linalg.qr(index.moves.T, mode="r")
+        errors = (
+            random.normal(size=(_DRAWS, len(root))) @ root / np.sqrt(random.chisquare(df, (_DRAWS, 1)) / df)
         )
-        return scores
+        drawn = index.felt + errors
+        leads = drawn >= drawn.max(axis=1, keepdims=True) - _TIE
+        return np.asarray((leads / leads.sum(axis=1, keepdims=True)).mean(axis=0))
 
-    def _means(self, group: Group) -> Values:
-        if group.by_round and self._draws is not None:
-            counts = self._draws[:, [self._rounds[key] for key in group.by_round]]
-        else:
-            counts = self._draw(len(group.values))
-        drawn = counts.sum(axis=1)
-        means = np.where(drawn > 0, counts @ group.values / np.maximum(drawn, 1), group.mean.value)
-        return np.concatenate([[group.mean.value], means])
+    def _groups(self, comparison: Comparison) -> list[Group]:
+        return [group for name in self.targets if (group := comparison.group(name))]
 
-    def _draw(self, size: int) -> NDArray[np.float32]:
-        """How often each resample holds each item."""
-        counts = np.empty((RESAMPLES, size), dtype=np.float32)
-        for row in counts:
-            row[:] = np.bincount(self._random.integers(size, size=size), minlength=size)
-        return counts
+    def _loss_beside(self, comparison: Comparison) -> Comparison | None:
+        own = (one for one in self._link.find("loss_pct") if one.scope is comparison.scope)
+        found = next(own, None) if comparison in self.weighed.get("latency", ()) else None
+        return found if found and all(_has_spread(found, name) for name in self.targets) else None
+
+    @cached_property
+    def _every_group(self) -> list[Group]:
+        weighed = [one for own in self.weighed.values() for one in own]
+        return [
+            g for one in (*weighed, *filter(None, map(self._loss_beside, weighed))) for g in self._groups(one)
+        ]
+
+    @cached_property
+    def _columns(self) -> dict[Hashable, int]:
+        keys = dict.fromkeys(key for group in self._every_group for key in group.moves)
+        return {key: column for column, key in enumerate(keys)}
+
+    @cached_property
+    def _strata(self) -> list[tuple[list[int], int]]:
+        """The columns that share a variance, with its degrees of freedom."""
+        strata: dict[str | None, list[Group]] = {}
+        for group in self._every_group:
+            strata.setdefault(None if group.by_round else group.name, []).append(group)
+        return [
+            (sorted({self._columns[key] for g in own for key in g.moves}), min(len(g.moves) for g in own) - 1)
+            for own in strata.values()
+        ]
+
+    @cached_property
+    def _scores(self) -> dict[str, _Scores]:
+        return {
+            role: _Scores.weighted([(1 / len(own), self._with_loss(one)) for one in own])
+            for role, own in self.weighed.items()
+        }
+
+    def _estimates(self, comparison: Comparison) -> tuple[Values, Values]:
+        groups, moves = self._groups(comparison), np.zeros((len(self.targets), len(self._columns)))
+        for row, group in enumerate(groups):
+            moves[row, [self._columns[key] for key in group.moves]] = list(group.moves.values())
+        return np.array([group.mean.value for group in groups]), moves
+
+    def _with_loss(self, comparison: Comparison) -> _Scores:
+        """A round trip is only as good as the share of probes that make it."""
+        scores = self._score(comparison)
+        if not (loss := self._loss_beside(comparison)):
+            return scores
+        lost, moves = self._estimates(loss)
+        beyond = lost - lost.min()
+        felt, exact = (np.clip(1 - (beyond - slack) / 100, 0, 1) for slack in (FELT_LOSS_PCT, 0))
+        of_loss = (moves[lost.argmin()] - moves) / 100
+        both = scores.moves * felt[:, None] + of_loss * scores.felt[:, None]
+        return _Scores(scores.felt * felt, scores.exact * exact, both)
+
+    def _score(self, comparison: Comparison) -> _Scores:
+        """Within the margin a score keeps its error, since the truth may lie outside."""
+        means, moves = self._estimates(comparison)
+        if self._link.is_link_limited(comparison):
+            return _Scores(np.ones(len(means)), np.ones(len(means)), np.zeros_like(moves))
+        sign = 1 if comparison.metric.better == "higher" else -1
+        row = int((sign * means).argmax())
+        best, slack, own = means[row], tolerance(comparison, means[row]), means[:, None]
+        if means.min() < 0 or best + slack <= 0:
+            # Shares mean nothing here, so the shortfall is taken against the largest figure.
+            scale = max(np.abs(means).max(), slack, _TIE)
+            short = sign * (best - means)
+            return _Scores(
+                np.clip(1 - (short - slack) / scale, 0, 1),
+                1 - short / scale,
+                sign * (moves - moves[row]) / scale,
+            )
+        if sign > 0:
+            enough = max(best**2 / (best + slack), _TIE)
+            felt = np.minimum(means / enough, 1)
+            return _Scores(
+                felt, means / max(best, _TIE), (moves - own / max(best, _TIE) * moves[row]) / enough
+            )
+        enough = best + slack
+        felt = enough / np.maximum(means, enough)
+        of_own = felt[:, None] * moves / np.maximum(own, enough)
+        return _Scores(felt, (best + _TIE) / (means + _TIE), felt[:, None] * moves[row] / enough - of_own)

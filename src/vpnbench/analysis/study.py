@@ -30,6 +30,10 @@ def _order(scope: Scope, listed: Sequence[str]) -> tuple[int, bool, int]:
     return headline_of(scope.kind).place, scope.kind not in WORKLOADS, in_plan
 
 
+def _size(comparison: Comparison) -> int:
+    return sum(len(group.values) for group in comparison.groups)
+
+
 @dataclass(frozen=True, eq=False)
 class LinkStudy:
     """Everything measured on one link. Nothing is ever pooled across links."""
@@ -78,14 +82,34 @@ class LinkStudy:
                 if not load_of(one.scope.kind).overloads
                 and not (one.scope.is_paced and one.scope.trials[0].round)
             ],
-            "latency": self.find("rtt_mean_ms", "latency"),
+            "latency": self._idle_latency,
             "loaded": self.find("rtt_mean_ms", "tcp"),
             "cpu": self.find("cpu_s_per_gb", "cpu"),
         }[role]
         others = (
             c for c in self.comparisons if c.metric.name not in METRICS or not main_metrics(c.scope.kind)
         )
-        return own + [one for one in others if one.metric.role == role]
+        found = [one for one in others if one.metric.role == role]
+        # Of the two that stand for latency, one is enough.
+        with_median = {one.scope for one in found if one.metric.name == "rtt_p50_ms"}
+        return own + [c for c in found if not (c.metric.name == "rtt_mean_ms" and c.scope in with_median)]
+
+    @cached_property
+    def _idle_latency(self) -> list[Comparison]:
+        """The median, which one stall does not move. Some tools' summaries have only the mean."""
+        means, medians = (
+            {c.scope: c for c in self.find(name, "latency")} for name in ("rtt_mean_ms", "rtt_p50_ms")
+        )
+        whole = {s: c for s, c in medians.items() if s not in means or _size(c) >= _size(means[s])}
+        return list((means | whole).values())
+
+    @cached_property
+    def losses(self) -> list[Comparison]:
+        """Where any packet was lost. An idle path goes first, since TCP fills queues until they drop."""
+        found = [one for one in self.find("loss_pct") if not load_of(one.scope.kind).overloads]
+        idle = [one for one in found if family(one.scope.kind) == "latency"]
+        kept = [one for one in found if one in idle or not (idle and family(one.scope.kind) == "tcp")]
+        return [one for one in dict.fromkeys([*idle, *kept]) if any(g.values.any() for g in one.groups)]
 
     @cached_property
     def leads(self) -> list[Comparison]:

@@ -39,17 +39,55 @@ class Pair:
         return {"a_better": self.a, "b_better": self.b}.get(self.verdict)
 
 
-def judge(a: Group, b: Group, metric: Metric, margin: float, comparisons: int) -> Pair:
-    """`comparisons` is the size of the family that Bonferroni's correction covers."""
+@dataclass(frozen=True)
+class Contrast:
+    """a less b, or the log of a over b."""
+
+    centre: float
+    error: float  # 0 where there is no variance.
+    df: float
+    n: int
+    is_ratio: bool
+    is_paired: bool
+    level: float  # Of the two together.
+
+
+def contrast(a: Group, b: Group, as_ratio: bool) -> Contrast:
+    """It is a ratio only if every value is above zero."""
     rounds = [key for key in a.by_round if key in b.by_round]
     is_paired = len(rounds) >= 2
     x, y = (np.array([g.by_round[key] for key in rounds]) if is_paired else g.values for g in (a, b))
-    is_ratio = metric.margin is None and min(x.min(), y.min()) > 0
+    level, is_ratio = float(np.mean([x.mean(), y.mean()])), as_ratio and bool(min(x.min(), y.min()) > 0)
     if is_ratio:
-        x, y, bound = np.log(x), np.log(y), math.log1p(margin)
+        x, y = np.log(x), np.log(y)
+    n, limit = (
+        min(len(x), len(y)),
+        a.first_stage_rounds if a.first_stage_rounds == b.first_stage_rounds else 0,
+    )
+    first_stage = [number <= (limit or 0) for _, number in rounds]
+    if n < 2:
+        error, df = 0.0, 1.0
+    elif is_paired and sum(first_stage) > 1 and np.ptp((x - y)[first_stage]):
+        error, df = float(np.std((x - y)[first_stage], ddof=1)) / math.sqrt(n), sum(first_stage) - 1.0
     else:
-        bound = margin * abs(float(np.mean([x.mean(), y.mean()]))) if metric.margin is None else metric.margin
-    centre, n = float(x.mean() - y.mean()), min(len(x), len(y))
+        error, df = _standard_error(x, y, is_paired)
+    if error <= 1e-14 * max(abs(x).max(), abs(y).max()):
+        error = 0
+    return Contrast(float(x.mean() - y.mean()), error, df, n, is_ratio, is_paired, level)
+
+
+def judge(a: Group, b: Group, metric: Metric, margin: float, comparisons: int) -> Pair:
+    """`comparisons` is the size of the family that Bonferroni's correction covers."""
+    found = contrast(a, b, as_ratio=metric.margin is None)
+    centre, error, df, n, is_ratio = found.centre, found.error, found.df, found.n, found.is_ratio
+    if is_ratio:
+        least = min(a.mean.value, b.mean.value)
+        margin = max(margin, metric.least_margin / least if least > 0 else 0)
+        bound = math.log1p(margin)
+    elif metric.margin is None:
+        bound = max(margin * abs(found.level), metric.least_margin)
+    else:
+        bound = metric.margin
 
     def shown(value: float) -> float:
         return math.exp(min(value, _LARGEST_LOG)) if is_ratio else value
@@ -61,21 +99,12 @@ def judge(a: Group, b: Group, metric: Metric, margin: float, comparisons: int) -
         scale="ratio" if is_ratio else "difference",
         estimate=shown(centre),
         margin=margin if is_ratio else bound,
-        is_paired=is_paired,
+        is_paired=found.is_paired,
         n=n,
     )
     if n < 2:
         return replace(pair, note="One trial gives no variance, so there is no verdict.")
-    first_stage = (
-        [number <= (a.first_stage_rounds or 0) for _, number in rounds]
-        if a.first_stage_rounds == b.first_stage_rounds
-        else []
-    )
-    if is_paired and sum(first_stage) > 1 and np.ptp((x - y)[first_stage]):
-        error, df = float(np.std((x - y)[first_stage], ddof=1)) / math.sqrt(n), sum(first_stage) - 1.0
-    else:
-        error, df = _standard_error(x, y, is_paired)
-    if error <= 1e-14 * max(abs(x).max(), abs(y).max()):
+    if not error:
         if abs(centre) <= bound:
             return replace(
                 pair, verdict="equivalent", note="No variance: every trial gave the same difference."
@@ -90,9 +119,11 @@ def judge(a: Group, b: Group, metric: Metric, margin: float, comparisons: int) -
     pair = replace(pair, interval=(shown(centre - half), shown(centre + half)), p_adjusted=p)
     if abs(centre) + half <= bound:
         return replace(pair, verdict="equivalent")
-    if abs(centre) > half:
+    is_unfelt = abs(centre) <= bound
+    if abs(centre) > half and not is_unfelt:
         return replace(pair, verdict="a_better" if (centre > 0) == (metric.better != "lower") else "b_better")
-    return replace(pair, more_rounds=_more_rounds(max(abs(centre), bound - abs(centre)), error, df, n, alpha))
+    room = bound - abs(centre) if is_unfelt else abs(centre)
+    return replace(pair, more_rounds=_more_rounds(room, error, df, n, alpha))
 
 
 def _standard_error(x: Values, y: Values, is_paired: bool) -> tuple[float, float]:

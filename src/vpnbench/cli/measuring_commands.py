@@ -24,6 +24,7 @@ from vpnbench.cli.options import (
     Verbose,
     Vpn,
     Warmup,
+    Weights,
     Workloads,
     Yes,
     option,
@@ -54,13 +55,18 @@ def run(
     budget: Annotated[str | None, option("TIME", "The most that --precision may take. Default: 1h.")] = None,
     duration: Duration = None,
     warmup: Warmup = None,
+    slices: Annotated[
+        str | None, option("N", "Parts of a trial, which take turns with other targets'; 1 is whole trials.")
+    ] = None,
     link: LinkSpec = None,
     seed: Annotated[str | None, option("N", "Repeat the order of an earlier run.")] = None,
     testbed: TestbedName = None,
     hub: Hub = None,
     spoke: Spoke = None,
     out: RunFolder = None,
-    resume: Annotated[Path | None, option("DIR", "Finish an interrupted run.")] = None,
+    resume: Annotated[
+        Path | None, option("DIR", "Finish a run, or extend it with --rounds or --precision.")
+    ] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Only print the schedule, time and bytes.")
     ] = False,
@@ -71,6 +77,7 @@ def run(
         typer.Option("--stack/--no-stack", help="Start the Elastic stack, or not.", show_default=False),
     ] = None,
     need: Need = None,
+    weights: Weights = None,
     cost: Cost = None,
     peer_rate: PeerRate = None,
     verbose: Verbose = False,
@@ -125,7 +132,7 @@ def clean(
 
 def calibrate(
     context: typer.Context,
-    only: Annotated[str | None, option("A,B", "From rate, loss, delay, cpu and noise.")] = None,
+    only: Annotated[str | None, option("A,B", "From rate, loss, delay, cpu, slices and noise.")] = None,
     vpn: Annotated[str | None, option("A,B", "VPNs to check; the first gives the noise floor.")] = None,
     rounds: Annotated[str | None, option("N", "Rounds for the noise floor. Default: 8.")] = None,
     duration: Annotated[str | None, option("S", "Measured seconds of each of its trials.")] = None,

@@ -35,7 +35,7 @@ Need = Annotated[
     str | None, option("SPEC", "Say which VPNs meet rate=80mbit,p99=60ms; also latency, loss, jitter, cpu.")
 ]
 Cost = Annotated[
-    str | None, option("SPEC", "Cores and monthly cost for rate=200mbit,core=25,gb=0.09,volume=2TB.")
+    str | None, option("SPEC", "Cores and monthly cost for rate=200mbit,core=25,gb=0.09; or volume=2TB.")
 ]
 
 

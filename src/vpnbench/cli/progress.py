@@ -1,6 +1,7 @@
-"""Progress on standard error: a line for each trial, and on a terminal a bar with the time left."""
+"""Progress on standard error: on a terminal a bar with the time left, and elsewhere a line for each round."""
 
 import time
+from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Self
 
@@ -21,6 +22,8 @@ from vpnbench.workloads.catalog import METRICS, headline_of
 if TYPE_CHECKING:
     from vpnbench.analysis.study import Study
 
+_MOST_SHOWN = 6
+
 
 class _TimeLeft(ProgressColumn):
     def render(self, task: Task) -> Text:
@@ -32,9 +35,9 @@ class Screen(Watcher):
         return _Progress(plan, visits)
 
     def concluded(self, study: "Study") -> None:
-        from vpnbench.report.document import compose
+        from vpnbench.report.document import last_screen
 
-        show(compose(study, with_statistics=False))
+        show(last_screen(study))
 
 
 class _Progress(Observer):
@@ -44,14 +47,16 @@ class _Progress(Observer):
         self._console = make_console(stderr=True)
         self._costs = {
             (visit.round, visit.link.name, visit.target.name, workload.name): estimate([visit], plan).seconds
-            * trial_seconds(workload)
-            / sum(map(trial_seconds, visit.workloads))
+            * trial_seconds(plan, workload)
+            / sum(trial_seconds(plan, one) for one in visit.workloads)
             for visit in visits
             for workload in visit.workloads
         }
+        self._due = Counter(number for number, *_ in self._costs)
+        self._round: list[Trial] = []
         self._total_s = sum(self._costs.values())
         self._done_s = self._timed_s = self._timed_actual_s = 0.0
-        self._last = time.monotonic()
+        self._last, self._pace = time.monotonic(), 1.0
         # Drawn once a second, so that it takes no CPU worth measuring.
         self._bar = Progress(
             TextColumn("{task.description}", markup=False),
@@ -72,8 +77,9 @@ class _Progress(Observer):
         if not self._bar.disable:
             self._bar.stop()
 
-    def starting(self, visit: Visit, workload: Workload) -> None:
-        label = self._describe(visit.round, visit.link.name, visit.target.name, workload.name)
+    def starting(self, visits: Sequence[Visit], workload: Workload) -> None:
+        who = visits[0].target.name if len(visits) == 1 else f"{len(visits)} targets"
+        label = self._describe(visits[0].round, visits[0].link.name, who, workload.name)
         self._bar.update(self._task, description=label)
 
     def finished(self, trial: Trial) -> None:
@@ -86,29 +92,46 @@ class _Progress(Observer):
             self._timed_s += cost
             self._timed_actual_s += now - self._last
         self._last = now
-        # Trials that run together end together, which says nothing of the pace.
-        pace = self._timed_actual_s / self._timed_s if self._timed_s and not self._plan.together else 1
-        left_s = max(self._total_s - self._done_s, 0) * pace
+        # Trials that take turns end together, so the pace is taken once a round.
+        self._round.append(trial)
+        ends_round = len(self._round) == self._due[trial.round or 0]
+        if ends_round and trial.round and self._timed_s:
+            self._pace = self._timed_actual_s / self._timed_s
+        left_s = max(self._total_s - self._done_s, 0) * self._pace
         self._bar.update(self._task, completed=self._done_s, ends=now + left_s)
-        line = f"{self._describe(trial.round, trial.link, trial.target, trial.workload)}: {_result(trial)}"
-        if trial.status == "skipped":
-            if trial.reason in self._skipped:
-                return
-            self._skipped.add(trial.reason)
-        if not self._console.is_terminal:
-            self._console.print(f"{line} ({format_duration(left_s)} left)", soft_wrap=True)
-        elif trial.status != "ok":
-            self._console.print(line, style="yellow")
+        if trial.status != "ok" and trial.reason not in self._skipped:
+            which = self._describe(trial.round, trial.link, trial.target, trial.workload)
+            line, is_terminal = f"{which}: {trial.status}: {trial.reason}", self._console.is_terminal
+            self._console.print(line, style="yellow", soft_wrap=not is_terminal)
+            self._skipped |= {trial.reason} if trial.status == "skipped" else set()
+        if ends_round:
+            if not self._console.is_terminal:
+                when = f"round {trial.round}/{self._plan.rounds}" if trial.round else "pilot"
+                said = f"{when}: {_summary(self._round)} ({format_duration(left_s)} left)"
+                self._console.print(said, soft_wrap=True)
+            self._round.clear()
 
     def _describe(self, number: int | None, link: str, target: str, workload: str) -> str:
         where = f"{target} on {link}" if len(self._plan.links) > 1 else target
         return f"round {number}/{self._plan.rounds}, {where}, {workload}" if number else f"pilot, {where}"
 
 
-def _result(trial: Trial) -> str:
-    if trial.status != "ok":
-        return f"{trial.status}: {trial.reason}"
-    measured = [metric for name, metric in METRICS.items() if name in trial.metrics]
-    figures = [metric.brief.format(trial.metrics[metric.name]) for metric in measured if metric.brief]
-    leads = (metric for metric in measured if metric.name in headline_of(trial.kind).metrics[:1])
-    return ", ".join(figures or (f"{significant(trial.metrics[one.name])} {one.unit}" for one in leads))
+def _summary(trials: Sequence[Trial]) -> str:
+    """The leading figure of the first workload, for each target."""
+    measured = [trial for trial in trials if trial.status == "ok"]
+    counted = f"{len(measured)} of {len(trials)} trials measured"
+    leads = (
+        (trial, name)
+        for trial in measured
+        for name in headline_of(trial.kind).metrics
+        if name in trial.metrics
+    )
+    if not (lead := next(leads, None)):
+        return counted
+    first, metric = lead
+    alike = [
+        t for t in measured if (t.link, t.workload) == (first.link, first.workload) and metric in t.metrics
+    ]
+    figures = sorted(f"{trial.target} {significant(trial.metrics[metric])}" for trial in alike)
+    shown = f"; {first.workload}: {', '.join(figures)} {METRICS[metric].unit}".rstrip()
+    return counted + shown * (len(figures) <= _MOST_SHOWN)

@@ -24,6 +24,7 @@ _PREFIXED = (
         "rounds",
         "duration",
         "warmup",
+        "slices",
         "pause",
         "link",
         "seed",

@@ -9,27 +9,25 @@ from pydantic import BeforeValidator, Field
 from vpnbench.analysis.questions import Questions
 from vpnbench.config.clusters import resolve_elastic, site_name
 from vpnbench.config.environment import gather
-from vpnbench.config.given import Flags, Settings, chosen, path_of
+from vpnbench.config.given import Flags, Given, Settings, chosen, path_of
 from vpnbench.config.machines import machines_record, resolve_machines, resumed_settings
-from vpnbench.config.plans import check_runnable, resolve_plan
+from vpnbench.config.plans import ROUNDS, check_runnable, resolve_plan
 from vpnbench.config.questions import read_questions
 from vpnbench.errors import RefusalError, unknown
 from vpnbench.model.cluster import ElasticSettings
 from vpnbench.model.machines import Machines
 from vpnbench.model.plan import Plan
-from vpnbench.model.run import Precision, Run
+from vpnbench.model.run import Precision, Run, RunInfo
 from vpnbench.model.units import parse_bytes, parse_percent, parse_seconds
 from vpnbench.procedures.tuning import GOALS, TUNABLE
 from vpnbench.runner.traffic_cap import Cap
 from vpnbench.store.reader import read_run
 
-CALIBRATIONS = ("rate", "loss", "delay", "cpu", "noise")
-_PLAN_SETTINGS = (
-    *("plan", "vpn", "workload", "rounds", "duration", "warmup", "link", "seed", "testbed"),
-    *("precision", "budget"),
-)
+CALIBRATIONS = ("rate", "loss", "delay", "cpu", "slices", "noise")
+_PLAN_SETTINGS = ("plan", "vpn", "workload", "duration", "warmup", "slices", "link", "seed", "testbed")
 _FEWEST_FIRST_ROUNDS, _NOISE_ROUNDS = 5, 8
 _PRECISION_BUDGET_S, _TUNING_BUDGET_S = 3600, 900
+_WHOLE_TIMES = {"warmup": "1", "duration": "3"}
 _Percent = Annotated[float, Field(ge=0.1, le=50), BeforeValidator(parse_percent)]
 _Seconds = Annotated[float, Field(gt=0, le=30 * 86_400), BeforeValidator(parse_seconds)]
 _CapBytes = Annotated[int, Field(ge=20_000_000), BeforeValidator(parse_bytes)]
@@ -67,6 +65,7 @@ class Recording(Setup):
 class RunRequest(Recording):
     resumed: Run | None
     precision: Precision | None
+    rounds: int | None  # In all, for a run that is resumed.
     elastic: ElasticSettings
     questions: Questions
 
@@ -87,10 +86,13 @@ class CalibrateRequest(Setup):
 def run_request(flags: Flags, invocation: Invocation) -> RunRequest:
     settings, questions = gather(flags), read_questions(flags)
     elastic, cap, out = resolve_elastic(settings), _cap(settings), path_of(flags.get("out"))
-    resumed, precision = None, None
+    resumed, precision, rounds = None, None, None
     if folder := path_of(flags.get("resume")):
         _check_resume(settings, out)
         resumed, out = read_run(folder), folder
+        # What a `.env` says of new runs must not lengthen an old one.
+        asked = {name: given for name, given in settings.items() if given.is_flag}
+        rounds, precision = _extension(asked, resumed.info)
         plan, settings = (
             resumed.info.plan,
             resumed_settings(settings, resumed.info.testbed, resumed.info.machines),
@@ -105,6 +107,7 @@ def run_request(flags: Flags, invocation: Invocation) -> RunRequest:
         **vars(recording),
         resumed=resumed,
         precision=precision,
+        rounds=rounds,
         elastic=elastic,
         questions=questions,
     )
@@ -114,7 +117,9 @@ def tune_request(flags: Flags, invocation: Invocation) -> TuneRequest:
     if (goal := flags.get("goal") or "throughput") not in GOALS:
         raise RefusalError(f"--goal: {unknown('goal', goal, GOALS)}")
     settings, fixed = gather(flags), chosen("--fix", flags.get("fix"), "setting", TUNABLE)
-    recording = _recording(resolve_plan(settings), settings, flags, invocation)
+    # It compares one setting at a time in whole trials, for which the default plan's are too short.
+    times = {} if "plan" in settings else {name: Given(text, "tune") for name, text in _WHOLE_TIMES.items()}
+    recording = _recording(resolve_plan({**times, **settings}), settings, flags, invocation)
     return TuneRequest(
         **vars(recording), goal=goal, fixed=fixed, budget_s=_budget_s(settings, _TUNING_BUDGET_S)
     )
@@ -174,6 +179,25 @@ def _precision(settings: Settings, plan: Plan) -> Precision | None:
         first_stage_rounds=max(plan.rounds, _FEWEST_FIRST_ROUNDS),
         budget_s=_budget_s(settings, _PRECISION_BUDGET_S),
     )
+
+
+def _extension(asked: Settings, info: RunInfo) -> tuple[int | None, Precision | None]:
+    had = info.plan.rounds
+    rounds = asked["rounds"].parsed(ROUNDS) if "rounds" in asked else None
+    if rounds and rounds < had:
+        raise RefusalError(
+            f"--rounds counts all of a run's rounds, and this one has {had}.",
+            f"Give more than {had} to extend it.",
+        )
+    if rounds and "precision" in asked:
+        raise RefusalError(
+            "--rounds and --precision each say how far to extend the run.", "Give one of them."
+        )
+    precision = _precision(asked, info.plan)
+    # The variance stays that of the first stage, or the rounds would not follow from it alone.
+    if precision and info.precision:
+        precision.first_stage_rounds = info.precision.first_stage_rounds
+    return rounds, precision
 
 
 def _check_resume(settings: Settings, out: Path | None) -> None:

@@ -16,7 +16,7 @@ from vpnbench.config.given import Given, Settings, read_text
 from vpnbench.config.matrix import expand
 from vpnbench.errors import RefusalError, unknown
 from vpnbench.model.link import Link
-from vpnbench.model.plan import DIRECT, MOST_ROUNDS, Plan, Target, Workload
+from vpnbench.model.plan import AUTO, DIRECT, MOST_ROUNDS, Plan, Target, Workload
 from vpnbench.tunnels.catalog import FROM_CONFIG, KINDS, NAMEABLE
 from vpnbench.tunnels.settings import ADDRESS, CONFIG, SERVER
 from vpnbench.workloads.catalog import WORKLOADS
@@ -24,6 +24,7 @@ from vpnbench.workloads.keys import TIMES, WARMUP
 
 _READY = ASSETS / "plans"
 _DEFAULT = "default"
+_MOST_SLICES = 1000
 _Item = TypeVar("_Item", Target, Workload)
 
 
@@ -31,6 +32,13 @@ def _not_boolean(given: object) -> object:
     if isinstance(given, bool):
         raise ValueError(f"should be a number, not {str(given).lower()}")
     return given
+
+
+def _slices(given: object) -> object:
+    text = str(given).strip().lower()
+    if text != AUTO and not (text.isdecimal() and 1 <= int(text) <= _MOST_SLICES):
+        raise ValueError(f'should be a whole number from 1 to {_MOST_SLICES}, or "{AUTO}", not {given!r}')
+    return AUTO if text == AUTO else int(text)
 
 
 def _as_list(given: object) -> object:
@@ -41,10 +49,12 @@ def _as_list(given: object) -> object:
     return given
 
 
+ROUNDS = Annotated[int, Field(ge=1, le=MOST_ROUNDS), BeforeValidator(_not_boolean)]
 _RULES = {
     **dict.fromkeys(("name", "description"), str),
-    "rounds": Annotated[int, Field(ge=1, le=MOST_ROUNDS), BeforeValidator(_not_boolean)],
+    "rounds": ROUNDS,
     "seed": Annotated[int, Field(ge=0, lt=2**32), BeforeValidator(_not_boolean)],
+    "slices": Annotated[int | str, BeforeValidator(_slices)],
     "pause": WARMUP.rule,
     **dict.fromkeys(("details", "stack", "pin", "together"), bool),
     **dict.fromkeys(("targets", "workloads", "links"), Annotated[list[Any], BeforeValidator(_as_list)]),
@@ -62,7 +72,10 @@ def resolve_plan(settings: Settings) -> Plan:
 
     path = _find(settings.get("plan"))
     plan, plan_times = _load(path)
-    changes = given("rounds", "seed", "pause")
+    changes = given("rounds", "seed", "pause", "slices")
+    # A rest between targets is a wish for whole trials.
+    if changes.get("pause", plan.pause) and plan.slices == AUTO:
+        changes.setdefault("slices", 1)
     if "link" in settings:
         changes["links"] = (read_link(settings["link"].text, settings["link"].source),)
 
@@ -84,7 +97,7 @@ def resolve_plan(settings: Settings) -> Plan:
     _check_names(resolved, path)
     if resolved.together and (fault := _together_fault(resolved)):
         raise RefusalError(f"{path}: a plan with `together` {fault}.")
-    return resolved
+    return resolved.model_copy(update={"slices": 1}) if resolved.together else resolved
 
 
 def check_runnable(stored: Plan) -> None:
@@ -132,7 +145,9 @@ def _load(path: Path) -> tuple[Plan, dict[str, float]]:
     usual = {
         "name": path.stem,
         "seed": secrets.randbelow(2**32),
-        **{key: default[key] for key in ("targets", "workloads")},
+        "slices": AUTO,
+        "targets": default["targets"],
+        "workloads": [workload["kind"] for workload in default["workloads"]],
     }
     fields = usual | check_keys(document, _RULES, str(path), ": ")
     times = {key.name: fields.pop(key.name) for key in TIMES if key.name in fields}
@@ -162,6 +177,8 @@ def _check_names(plan: Plan, path: Path) -> None:
 
 
 def _together_fault(plan: Plan) -> str:
+    if plan.slices not in (1, AUTO):
+        return "runs its trials all at once, so they have no slices"
     vpns = [target.vpn for target in plan.targets if not target.is_users]
     if len(set(vpns)) < len(vpns) or len(plan.links) > 1:
         return "takes one link, and one target for each VPN, since each has one port"

@@ -1,6 +1,7 @@
 """The flags that ask something of an analysis."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import TypeVar
 
 from vpnbench.analysis.questions import READY_WEIGHTS, ROLES, Prices, Questions
@@ -18,6 +19,7 @@ from vpnbench.model.units import (
     parse_rate,
 )
 
+_STORED, _NONE = ("need", "cost", "weights", "peer_rate"), "none"
 _Value = TypeVar("_Value")
 _Parsers = Mapping[str, Callable[[str], float]]
 
@@ -42,9 +44,10 @@ _COSTS: _Parsers = {
 
 def read_questions(flags: Flags) -> Questions:
     def given(flag: str, parse: Callable[[str], _Value], default: _Value) -> _Value:
-        return (
-            default if flags.get(flag) is None else parsed(f"--{flag.replace('_', '-')}", flags[flag], parse)
-        )
+        text = flags.get(flag)
+        if text is None or (flag in _STORED and text.strip().lower() == _NONE):
+            return default
+        return parsed(f"--{flag.replace('_', '-')}", text, parse)
 
     plain = Questions()
     return Questions(
@@ -54,6 +57,25 @@ def read_questions(flags: Flags) -> Questions:
         needs=given("need", lambda text: _pairs(text, _NEEDS), {}),
         prices=given("cost", _prices, None),
         peer_rate_mbps=given("peer_rate", _mbps, None),
+        asked={flag: flags[flag] for flag in _STORED if flags.get(flag) is not None},
+    )
+
+
+def with_stored(questions: Questions, stored: Sequence[Mapping[str, str]]) -> Questions:
+    """What is not asked now is as the runs were asked. Where they differ, the user must say."""
+    texts = dict(questions.asked)
+    for flag in (flag for flag in _STORED if flag not in texts):
+        found = list(dict.fromkeys(own[flag] for own in stored if flag in own))
+        if len(found) > 1:
+            name = f"--{flag.replace('_', '-')}"
+            raise RefusalError(
+                f"these runs were made with different {name}: {' and '.join(found)}.",
+                f"Give the {name} that you mean, or {name} {_NONE}.",
+            )
+        if found:
+            texts[flag] = found[0]
+    return replace(
+        read_questions(texts), metrics=questions.metrics, margin=questions.margin, better=questions.better
     )
 
 
@@ -109,6 +131,8 @@ def _weights(text: str) -> Mapping[str, float]:
 
 
 def _prices(text: str) -> Prices:
-    if "rate" not in (given := _pairs(text, _COSTS)):
-        raise ValueError("it needs a rate; write it like rate=200mbit,core=25,gb=0.09")
-    return Prices(given["rate"], given.get("core"), given.get("gb"), given.get("volume"))
+    if not {"rate", "volume"} & (given := _pairs(text, _COSTS)).keys():
+        raise ValueError(
+            "it needs a rate or a monthly volume, as in rate=200mbit,core=25 or volume=2TB,gb=0.09"
+        )
+    return Prices(given.get("rate"), given.get("core"), given.get("gb"), given.get("volume"))

@@ -39,7 +39,8 @@ def _by_service(client: Elasticsearch, run_id: str) -> dict[str, _Series]:
 
 
 def _with_figures(trial: Trial, services: dict[str, _Series]) -> Trial:
-    if trial.status != "ok" or not trial.window_start or not trial.window_end:
+    # The window of a sliced trial is mostly other targets' time.
+    if trial.status != "ok" or not trial.window_start or not trial.window_end or (trial.slices or 1) > 1:
         return trial
     first, last = trial.window_start.timestamp(), trial.window_end.timestamp() - _LONGEST_LOOK_S
     figures: dict[str, float] = {}

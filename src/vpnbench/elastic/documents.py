@@ -136,6 +136,8 @@ class Documents:
         from vpnbench.analysis.answer import answer
         from vpnbench.analysis.experiments.catalog import experiments
         from vpnbench.analysis.limits import explain
+        from vpnbench.analysis.reasons import because
+        from vpnbench.analysis.recommendation import recommend
         from vpnbench.report.tables import effect, in_words
 
         vpns, end = {trial.target: trial.vpn for trial in study.trials}, self.span[1]
@@ -156,7 +158,8 @@ class Documents:
                     "limit", [*about.values()], about | {"vpn": vpns[result.target]}, cause=causes, text=texts
                 )
             everyone = {"link": link.link, "vpn": sorted(set(vpns.values()))}
-            yield action("answer", [link.link], everyone, text=answer(study, link))
+            said = [because(recommend(link, study.questions)), *answer(study, link)]
+            yield action("answer", [link.link], everyone, text=said)
             for one in link.comparisons:
                 where = {"link": link.link, "workload": one.scope.label}
                 what = {"metric": one.metric.name, "is_main": one in link.main}

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 class Probe:
     hop: int  # From 1.
     rtt_ms: float | None = None
+    line: int = 0  # Where the output says that it was sent, from 0.
 
 
 @dataclass
@@ -23,10 +24,10 @@ def read_raw(text: str) -> Trace:
     trace = Trace()
     # Sequence numbers wrap, so a reply belongs to the latest probe that had its number.
     waiting: dict[str, Probe] = {}
-    for line in text.split("\n")[:-1]:
+    for number, line in enumerate(text.split("\n")[:-1]):
         match line.split():
             case ["x", hop, sequence] if hop.isdecimal():
-                waiting[sequence] = Probe(int(hop) + 1)
+                waiting[sequence] = Probe(int(hop) + 1, line=number)
                 trace.probes.append(waiting[sequence])
             case ["h", hop, address] if hop.isdecimal():
                 trace.addresses[int(hop) + 1] = address

@@ -12,9 +12,14 @@ _FULL_BUFFERS = ("UdpRcvbufErrors", "UdpSndbufErrors", "Udp6RcvbufErrors", "Udp6
 @dataclass(frozen=True)
 class Netstat:
     link_packets: int
+    link_sent_bytes: int
+    link_received_bytes: int
     fragments: int
     udp_drops: int
     tun_drops: int
+
+    def __add__(self, other: "Netstat") -> "Netstat":
+        return Netstat(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
 
     def __sub__(self, earlier: "Netstat") -> "Netstat":
         return Netstat(
@@ -26,7 +31,7 @@ class Netstat:
 def read_netstat(node: Node, link_interface: str, tunnel_interface: str | None) -> Netstat:
     counts: dict[str, int] = {}
     rows: dict[str, list[str]] = {}
-    for line in node.attempt("cat", *_FILES, quiet=True).output.splitlines():
+    for line in node.call(*node.entering, "cat", *_FILES).output.splitlines():
         name, *values = line.replace(":", " ").split()
         if len(values) == 1 and values[0].isdecimal():
             counts[name] = int(values[0])
@@ -38,6 +43,8 @@ def read_netstat(node: Node, link_interface: str, tunnel_interface: str | None) 
     link, tunnel = (rows.get(name or "", ["0"] * 16) for name in (link_interface, tunnel_interface))
     return Netstat(
         link_packets=int(link[1]) + int(link[9]),
+        link_sent_bytes=int(link[8]),
+        link_received_bytes=int(link[0]),
         fragments=counts.get("IpFragCreates", 0) + counts.get("Ip6FragCreates", 0),
         udp_drops=sum(counts.get(name, 0) for name in _FULL_BUFFERS),
         tun_drops=int(tunnel[11]),

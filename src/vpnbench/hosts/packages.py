@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 import subprocess
-import sys
+import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass
 from importlib.resources import files
@@ -14,8 +14,10 @@ from vpnbench.errors import RefusalError
 from vpnbench.hosts.tools import Locator, Tool, locate_here, missing, names
 from vpnbench.nodes.namespace import obtain_sudo
 from vpnbench.nodes.node import Node
+from vpnbench.user import tell
 
 _INSTALL_TIMEOUT_S = 900
+_SHOWN_LINES = 20
 _OS_RELEASE = "/etc/os-release"
 
 
@@ -65,8 +67,15 @@ class System:
             if not obtain_sudo("Installing packages needs sudo."):
                 raise RefusalError("cannot install: sudo is missing, refused or wants a password.", by_hand)
             command = ["sudo", "-n", *command]
-        if subprocess.run(command, stdin=subprocess.DEVNULL, stdout=sys.stderr, check=False).returncode:
-            raise RefusalError("the package manager failed; its messages are above.", by_hand)
+        tell("Installing them, which may take a few minutes.")
+        with tempfile.NamedTemporaryFile(prefix="vpnbench-install-", suffix=".log", delete=False) as log:
+            done = subprocess.run(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, check=False)
+        if done.returncode:
+            said = "\n".join(Path(log.name).read_text(errors="replace").splitlines()[-_SHOWN_LINES:])
+            raise RefusalError(
+                f"the package manager failed. Its log is {log.name}, which ends:\n{said}", by_hand
+            )
+        Path(log.name).unlink()
 
     def _package(self, tool: Tool) -> str | None:
         if self.locate("apt-get"):

@@ -17,7 +17,7 @@ class Metric:
     role: str = ""  # What it stands for in the answer and the ranking.
     label: str = ""
     heading: str = ""  # Over its column on the first screen.
-    brief: str = ""  # Its format in a line of progress, if it is shown there.
+    least_margin: float = 0  # Where it goes by ratios: a difference that nobody feels, whatever its ratio.
 
     @property
     def title(self) -> str:
@@ -29,6 +29,7 @@ class Metric:
 
 
 CORE = "% of one core"
+FELT_MS = 0.5
 
 COMMON_METRICS = (
     Metric(
@@ -39,7 +40,6 @@ COMMON_METRICS = (
         role="throughput",
         label="Throughput",
         heading="Mbit/s",
-        brief="{:.1f} Mbit/s",
     ),
     Metric("throughput_peak_mbps", "Mbit/s", "higher", "The best step of the receiver's time series"),
     Metric(
@@ -84,20 +84,32 @@ COMMON_METRICS = (
         role="latency",
         label="Mean RTT",
         heading="RTT ms",
-        brief="RTT {:.2f} ms",
+        least_margin=FELT_MS,
     ),
     Metric("rtt_sd_ms", "ms", "lower", "Standard deviation of round-trip time"),
-    Metric("rtt_min_ms", "ms", "lower", "Shortest round trip"),
-    Metric("rtt_p50_ms", "ms", "lower", "Median round trip"),
-    Metric("rtt_p90_ms", "ms", "lower", "90th percentile of the probes, by nearest rank"),
+    Metric("rtt_min_ms", "ms", "lower", "Shortest round trip", least_margin=FELT_MS),
+    Metric(
+        "rtt_p50_ms",
+        "ms",
+        "lower",
+        "Median round trip",
+        role="latency",
+        label="Median RTT",
+        heading="median ms",
+        least_margin=FELT_MS,
+    ),
+    Metric(
+        "rtt_p90_ms", "ms", "lower", "90th percentile of the probes, by nearest rank", least_margin=FELT_MS
+    ),
     Metric(
         "rtt_p99_ms",
         "ms",
         "lower",
         "99th percentile; the longest, with under 100 probes",
         label="99th percentile RTT",
+        least_margin=FELT_MS,
     ),
-    Metric("rtt_max_ms", "ms", "lower", "Longest round trip"),
+    Metric("rtt_max_ms", "ms", "lower", "Longest round trip", least_margin=FELT_MS),
     Metric("probes", "probes", None, "Probes sent to the last hop in the measured duration"),
     Metric(
         "cpu_s_per_gb",

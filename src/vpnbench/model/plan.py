@@ -9,7 +9,9 @@ from vpnbench.model.units import BITS_PER_MBIT, parse_rate
 
 DIRECT = "direct"
 OWN = "own"
+AUTO = "auto"
 MOST_ROUNDS = 10_000
+Slices = int | Literal["auto"]
 DataPlane = Literal["kernel", "dco", "userspace", "none"]
 
 
@@ -99,6 +101,7 @@ class Plan(Spec):
     description: str = ""
     rounds: int = 5
     seed: int
+    slices: Slices = 1  # Of a trial. A stored plan that does not say had whole trials.
     pause: float = 0
     details: bool = False
     stack: bool = True

@@ -85,6 +85,7 @@ class RunInfo(Record):
     vpnbench_version: str
     started: datetime
     resumed: list[datetime] = Field(default_factory=list)
+    extended_from: list[int] = Field(default_factory=list)  # The rounds that it had, each time it got more.
     finished: datetime | None = None
     command: list[str]
     testbed: str
@@ -93,6 +94,7 @@ class RunInfo(Record):
     conditions: dict[Condition, str] = Field(default_factory=dict)
     plan: Plan
     precision: Precision | None = None
+    question: dict[str, str] = Field(default_factory=dict)  # The text of --need, --weights and so on.
     hosts: list[HostFacts] = Field(default_factory=list)
     pilots: list[Pilot] = Field(default_factory=list)
     proofs: list[MarkerProof] = Field(default_factory=list)

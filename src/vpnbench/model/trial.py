@@ -67,6 +67,7 @@ class Trial(Record):
     parameters: dict[str, JsonValue] = Field(default_factory=dict)
     status: Status
     reason: str = ""
+    slices: int | None = None  # 1 is a whole trial. With more, the window also spans other targets' slices.
     started: datetime | None = None
     window_start: datetime | None = None
     window_end: datetime | None = None

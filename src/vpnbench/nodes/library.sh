@@ -63,12 +63,21 @@ status() {
     [ -e "$dir/jobs/$1.done" ] && read -r code <"$dir/jobs/$1.exit" && echo "$code"
 }
 
+# signal JOB NAME...: send each to the job's process group, if it still runs.
+signal() {
+    is_running "$dir/jobs/$1.pid" || return 0
+    shift
+    for name; do
+        kill -s "$name" -- "-$pid"
+    done
+} 2>/dev/null
+
 stop() {
     naps=0
     until [ -e "$dir/jobs/$1.done" ]; do
         case $naps in
-        0) is_running "$dir/jobs/$1.pid" && kill -s TERM -- "-$pid" ;;
-        200) is_running "$dir/jobs/$1.pid" && kill -s KILL -- "-$pid" ;;
+        0) signal "$1" TERM CONT ;;
+        200) signal "$1" KILL ;;
         300)
             # Nobody marks the job as done if its supervisor was killed.
             is_running "$dir/jobs/$1.pid" || return 0
@@ -150,6 +159,11 @@ pin() {
 # at_edge PID: the clock, each core, and each thread of that process with its context switches.
 at_edge() {
     grep -h -e '^[0-9]' -e '^cpu[0-9]' -e ctxt_switches /proc/uptime /proc/stat "/proc/$1"/task/*/stat "/proc/$1"/task/*/status
+}
+
+# stamped COMMAND...: its output, then a line with the time.
+stamped() {
+    "$@" && date +%s.%N
 }
 
 # record FILE FUNCTION...: add a function's output, and an empty line, to a file of the node's.

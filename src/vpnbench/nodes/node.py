@@ -181,6 +181,9 @@ class Process:
         """End it, and keep its output readable."""
         self.node.call("stop", self._job)
 
+    def signal(self, *names: str) -> None:
+        self.node.call("signal", self._job, *names)
+
     def outlive_lease(self) -> None:
         """Let it finish whatever becomes of the controller."""
         self.node.call("rm", f"{self.node.folder}/undo/{self._job}")

@@ -11,8 +11,7 @@ from vpnbench.model.trial import Trial
 from vpnbench.operations.sources import elasticsearch, open_sources, select, study_of
 from vpnbench.report.columns import series_sheet, trials_sheet
 from vpnbench.report.console import make_console
-from vpnbench.report.sheet import Sheet
-from vpnbench.report.spreadsheet import to_xlsx, write_csv
+from vpnbench.report.spreadsheet import write_csv
 from vpnbench.store import layout
 from vpnbench.store.files import replacing
 from vpnbench.user import warn
@@ -45,7 +44,10 @@ def with_metricbeat(trials: list[Trial], reading: Reading) -> list[Trial]:
 
     extended = with_container_cpu(elasticsearch(reading), trials)
     if extended == trials:
-        warn(f"No trial holds {FEWEST_SAMPLES} of Metricbeat's samples: that takes a Compose hub and 10 s.")
+        warn(
+            f"No trial holds {FEWEST_SAMPLES} of Metricbeat's samples: "
+            "that takes a Compose hub, and whole trials of 10 s."
+        )
     return extended
 
 
@@ -73,18 +75,17 @@ def _write(request: ExportRequest, output: TextIO) -> None:
         write_csv(tables.summary(study.comparisons), output)
     elif form == "json":
         output.write(as_json.to_json(study))
+    elif form == "md":
+        output.write(markup.to_markdown(document.compose(study, has_title=True)))
     elif form:
-        output.write((markup.to_markdown if form == "md" else markup.to_latex)(document.compose(study, True)))
+        output.write(markup.to_latex(document.compose(study)))
     else:
-        terminal.print_document(document.compose(study, True), make_console(file=output))
+        terminal.print_document(document.compose(study), make_console(file=output))
 
 
 def _workbook(study: "Study", trials: Sequence[Trial]) -> bytes:
     from vpnbench.report import document, tables
+    from vpnbench.report.workbook import to_xlsx
 
-    blocks = list(document.compose(study, True))
-    said = Sheet(
-        "Answer", ["answer and warnings"], [[b.text] for b in blocks if isinstance(b, document.Line)]
-    )
-    sheets = [block for block in blocks if isinstance(block, Sheet) and block.rows]
-    return to_xlsx([said, *sheets, tables.summary(study.comparisons), trials_sheet(trials)])
+    data = [tables.summary(study.comparisons), trials_sheet(trials)]
+    return to_xlsx(document.opening(study, has_title=True), list(document.particulars(study)), data)

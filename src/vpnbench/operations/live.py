@@ -34,7 +34,7 @@ class LivePublishing:
         self._program = invocation.program
         self._is_ours = False
         self._live: LivePublisher | None = None
-        self.cpu = ContainerCpu([])
+        self.cpu, self.has_metricbeat = ContainerCpu([]), False
 
     def start(self, run: Run, folder: Path, made: ExitStack) -> None:
         self._cluster = self._cluster or self._own_cluster(run)
@@ -111,6 +111,8 @@ class LivePublishing:
             )
         except RefusalError as obstacle:
             tell(f"Running without Metricbeat: {obstacle.cause} {obstacle.remedy}")
+        else:
+            self.has_metricbeat = True
 
     def _show_dashboard(self, cluster: Cluster, run: Run) -> None:
         from vpnbench.elastic.kibana import LIVE, Kibana

@@ -49,22 +49,24 @@ def decide_rounds(run: Run) -> None:
 
     info, asked, trials = run.info, run.info.precision, with_derived(run.trials)
     assert asked
+    had, trials = info.plan.rounds, [one for one in trials if (one.round or 0) <= asked.first_stage_rounds]
     first_stage = Study([Source(info.run_id, trials, info=info)], trials, Questions())
     asked.needed_rounds, subject = rounds_needed(first_stage, asked.first_stage_rounds, asked.share)
     starts = {trial.round: trial.started for trial in reversed(trials) if trial.started}
     gaps = [(later - earlier).total_seconds() for earlier, later in pairwise(sorted(starts.values()))]
     info.plan = _within_budget(info.plan, asked, median(gaps or [asked.budget_s]), asked.needed_rounds)
-    if asked.needed_rounds == asked.first_stage_rounds:
-        tell(f"The pilot's {asked.first_stage_rounds} rounds are enough for ±{100 * asked.share:g}%.")
+    if asked.needed_rounds <= had:
+        whose = "pilot" if had == asked.first_stage_rounds else "run"
+        tell(f"The {whose}'s {had} rounds are enough for ±{100 * asked.share:g}%.")
         return
-    info.finished = None if info.plan.rounds > asked.first_stage_rounds else info.finished
+    info.finished = None if info.plan.rounds > had else info.finished
     allowed = f"; the budget allows {info.plan.rounds}" if info.plan.rounds < asked.needed_rounds else ""
     tell(f"±{100 * asked.share:g}% needs {asked.needed_rounds} rounds in all, for {subject}{allowed}.")
 
 
 def _within_budget(plan: Plan, asked: Precision, round_s: float, wanted: int) -> Plan:
     rounds = min(wanted, int(asked.budget_s / round_s), MOST_ROUNDS)
-    return plan.model_copy(update={"rounds": max(rounds, asked.first_stage_rounds)})
+    return plan.model_copy(update={"rounds": max(rounds, plan.rounds)})
 
 
 def _seconds(plan: Plan) -> float:

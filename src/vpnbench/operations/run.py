@@ -73,21 +73,30 @@ def measure(request: RunRequest, watcher: Watcher) -> Measured:
             if request.resumed:
                 writer.mend_last_trial()
                 begun = read_run(folder)
-                begun.info.resumed.append(datetime.now(UTC))
+                if len(begun.trials) < begun.info.planned_trials:
+                    begun.info.resumed.append(datetime.now(UTC))
+                _extend(begun, request)
             else:
                 check_unused(folder)
             describe_testbed(begun.info, testbed, request)
             _make_trials(
                 Execution(begun, testbed, writer, skips, watcher, request.invocation), cap, publishing
             )
+    elif request.questions.asked:
+        with RunWriter(folder) as writer:
+            writer.save_info(begun.info)
     return Measured(folder, any(trial.status == "failed" for trial in begun.trials), publishing)
 
 
 def _begin(request: RunRequest) -> tuple[Run, Path]:
-    begun = request.resumed or new_run(request.plan, request)
+    if request.resumed:
+        begun = Run(request.resumed.info.model_copy(deep=True), request.resumed.trials)
+        _extend(begun, request)
+    else:
+        begun = new_run(request.plan, request)
     folder = request.out or layout.RESULTS / begun.info.run_id
     if not request.resumed:
-        begun.info.precision = request.precision
+        begun.info.precision, begun.info.question = request.precision, dict(request.questions.asked)
         precision.check_budget(begun.info)
         check_unused(folder)
     if (spokes := len(request.machines.spokes)) > (peers := Demands.of(request.plan).peers):
@@ -96,6 +105,19 @@ def _begin(request: RunRequest) -> tuple[Run, Path]:
             "Name fewer, or run the plan `scale`.",
         )
     return begun, folder
+
+
+def _extend(run: Run, request: RunRequest) -> None:
+    """Rounds that follow from a first stage's variance keep the error rate. Any others are on record."""
+    info, had = run.info, run.info.plan.rounds
+    info.question |= request.questions.asked
+    if request.precision:
+        info.precision = request.precision
+    rounds = max(had, request.rounds or 0, request.precision.first_stage_rounds if request.precision else 0)
+    if rounds > had:
+        if request.rounds and run.trials:
+            info.extended_from.append(max(trial.round or 0 for trial in run.trials))
+        info.plan, info.finished = info.plan.model_copy(update={"rounds": rounds}), None
 
 
 def _make_trials(execution: Execution, cap: Cap | None, publishing: LivePublishing) -> None:

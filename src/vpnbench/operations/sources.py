@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from vpnbench.analysis.derived import with_derived
 from vpnbench.analysis.questions import Questions
+from vpnbench.config.questions import with_stored
 from vpnbench.config.reading import Reading
 from vpnbench.errors import RefusalError, unknown
 from vpnbench.model.cluster import SOURCE_PREFIX
@@ -136,6 +137,7 @@ def study_of(sources: Sequence[Source], selection: Selection, questions: Questio
         if column_key(name) not in known:
             raise RefusalError(f"--metric: {unknown('metric', name, known.values())}")
     metrics = tuple(known[column_key(name)] for name in selection.metrics)
+    questions = with_stored(questions, [source.info.question for source in sources if source.info])
     if questions.peer_rate_mbps and not any(trial.kind == "scale" for trial in trials):
         tell("--peer-rate has no answer here: it needs the trials of `run scale`.")
     return Study(sources, trials, replace(questions, metrics=metrics))

@@ -98,6 +98,7 @@ def base_plan(plan: Plan) -> Plan:
             "workloads": (first, paced),
             "together": False,
             "pin": False,
+            "slices": 1,
         }
     )
 

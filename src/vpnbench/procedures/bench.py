@@ -8,7 +8,7 @@ from pathlib import Path
 
 from vpnbench import __version__
 from vpnbench.model.link import Link
-from vpnbench.model.plan import DIRECT_TARGET, Plan, Target, Workload
+from vpnbench.model.plan import DIRECT_TARGET, Plan, Slices, Target, Workload
 from vpnbench.model.run import Run, RunInfo
 from vpnbench.model.trial import Trial
 from vpnbench.runner.loop import Observer, Runner
@@ -28,11 +28,14 @@ class Bench:
     def __init__(self, testbed: Testbed, guard: TrafficGuard | None = None) -> None:
         self._testbed, self._guard = testbed, guard
 
-    def measure(self, targets: Sequence[Target], workload: Workload, link: Link, rounds: int) -> list[Trial]:
+    def measure(
+        self, targets: Sequence[Target], workload: Workload, link: Link, rounds: int, slices: Slices = 1
+    ) -> list[Trial]:
         everyone = tuple(dict.fromkeys([*targets, DIRECT_TARGET]))
         plan = Plan(
             seed=secrets.randbelow(2**32),
             rounds=rounds,
+            slices=slices,
             targets=everyone,
             workloads=(workload,),
             links=(link,),

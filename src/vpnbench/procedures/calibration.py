@@ -14,8 +14,9 @@ from scipy.special import stdtrit
 from vpnbench.analysis.groups import Group
 from vpnbench.analysis.verdict import ALPHA, POWER, judge
 from vpnbench.errors import RefusalError
+from vpnbench.hosts.time_use import read_time_use
 from vpnbench.model.link import PLAIN_LINK, Link
-from vpnbench.model.plan import DIRECT_TARGET, Target, Workload
+from vpnbench.model.plan import AUTO, DIRECT_TARGET, Target, Workload
 from vpnbench.model.trial import Trial
 from vpnbench.procedures.bench import Bench
 from vpnbench.testbeds.lab import Lab
@@ -27,6 +28,7 @@ _TCP_HEADERS, _ETHERNET_HEADER = 20 + 32, 14  # IPv4, and TCP with timestamps.
 _SURENESS = 0.999
 _REPEATS, _RATE_ROUNDS = 3, 5
 _PAIRS_OF_THREE = 3
+_SLICING_SHARE, _TICK_CHECK_S = 0.03, 8
 # It keeps its own CPU clock at a share of the wall clock, in bursts that are out of step with the tick.
 _BURNER = """
 import sys, time
@@ -147,12 +149,62 @@ class Calibration:
             _median(loaded, "hub_cpu_pct") - _median(idle, "hub_cpu_pct"),
             _around(_LOAD_PCT, 0.05),
         )
+        yield self._tick_check()
+
+    def _tick_check(self) -> Check:
+        """Without IRQ time accounting, Linux samples busy time at its tick, and an idle core has no tick.
+        It times idleness exactly, so the wall time less that would show any softirqs that it missed."""
+        name, link = (
+            "busy time, against wall time less idle time",
+            Link.model_validate(f"rate={_RATE_MBPS}mbit"),
+        )
+        if skipped := self._unsupported(name, link):
+            return skipped
+        before = read_time_use()
+        trials = self._measure(self._vpns[:1], _timed("tcp-up", _TICK_CHECK_S), link, 1)
+        busy, not_idle, stolen = (
+            later - earlier for earlier, later in zip(before, read_time_use(), strict=True)
+        )
+        # The wait for a halted core to wake counts as stolen and as idle, so the truth lies between two.
+        allowed = (_around(not_idle - stolen, 0.1)[0], _around(not_idle, 0.1)[1])
+        return _failure(name, trials) or within(name, "CPU-s", not_idle - stolen, busy, allowed)
+
+    def slices(self) -> Iterator[Check]:
+        """Sliced trials of one VPN under two names, in alternation with whole ones."""
+        for link, rounds in (
+            (PLAIN_LINK, self._rounds),
+            (Link.model_validate(f"rate={_RATE_MBPS}mbit"), _REPEATS),
+        ):
+            name = f"sliced against whole trials, {link.name}"
+            if skipped := self._unsupported(name, link):
+                yield skipped
+                continue
+            whole = _timed("tcp-up", max(2 * self._transfer.duration, 1))
+            sides = [
+                (
+                    self._measure(self._twins, self._transfer, link, 1, AUTO),
+                    self._measure(self._vpns[:1], whole, link, 1),
+                )
+                for _ in range(rounds)
+            ]
+            if failure := _failure(name, [trial for pair in sides for side in pair for trial in side]):
+                yield failure
+                continue
+            logs = [math.log(_median(a, "throughput_mbps") / _median(b, "throughput_mbps")) for a, b in sides]
+            error = float(np.std(logs, ddof=1)) / math.sqrt(rounds)
+            # Behind a rate limit there is next to no noise to allow for.
+            reach = _SLICING_SHARE + link.is_plain * float(stdtrit(rounds - 1, (1 + _SURENESS) / 2)) * error
+            yield within(name, "ratio", 1, math.exp(np.mean(logs)), (math.exp(-reach), math.exp(reach)))
+
+    @property
+    def _twins(self) -> list[Target]:
+        return [self._vpns[0], self._vpns[0].model_copy(update={"name": "twin"})]
 
     def noise(self) -> Iterator[Check]:
-        twins = [self._vpns[0], self._vpns[0].model_copy(update={"name": "twin"})]
+        twins = self._twins
         name, trials = (
             f"{twins[0].name} against itself",
-            self._measure(twins, self._transfer, PLAIN_LINK, self._rounds),
+            self._measure(twins, self._transfer, PLAIN_LINK, self._rounds, AUTO),
         )
         if failure := _failure(name, trials):
             yield failure

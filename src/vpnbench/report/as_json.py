@@ -10,6 +10,8 @@ from vpnbench.analysis.cost import costs
 from vpnbench.analysis.experiments.catalog import experiments
 from vpnbench.analysis.limits import explain
 from vpnbench.analysis.needs import judge_needs
+from vpnbench.analysis.reasons import because, holds_for
+from vpnbench.analysis.recommendation import recommend
 from vpnbench.analysis.study import LinkStudy, Study
 from vpnbench.report.tables import describe, rankings
 
@@ -20,9 +22,10 @@ def to_json(study: Study) -> str:
         "links": [
             {
                 "link": link.link,
+                "recommendation": _recommendation(study, link),
                 "answer": answer(study, link),
                 "rankings": {
-                    name: asdict(one) | {"is_firm": one.is_firm}
+                    name: {"weights": one.weights, "standings": one.standings, "is_firm": one.is_firm}
                     for name, one in rankings(study, link).items()
                 },
                 "correlations": correlations(link),
@@ -36,8 +39,22 @@ def to_json(study: Study) -> str:
             {"name": one.name, "findings": one.findings, "figures": one.figures} for one in experiments(study)
         ],
         "warnings": study.caveats,
+        "question": study.questions.asked,
     }
     return json.dumps(document, indent=2, default=asdict, allow_nan=False) + "\n"
+
+
+def _recommendation(study: Study, link: LinkStudy) -> dict[str, object]:
+    found = recommend(link, study.questions)
+    return {
+        "choose": found.choose,
+        "contenders": found.contenders,
+        "ruled_out": found.ruled_out,
+        "because": because(found),
+        "gives_up": {metric: shortfall.share for metric, shortfall in found.gives_up.items()},
+        "weights": found.ranking.weights if found.ranking else {},
+        "holds_for": holds_for(study, [link]),
+    }
 
 
 def _analysis(link: LinkStudy, comparison: Comparison) -> dict[str, object]:

@@ -121,7 +121,9 @@ class Charts:
                         "x": axis("t", "Time after the warm-up (s)", zero=False),
                         "y": axis("value", unit),
                     }
-                    line = {"type": "line", "strokeWidth": 1.5, "opacity": 0.75}
+                    is_sliced = any((trial.slices or 1) > 1 for trial in scope.trials)
+                    note += " A point is a slice; other targets ran in between." * is_sliced
+                    line = {"type": "line", "strokeWidth": 1.5, "opacity": 0.75, "point": is_sliced}
                     layer = layer_of(
                         points, line, **axes, detail={"field": "trial"}, color=self._colour(groups)
                     )
@@ -161,7 +163,7 @@ class Charts:
                 )
                 yield chart_of(
                     " against ".join(s.label.replace("latency", "idle") for s in scopes),
-                    "Dashed lines are idle, and solid ones under load.",
+                    "Dashed lines are idle, and solid ones under load." if len(scopes) > 1 else "",
                     layer,
                 )
 
@@ -261,8 +263,8 @@ def _on_one_scale(comparison: Comparison) -> tuple[list[Group], str]:
 
 
 def _interval(group: Group, field: str) -> Spec:
-    value, margin = group.mean.value, group.mean.margin or 0
-    return {field: value, f"{field}_low": value - margin, f"{field}_high": value + margin}
+    low, high = group.drawn_interval
+    return {field: group.mean.value, f"{field}_low": low, f"{field}_high": high}
 
 
 def _thinned(items: list[_Item], most: int) -> list[_Item]:

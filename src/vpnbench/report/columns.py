@@ -43,6 +43,7 @@ COLUMNS: dict[str, Callable[[Trial], object]] = {
     "checks": lambda trial: "; ".join(trial.checks),
     **{key: _detail(key) for key in (CPU_BASELINE, ENDS_AT_ROUTER)},
     **{name: _metric(name) for name in METRICS},
+    "slices": _field("slices"),
 }
 
 

@@ -60,8 +60,9 @@ def draw(curve: Curve, colours: Mapping[str, str]) -> Chart:
 
 def _row(point: Point, is_log: bool) -> Spec:
     low, high = point.value - (point.margin or 0), point.value + (point.margin or 0)
-    # A log axis has no zero for a wide interval to pass.
-    return asdict(point) | {"low": max(low, point.value / 10) if is_log else low, "high": high}
+    # A wide interval must not pass zero, which a log axis does not even have.
+    least = point.value / 10 if is_log else 0 if point.value >= 0 else low
+    return asdict(point) | {"low": max(low, least), "high": high}
 
 
 def _on_one_scale(curve: Curve) -> tuple[list[Point], str]:

@@ -11,12 +11,16 @@ from jinja2 import Environment, StrictUndefined
 from vpnbench import __version__
 from vpnbench.analysis.answer import answer
 from vpnbench.analysis.experiments.catalog import experiments
+from vpnbench.analysis.reasons import qualifications, sentences
 from vpnbench.analysis.study import LinkStudy, Study
 from vpnbench.report import provenance, tables
+from vpnbench.report.asked import decisions
 from vpnbench.report.charts import Charts, colours
+from vpnbench.report.choice_chart import choice_chart
 from vpnbench.report.experiment_charts import draw
 from vpnbench.report.limits import limits
 from vpnbench.report.overview import details, overview, wants_details
+from vpnbench.report.page_one import TITLE, page_one
 from vpnbench.report.sheet import brief
 from vpnbench.report.vega import Chart
 
@@ -47,6 +51,7 @@ class Report:
 
 def build_report(study: Study) -> Report:
     figures: list[Figure] = []
+    page = page_one(study)
     shown = [
         {
             "name": one.name,
@@ -57,14 +62,19 @@ def build_report(study: Study) -> Report:
     ]
     figures += (figure for one in shown for figure in one["figures"] if isinstance(figure, Figure))
     links = [_link_section(study, link, figures) for link in study.shown_links]
+    chart = choice_chart(page.recommendations, colours(study))
+    choice = _render(chart) if chart else None
     environment = Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters["brief"] = brief
+    environment.filters |= {"brief": brief, "sentences": sentences, "qualifications": qualifications}
     html = environment.from_string(
         (files(__package__) / "report.html.j2").read_text(encoding="utf-8")
     ).render(
         study=study,
+        title=TITLE,
+        page=page,
+        choice=choice,
         links=links,
         experiments=shown,
         colours=colours(study),
@@ -75,7 +85,7 @@ def build_report(study: Study) -> Report:
         not_measured=list(provenance.not_measured(study)),
         repeats=list(provenance.repeat_commands(study)),
     )
-    return Report(html, figures)
+    return Report(html, [*figures, *filter(None, [choice])])
 
 
 def _link_section(study: Study, link: LinkStudy, figures: list[Figure]) -> dict[str, object]:
@@ -95,9 +105,9 @@ def _link_section(study: Study, link: LinkStudy, figures: list[Figure]) -> dict[
         "answer": answer(study, link),
         "overview": [overview(study, link), *([details(link)] if wants_details(study) else [])],
         "limits": limits(study, link),
-        "decisions": list(tables.decisions(study, link)),
-        "ranking": tables.ranking(ranked),
-        "statistics": tables.statistics(link, {}),
+        "decisions": list(decisions(study, link)),
+        "ranking": tables.ranking(ranked, study.questions),
+        "statistics": tables.statistics(link, {}, study.questions),
         "summary": tables.summary(link.main),
         **rendered,
     }

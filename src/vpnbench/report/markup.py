@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from vpnbench.report.document import Block, Line
 from vpnbench.report.sheet import Sheet, brief
 
+_MARKS = {"title": "# {}", "answer": "**{}**", "alarm": "> {}"}
 _LATEX = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
     "\\": r"\textbackslash{}",
@@ -44,7 +45,7 @@ def to_markdown(blocks: Iterable[Block]) -> str:
     parts = []
     for block in blocks:
         if isinstance(block, Line):
-            parts.append(_markdown(block.text))
+            parts.append(_MARKS.get(block.tone, "{}").format(_markdown(block.text)))
             continue
         rows = [_cells(block.columns, _markdown), _sides(block, "---", "---:")]
         rows += [_cells(row, _markdown) for row in block.rows]

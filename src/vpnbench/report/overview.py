@@ -1,6 +1,7 @@
 """The comparison table: a row for each target."""
 
 import math
+from collections.abc import Mapping
 
 from vpnbench.analysis.comparison import Comparison
 from vpnbench.analysis.groups import Scope, baselines
@@ -8,10 +9,11 @@ from vpnbench.analysis.interval import Mean
 from vpnbench.analysis.study import LinkStudy, Study, main_metrics
 from vpnbench.model.source import TABLE
 from vpnbench.model.units import significant
-from vpnbench.report.sheet import Sheet
+from vpnbench.report.sheet import Figures, Sheet
 from vpnbench.workloads.catalog import METRICS, family, headline_of
 
-_MOST_COLUMNS = 8  # Beyond that, targets go across and figures down.
+_Column = tuple[str, Scope, str]  # Its heading, and where its figures are.
+_MOST_COLUMNS = 10  # Beyond that, targets go across and figures down.
 _LATENCY_DETAILS = ("rtt_mean_ms", "rtt_sd_ms", "rtt_p99_ms", "loss_pct")
 _TRANSFER_DETAILS = (
     *("throughput_mbps", "throughput_peak_mbps", "received_bytes", "retransmits"),
@@ -20,8 +22,12 @@ _TRANSFER_DETAILS = (
 
 
 def overview(study: Study, link: LinkStudy) -> Sheet:
-    """A heading may break at its newline, and a cell at its space."""
-    columns = _columns(study, link)
+    return figures_of(study, link, _columns(study, link), dict.fromkeys(link.targets, ""))
+
+
+def figures_of(study: Study, link: LinkStudy, columns: list[_Column], verdicts: Mapping[str, str]) -> Sheet:
+    """A row for each target of `verdicts`. A heading may break at its newline, and a cell at its space."""
+    has_verdicts = any(verdicts.values())
     planes = {target: set[str]() for target in link.targets}
     for trial in link.trials:
         planes[trial.target].add(trial.observed("data_plane"))
@@ -29,10 +35,11 @@ def overview(study: Study, link: LinkStudy) -> Sheet:
     rows = [
         [
             target,
+            *([verdict] if has_verdicts else []),
             *([", ".join(sorted(planes[target] - {""})) or "-"] if has_planes else []),
             *(_cell(link, scope, metric, target) for _, scope, metric in columns),
         ]
-        for target in link.targets
+        for target, verdict in verdicts.items()
     ]
     counts = sorted({group.mean.n for one in link.main for group in one.groups}) or [0]
     trials = str(counts[0]) if len(counts) == 1 else f"{counts[0]} to {counts[-1]}"
@@ -40,33 +47,47 @@ def overview(study: Study, link: LinkStudy) -> Sheet:
     testbeds = ", ".join(sorted({source.info.testbed for source in study.sources if source.info}))
     where = f"Testbed {testbeds}, link {link.link}" if testbeds else f"Link {link.link}"
     title = f"{where if testbeds or len(study.links) > 1 else 'Comparison'}: {how}"
-    headings = ["target", *(["data\nplane"] if has_planes else []), *(heading for heading, _, _ in columns)]
+    names = ["target", *(["verdict"] if has_verdicts else []), *(["data\nplane"] if has_planes else [])]
+    headings = [*names, *(heading for heading, _, _ in columns)]
     if len(columns) > max(_MOST_COLUMNS, len(rows)):
         turned = zip((heading.replace("\n", " ") for heading in headings), *rows, strict=True)
         return Sheet(title, ["", *next(turned)[1:]], list(turned))
-    return Sheet(title, headings, rows, text_columns=1 + has_planes)
+    return Sheet(title, headings, rows, text_columns=len(names))
 
 
-def _columns(study: Study, link: LinkStudy) -> list[tuple[str, Scope, str]]:
-    def column(scope: Scope, metric: str) -> tuple[str, Scope, str]:
-        plain = {"latency": "idle", "cpu": "CPU", TABLE: ""}.get(scope.label, scope.label)
-        unit = METRICS[metric].heading if metric in METRICS else ""
-        return (f"{plain}\n{unit or metric}".strip(), scope, metric)
+def heading_of(scope: Scope, metric: str) -> str:
+    plain = {"latency": "idle", "cpu": "CPU", TABLE: ""}.get(scope.label, scope.label)
+    unit = METRICS[metric].heading if metric in METRICS else ""
+    return f"{plain}\n{unit or metric}".strip()
+
+
+def _columns(study: Study, link: LinkStudy) -> list[_Column]:
+    def column(scope: Scope, metric: str) -> _Column:
+        return (heading_of(scope, metric), scope, metric)
 
     if link.chosen_metrics or not all(source.info for source in study.sources):
         return [column(one.scope, one.metric.name) for one in link.main]
     bulk, idle, paced = (
         [s for s in link.scopes if family(s.kind) == kind] for kind in ("tcp", "latency", "cpu")
     )
+    idle_metrics = {one.scope: one.metric.name for one in link.of_role("latency")}
+    lossy = {one.scope for one in link.find("loss_pct") if any(group.values.any() for group in one.groups)}
     others = [scope for scope in link.scopes if scope not in (*bulk, *idle, *paced)]
     return [
         *(column(scope, "throughput_mbps") for scope in bulk),
-        *(column(scope, "rtt_mean_ms") for scope in idle + bulk),
+        *(column(scope, idle_metrics.get(scope, "rtt_p50_ms")) for scope in idle),
+        *(column(scope, "rtt_mean_ms") for scope in bulk),
+        *(column(scope, "loss_pct") for scope in idle + bulk if scope in lossy),
         *(column(scope, "cpu_s_per_gb") for scope in paced),
         *(
             column(scope, metric)
             for scope in others
-            for metric in headline_of(scope.kind).columns or main_metrics(scope.kind)[:1]
+            for metric in dict.fromkeys(
+                [
+                    *(headline_of(scope.kind).columns or main_metrics(scope.kind)[:1]),
+                    *["loss_pct"] * (scope in lossy),
+                ]
+            )
         ),
         *(("hub\nmem MB", scope, "hub_memory_mb") for scope in (bulk + paced + idle)[:1]),
     ]
@@ -97,10 +118,14 @@ def _cell(link: LinkStudy, scope: Scope, metric: str, target: str) -> str:
 def mean_cell(comparison: Comparison, target: str) -> str:
     group = comparison.group(target)
     assert group
-    if comparison.metric.name != "cpu_s_per_gb":
-        return format_mean(group.mean) + ("*" if comparison.ends_at_router(group) else "")
-    figure = "below resolution" if group.mean.spans_zero else format_mean(group.mean)
-    return figure + ("†" if "idle" in baselines([group]) else "")
+    mean, is_cost = group.mean, comparison.metric.name == "cpu_s_per_gb"
+    text, notes = format_mean(mean), []
+    if is_cost and mean.spans_zero:
+        text = f"below resolution (<{significant(mean.value + (mean.margin or 0))})"
+        notes.append(text)
+    if mark := "†" if is_cost and "idle" in baselines([group]) else "*" * comparison.ends_at_router(group):
+        notes.append(mark)
+    return Figures(text + mark, mean.value, {"±": mean.margin} | ({"note": " ".join(notes)} if notes else {}))
 
 
 def format_mean(mean: Mean) -> str:

@@ -136,6 +136,9 @@ def repeat_commands(study: Study) -> Iterator[tuple[str, str]]:
         flags = [
             word for role in ("hub", "spoke") if role in machines for word in (f"--{role}", machines[role])
         ]
+        flags += (
+            word for name, text in info.question.items() for word in (f"--{name.replace('_', '-')}", text)
+        )
         command = shlex.join(["./start.sh", "run", "repeat.toml", "--testbed", info.testbed, *flags])
         yield (
             "".join(f"{key} = {_toml(value)}\n" for key, value in plan.items()),

@@ -1,10 +1,23 @@
 """A table that every output format can print."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Self
 
 from vpnbench.model.units import plain_number, significant
+
+
+class Figures(str):
+    """A cell that people read as text, and that a workbook stores as its numbers."""
+
+    value: float
+    parts: Mapping[str, float | str | None]  # What goes with the value, by the ending of its column's name.
+
+    def __new__(cls, text: str, value: float, parts: Mapping[str, float | str | None] | None = None) -> Self:
+        made = super().__new__(cls, text)
+        made.value, made.parts = value, parts or {}
+        return made
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """A study's statistics as sheets."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -8,15 +8,14 @@ from vpnbench.analysis.answer import subject, what_would_settle
 from vpnbench.analysis.classical import Test, shapiro
 from vpnbench.analysis.comparison import Comparison
 from vpnbench.analysis.correlation import correlations
-from vpnbench.analysis.cost import costs
 from vpnbench.analysis.groups import Group
-from vpnbench.analysis.needs import judge_needs
-from vpnbench.analysis.questions import READY_WEIGHTS
-from vpnbench.analysis.ranking import RESAMPLES, Ranker, Ranking
+from vpnbench.analysis.questions import READY_WEIGHTS, Questions
+from vpnbench.analysis.ranking import Ranker, Ranking
 from vpnbench.analysis.study import LinkStudy, Study
 from vpnbench.analysis.verdict import Pair
 from vpnbench.model.units import significant
-from vpnbench.report.sheet import Sheet
+from vpnbench.report.asked import weights_in_words
+from vpnbench.report.sheet import Figures, Sheet
 
 _PERCENTILES = (5, 25, 75, 95, 99)
 
@@ -56,7 +55,7 @@ def summary(comparisons: Iterable[Comparison]) -> Sheet:
 
 
 def p_value(p: float | None) -> str:
-    return "-" if p is None else "<0.0001" if p < 1e-4 else f"{p:.4f}"
+    return "-" if p is None else Figures("<0.0001" if p < 1e-4 else f"{p:.4f}", p)
 
 
 def anova(comparisons: Iterable[Comparison]) -> Sheet:
@@ -99,7 +98,8 @@ def effect(pair: Pair) -> str:
         )
 
     ends = f" ({form(pair.interval[0])} to {form(pair.interval[1])})" if pair.interval else ""
-    return form(pair.estimate) + ends
+    low, high = pair.interval or (None, None)
+    return Figures(form(pair.estimate) + ends, pair.estimate, {"low": low, "high": high, "scale": pair.scale})
 
 
 def in_words(pair: Pair) -> str:
@@ -117,14 +117,17 @@ def verdicts(comparisons: Iterable[Comparison]) -> Sheet:
     for one in comparisons:
         method, found = one.post_hoc
         for pair in one.pairs:
-            beside = f"{p_value(found[pair.a, pair.b])} {method}" if (pair.a, pair.b) in found else "-"
+            p = found.get((pair.a, pair.b))
+            beside = "-" if p is None else Figures(f"{p_value(p)} {method}", p, {"method": method})
             rows.append(
                 [subject(one), pair.a, pair.b, in_words(pair), effect(pair), p_value(pair.p_adjusted), beside]
             )
     columns = ("metric", "a", "b", "verdict", "a against b (interval)", "Bonferroni p", "post hoc p")
-    return Sheet(
-        "Verdicts", columns, rows, "Corrected within each metric; the answer also corrects across them.", 4
+    note = (
+        "Each is about one metric, and is corrected for all of its pairs. The recommendation weighs the "
+        "metrics together and asks only who is worse than the best, which fewer rounds can settle."
     )
+    return Sheet("Verdicts", columns, rows, note, 4)
 
 
 def overheads(link: LinkStudy) -> Sheet:
@@ -137,25 +140,21 @@ def rankings(study: Study, link: LinkStudy) -> dict[str, Ranking]:
     ranker, chosen = Ranker(link), study.questions.weights
     own = next((name for name, weights in READY_WEIGHTS.items() if weights == chosen), "yours")
     ranked = {name: ranker.rank(weights) for name, weights in {own: chosen, **READY_WEIGHTS}.items()}
-    return {name: ranking for name, ranking in ranked.items() if ranking}
+    return {name: ranking for name, ranking in ranked.items() if ranking and len(ranking.standings) > 1}
 
 
-def ranking(ranked: dict[str, Ranking]) -> Sheet:
-    rows = []
+def ranking(ranked: dict[str, Ranking], questions: Questions) -> Sheet:
+    rows: list[list[object]] = []
     for name, one in ranked.items():
-        weights = ", ".join(f"{role} {weight:.2g}" for role, weight in one.weights.items())
-        order = ", ".join(f"{standing.target} {standing.index:.3f}" for standing in one.standings)
-        leader = one.standings[0]
-        firmness = (
-            f"{'firm' if one.is_firm else 'not firm'}: {leader.target} leads in {leader.first_share:.0%}"
-        )
-        rows.append([name, weights, order, firmness])
-    note = (
-        f"An index of 1 is the best VPN in everything. Stability is over {RESAMPLES} resamples of the rounds."
-    )
-    return Sheet(
-        "Efficiency index", ("use", "weights", "ranking", "stability"), rows, note if rows else "", 4
-    )
+        for place, standing in enumerate(one.standings):
+            names = ["", ""] if place else [name, weights_in_words(one.weights)]
+            status = "ruled out" if one.beaten_by[standing.target] else "contender" if place else "leads"
+            rows.append([*names, standing.target, status, standing.index])
+    note = "An index of 1 is within the margin of the best VPN in everything. Your weights come first."
+    if questions.needs:
+        note += " The index is blind to the needs, which the recommendation puts first."
+    columns = ("use", "weights", "target", "by the index", "index")
+    return Sheet("Efficiency index", columns, rows, note if rows else "", 4)
 
 
 def correlation(link: LinkStudy) -> Sheet:
@@ -164,35 +163,14 @@ def correlation(link: LinkStudy) -> Sheet:
     return Sheet("Correlations", ("a", "b", "n", "Pearson", "Spearman", "Spearman p"), rows, note, 2)
 
 
-def decisions(study: Study, link: LinkStudy) -> Iterator[Sheet]:
-    """The answers to --need and --cost."""
-    if needs := judge_needs(link, study.questions.needs):
-        rows = [[one.target, one.outcome, "; ".join(one.reasons)] for one in needs]
-        yield Sheet("Which are enough", ("target", "verdict", "why"), rows, text_columns=3)
-    if prices := study.questions.prices:
-        each = costs(link, prices)
-        figures = [
-            [
-                one.target + (" (beyond its measured rate)" if one.is_beyond_measured else ""),
-                *(one.cores, one.cores_margin, one.wire_overhead_pct),
-                *(
-                    None if sum_ is None else f"{sum_:,.2f}"
-                    for sum_ in (one.cpu_per_month, one.traffic_per_month)
-                ),
-            ]
-            for one in each
-        ]
-        columns = ("target", "cores", "±", "wire overhead %", "CPU a month", "traffic a month")
-        note = "Cores are both ends', beyond the bare link's, scaled from the `cpu` workload's rate."
-        if unmeasured := [one.target for one in each if one.cores is None]:
-            note += f" There is no `cpu` trial to scale from for {', '.join(unmeasured)}."
-        if unmeasured := [one.target for one in each if one.wire_overhead_pct is None]:
-            note += f" Traffic needs the wire overhead, which was not measured for {', '.join(unmeasured)}."
-        yield Sheet(f"Cost at {prices.rate_mbps:g} Mbit/s", columns, figures, note)
-
-
-def statistics(link: LinkStudy, ranked: dict[str, Ranking]) -> list[Sheet]:
-    sheets = [anova(link.main), other_tests(link.main), verdicts(link.main), overheads(link), ranking(ranked)]
+def statistics(link: LinkStudy, ranked: dict[str, Ranking], questions: Questions) -> list[Sheet]:
+    sheets = [
+        anova(link.main),
+        other_tests(link.main),
+        verdicts(link.main),
+        overheads(link),
+        ranking(ranked, questions),
+    ]
     return [
         sheet for sheet in (*sheets, correlation(link)) if sheet.rows or (sheet is sheets[0] and sheet.note)
     ]

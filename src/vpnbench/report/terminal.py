@@ -10,7 +10,7 @@ from rich.table import Table
 from vpnbench.report.document import Block, Line
 from vpnbench.report.sheet import Sheet, brief
 
-_STYLES = {"alarm": "bold yellow", "answer": "bold", "plain": "", "warning": "yellow"}
+_STYLES = {"title": "bold", "alarm": "bold yellow", "answer": "bold", "plain": "", "warning": "yellow"}
 
 
 def print_document(blocks: Iterable[Block], console: Console) -> None:
@@ -43,6 +43,9 @@ def _table(sheet: Sheet, is_narrow: bool) -> Table:
     for row in sheet.rows:
         cells = map(brief, row)
         table.add_row(
-            *(c.replace(" ±", "\n±").replace("below res", "below\nres") if is_narrow else c for c in cells)
+            *(
+                c.replace(" ±", "\n±").replace("below resolution ", "below\nresolution\n") if is_narrow else c
+                for c in cells
+            )
         )
     return table

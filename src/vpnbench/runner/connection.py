@@ -1,22 +1,25 @@
 """A target that is up and has passed its probes, and the trials on it."""
 
 import time
+from contextlib import ExitStack
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 from vpnbench.errors import Error, SkipError, TrialError, describe_bug
 from vpnbench.hosts.cgroups import ContainerCpu
-from vpnbench.hosts.netstat import Netstat, read_netstat
+from vpnbench.hosts.network import Counters
 from vpnbench.hosts.ping import SMALL_PACKET, round_trip_s
 from vpnbench.model.link import Link
 from vpnbench.model.plan import Workload
 from vpnbench.model.trial import ENDS_AT_ROUTER, PATH_RTT, RECONNECTS, Sample, Trial
 from vpnbench.runner.controls import PathControls
-from vpnbench.runner.meter import idle_cores, meter
-from vpnbench.runner.proof import Odometer, counter_checks, counter_fault, summed, weigh
-from vpnbench.runner.reading import throttled_packets
+from vpnbench.runner.meter import Metered, idle_cores, meter
+from vpnbench.runner.proof import counter_checks, counter_fault, summed, weigh
+from vpnbench.runner.sliced_meter import sliced_meter
+from vpnbench.runner.slicing import Slicing
 from vpnbench.runner.steps import Steps
 from vpnbench.runner.suspension import awake
+from vpnbench.runner.tally import Tally
 from vpnbench.runner.usage import OF_WHOLE_HOSTS, packet_metrics, usage_metrics, usage_series
 from vpnbench.testbeds.branch import Branch
 from vpnbench.tunnels.tunnel import Tunnel
@@ -88,6 +91,7 @@ class Circumstances:
     has_company: bool = (
         False  # Other trials run at the same time, so no figure of a whole host is this one's.
     )
+    slicing: Slicing | None = None  # With it, the trial takes turns with others.
 
 
 _ALONE = Circumstances()
@@ -102,7 +106,7 @@ def run_trial(
     around: Circumstances = _ALONE,
 ) -> Steps[Outcome]:
     """Fill in a trial that so far only has its names. A fault becomes its reason."""
-    load = WORKLOADS[workload.kind](workload, path, rate_mbps)
+    load = WORKLOADS[workload.kind](workload, path, rate_mbps, is_sliced=bool(around.slicing))
     outcome = Outcome(blank.model_copy(update={"started": datetime.now(UTC)}), raw=load.raw)
     trial = outcome.trial
     trial.hosts = sorted({end.node.boot_id for end in tunnel.wiring.ends})
@@ -119,18 +123,24 @@ def run_trial(
 
 
 def _measure(load: Load, tunnel: Tunnel, outcome: Outcome, around: Circumstances) -> Steps[dict[str, float]]:
-    trial, wiring, workload, idle, metered = outcome.trial, tunnel.wiring, load.workload, None, None
+    trial, wiring, workload, idle = outcome.trial, tunnel.wiring, load.workload, None
     if around.against_idle and load.needs_fixed_rate:
         idle = idle_cores(wiring.ends, min(workload.duration, _LONGEST_IDLE_S), around.stack)
-    with load:
+    metered: Metered | None
+    # A whole trial is counted until its tools have ended, and a sliced one in each of its turns.
+    with ExitStack() as whole, load:
         if not load.is_timed:
             load.start()
-        throttled, stacks = _throttled(tunnel), _netstats(tunnel)
-        before = [Odometer.read(tunnel, spoke) for spoke in wiring.spokes]
-        if load.is_timed:
-            metered = yield from meter(load, wiring.ends, tunnel.daemon_pids(), around.stack)
-            trial.window_start = metered.opened_at
-            trial.window_end = metered.opened_at + timedelta(seconds=workload.duration)
+        tally, before = Tally(tunnel), [tunnel.counters(spoke) for spoke in wiring.spokes]
+        watching = (load, wiring.ends, tunnel.daemon_pids(), around.stack)
+        if around.slicing:
+            metered = yield from sliced_meter(*watching, around.slicing, tally)
+        else:
+            whole.enter_context(tally.counting())
+            metered = (yield from meter(*watching)) if load.is_timed else None
+        if metered:
+            trial.slices = 1 + len(around.slicing.later) if around.slicing else 1
+            trial.window_start, trial.window_end = metered.opened_at, metered.closed_at
             outcome.series += usage_series(metered)
         measured = load.finish()
     outcome.series += measured.series
@@ -139,44 +149,38 @@ def _measure(load: Load, tunnel: Tunnel, outcome: Outcome, around: Circumstances
         trial.details[ENDS_AT_ROUTER] = load.path.address
     if measured.skip:
         raise SkipError(measured.skip)
-    _prove(trial, tunnel, load, before, measured.received_bytes)
+    _prove(trial, tunnel, load, before, tally, measured.received_bytes)
     if measured.fault:
         raise TrialError(measured.fault)
     metrics = measured.metrics
     if metered:
         metrics |= usage_metrics(metered, metrics["throughput_mbps"] if load.needs_fixed_rate else None, idle)
         if load.share_of_link:
-            moved = [later - earlier for earlier, later in zip(stacks, _netstats(tunnel), strict=True)]
-            metrics |= packet_metrics(moved, sum(measured.received_bytes))
-    if throttled is not None:
-        metrics["nic_throttled"] = (_throttled(tunnel) or throttled) - throttled
+            metrics |= packet_metrics(tally.moved, sum(measured.received_bytes))
+    if tally.throttled is not None:
+        metrics["nic_throttled"] = tally.throttled
     return {
         name: value for name, value in metrics.items() if not (around.has_company and name in OF_WHOLE_HOSTS)
     }
 
 
-def _prove(trial: Trial, tunnel: Tunnel, load: Load, before: list[Odometer], received: list[int]) -> None:
+def _prove(
+    trial: Trial, tunnel: Tunnel, load: Load, before: list[Counters | None], tally: Tally, received: list[int]
+) -> None:
     """Each spoke's own tunnel must have carried its own traffic."""
-    each = [
-        weigh(earlier, Odometer.read(tunnel, spoke), load.direction, count)
-        for spoke, earlier, count in zip(tunnel.wiring.spokes, before, received, strict=True)
-    ]
+    each = []
+    for spoke, earlier, link, count in zip(
+        tunnel.wiring.spokes, before, tally.moved[1:], received, strict=True
+    ):
+        later = tunnel.counters(spoke)
+        on_link = Counters(link.link_sent_bytes, link.link_received_bytes)
+        each.append(weigh(later - earlier if later and earlier else None, on_link, load.direction, count))
     trial.evidence = summed(each)
     if fault := next(filter(None, map(counter_fault, each)), None):
         reset = "it reconnected, which reset its counters, so its path cannot be proven"
         raise TrialError(reset if trial.details.get(RECONNECTS) else fault)
     trial.checks = [*trial.checks, *counter_checks(trial.evidence)]
     trial.tunnel_verified = None if trial.is_direct else True
-
-
-def _netstats(tunnel: Tunnel) -> list[Netstat]:
-    return [read_netstat(end.tools, end.link_interface, tunnel.device(end)) for end in tunnel.wiring.ends]
-
-
-def _throttled(tunnel: Tunnel) -> int | None:
-    counts = [throttled_packets(end.tools, end.link_interface) for end in tunnel.wiring.ends[:2]]
-    known = [count for count in counts if count is not None]
-    return sum(known) if known else None
 
 
 def _root_cause(tunnel: Tunnel, fault: TrialError) -> str:

@@ -5,13 +5,16 @@ from dataclasses import dataclass
 
 from vpnbench.model.plan import Plan, Workload
 from vpnbench.model.units import BITS_PER_MBIT
+from vpnbench.runner.batches import is_sliced
 from vpnbench.runner.pilot import pilot_workload
 from vpnbench.runner.schedule import Visit
+from vpnbench.runner.slicing import Slicing
 from vpnbench.workloads.catalog import WORKLOADS
 
 ASSUMED_RATE_BPS = 1e9
 _VISIT_OVERHEAD_S = 0.4
 _TRIAL_OVERHEAD_S = 0.2
+_DRAIN_S = 0.08  # After each slice.
 _REQUESTS = 30  # To each node, for a trial or for bringing a target up.
 # One tunnelled acknowledgement for every two full packets.
 _ACKNOWLEDGEMENT_SHARE = 0.05
@@ -25,10 +28,18 @@ class Estimate:
     assumes_rate: bool = False
 
 
-def trial_seconds(workload: Workload) -> float:
-    return WORKLOADS[workload.kind].expected_seconds(workload) + _TRIAL_OVERHEAD_S * (
-        1 + (workload.peers or 0) / 2
-    )
+def trial_seconds(plan: Plan, workload: Workload) -> float:
+    return _flowing_seconds(plan, workload) + _TRIAL_OVERHEAD_S * (1 + (workload.peers or 0) / 2)
+
+
+def _flowing_seconds(plan: Plan, workload: Workload) -> float:
+    """A sliced trial as on a short path."""
+    kind = WORKLOADS[workload.kind]
+    slicing = Slicing(workload, plan.slices if is_sliced(plan, workload) else 1, bool(kind.share_of_link))
+    if slicing.planned == 1:
+        return kind.expected_seconds(workload)
+    settling_s = slicing.warmup_s + (slicing.planned - 1) * slicing.least_settling_s
+    return settling_s + workload.duration + slicing.planned * _DRAIN_S * kind.share_of_link
 
 
 def pilot_visits(plan: Plan, piloted_links: Iterable[str] = ()) -> list[Visit]:
@@ -45,7 +56,7 @@ def estimate(visits: Iterable[Visit], plan: Plan, control_round_trip_s: float = 
     total = Estimate()
     for visit in visits:
         seconds = control_round_trip_s * _REQUESTS * (1 + len(visit.workloads)) * visit.peers
-        seconds += sum(map(trial_seconds, visit.workloads))
+        seconds += sum(trial_seconds(plan, workload) for workload in visit.workloads)
         if plan.together:
             total.seconds += seconds / len(plan.targets)
         else:
@@ -58,7 +69,7 @@ def estimate(visits: Iterable[Visit], plan: Plan, control_round_trip_s: float = 
             if not rate_bps:
                 rate_bps = (visit.link.rate_bps or ASSUMED_RATE_BPS) * kind.share_of_link
                 total.assumes_rate |= bool(rate_bps) and not visit.link.rate_bps
-            forward = rate_bps / 8 * kind.expected_seconds(workload)
+            forward = rate_bps / 8 * _flowing_seconds(plan, workload)
             back = forward * _ACKNOWLEDGEMENT_SHARE
             total.spoke_sends += back if kind.direction == "down" else forward
             total.hub_sends += back if kind.direction == "up" else forward

@@ -1,24 +1,29 @@
 """Work through a schedule, making each trial durable before the next starts."""
 
+import random
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from itertools import groupby
+from statistics import median
 from typing import Any, Protocol
 
 from vpnbench.errors import SkipError, TrialError
 from vpnbench.hosts.cgroups import ContainerCpu
-from vpnbench.model.plan import Target, Workload
+from vpnbench.model.plan import AUTO, Target, Workload
 from vpnbench.model.run import MarkerProof, Run
 from vpnbench.model.trial import FIRST_STAGE_ROUNDS, IGNORED_SETTINGS, TUNNEL_AGE, EndFacts, Trial
+from vpnbench.runner.batches import batches, is_sliced, lane_of, with_workloads
 from vpnbench.runner.connection import Circumstances, Outcome, as_trial_error, probe, run_trial
 from vpnbench.runner.pilot import conclude
 from vpnbench.runner.preflight import Skips
 from vpnbench.runner.proof import marker_checks, send_marker
+from vpnbench.runner.reading import units_of
 from vpnbench.runner.schedule import Visit, pairing_id, trial_id
-from vpnbench.runner.steps import Steps, alone, together
+from vpnbench.runner.slicing import Slicing
+from vpnbench.runner.steps import Steps, alone, in_turns, together
 from vpnbench.runner.traffic_cap import TrafficGuard
 from vpnbench.store import layout
 from vpnbench.store.writer import RunWriter
@@ -30,12 +35,14 @@ from vpnbench.workloads.load import Path
 
 # Shorter trials are published a round at a time: the pause would be a large share of each.
 _LONG_TRIAL_S = 20
+# Metricbeat has a figure for a whole trial of this length, and for no slice.
+_SAMPLED_TRIAL_S = 10
 
 
 class Observer:
     """Hears of each trial. This one does nothing with it."""
 
-    def starting(self, visit: Visit, workload: Workload) -> None:
+    def starting(self, visits: Sequence[Visit], workload: Workload) -> None:
         return
 
     def finished(self, trial: Trial) -> None:
@@ -46,6 +53,7 @@ class Publishing(Protocol):
     """It shares the controller's machine, and so must keep out of the timed windows."""
 
     cpu: ContainerCpu
+    has_metricbeat: bool
 
     def catch_up(self) -> None: ...
 
@@ -83,8 +91,8 @@ class Runner:
         self._guard = guard
 
     def execute(self, pilots: Sequence[Visit], visits: Sequence[Visit]) -> None:
-        for link in dict.fromkeys(visit.link for visit in pilots):
-            trials = [trial for visit in pilots if visit.link == link for trial in self._visit(visit)]
+        for link, own in groupby(pilots, lambda visit: visit.link):
+            trials = self._on_one_link(list(own))
             passed = {
                 trial.target: trial.metrics["throughput_mbps"] for trial in trials if trial.status == "ok"
             }
@@ -96,28 +104,55 @@ class Runner:
                 if self._info.plan.together:
                     self._all_at_once(list(own), standing, made)
                 else:
-                    self._in_turn(own)
+                    for _, alike in groupby(own, lambda visit: (visit.link, visit.peers)):
+                        self._on_one_link(list(alike))
                 if self._publishing:
                     self._publishing.catch_up()
         self._info.finished = datetime.now(UTC)
         self._writer.save_info(self._info)
 
-    def _in_turn(self, visits: Iterable[Visit]) -> None:
-        for visit in visits:
-            if self._tunnels and not self._skips.of_visit(visit):
-                time.sleep(self._info.plan.pause)
-            self._visit(visit)
-
-    def _visit(self, visit: Visit) -> list[Trial]:
-        connection, trials = _Connection(visit), []
-        with connection.made:
-            self._connect(connection)
-            for workload in visit.workloads:
-                self._observer.starting(visit, workload)
-                trials.append(self._record(visit, alone(self._trial(connection, visit, workload))))
-                if self._publishing and workload.duration >= _LONG_TRIAL_S and trials[-1].window_end:
-                    self._publishing.catch_up()
+    def _on_one_link(self, visits: Sequence[Visit]) -> list[Trial]:
+        """For the workloads that can be sliced, the tunnels are up together. For the rest, one at a time."""
+        plan, trials = self._info.plan, list[Trial]()
+        sliced, whole = (list(with_workloads(plan, visits, is_so)) for is_so in (True, False))
+        for batch in (*batches(plan, sliced, self._testbed.has_port_for_each), *([visit] for visit in whole)):
+            if self._tunnels and batch[0].round and not all(map(self._skips.of_visit, batch)):
+                time.sleep(plan.pause)
+            with ExitStack() as made:
+                connections = [_Connection(visit) for visit in batch]
+                for connection in connections:
+                    made.enter_context(connection.made)
+                    self._connect(connection)
+                for workload in dict.fromkeys(workload for visit in batch for workload in visit.workloads):
+                    trials += self._trials(
+                        [c for c in connections if workload in c.visit.workloads], workload
+                    )
         return trials
+
+    def _trials(self, connections: Sequence[_Connection], workload: Workload) -> Iterator[Trial]:
+        first, slicing = connections[0].visit, self._slicing(connections, workload)
+        for company in [connections] if slicing else ([one] for one in connections):
+            self._observer.starting([one.visit for one in company], workload)
+            steps = [self._trial(one, one.visit, workload, len(company), slicing) for one in company]
+            order = random.Random(f"{self._info.plan.seed} {first.round} {first.link.name} {workload.name}")
+            outcomes = in_turns(steps, order) if slicing else [alone(steps[0])]
+            yield from (self._record(c.visit, outcome) for c, outcome in zip(company, outcomes, strict=True))
+            is_long = workload.duration >= _LONG_TRIAL_S and any(one.trial.window_end for one in outcomes)
+            if self._publishing and is_long:
+                self._publishing.catch_up()
+
+    def _slicing(self, connections: Sequence[_Connection], workload: Workload) -> Slicing | None:
+        """None where whole trials do as well."""
+        plan, paths = self._info.plan, [one.path for one in connections if one.path]
+        if len(paths) < 2 or not is_sliced(plan, workload):
+            return None
+        is_sampled = self._publishing and self._publishing.has_metricbeat
+        if is_sampled and plan.slices == AUTO and workload.duration >= _SAMPLED_TRIAL_S:
+            return None
+        control_s = median(sum(units_of(node).round_trip_s for node in (p.hub, p.spoke)) for p in paths)
+        is_tcp, rtt_s = bool(WORKLOADS[workload.kind].share_of_link), median(path.rtt_s for path in paths)
+        slicing = Slicing(workload, plan.slices, is_tcp, rtt_s, control_s)
+        return slicing if slicing.planned > 1 else None
 
     def _all_at_once(
         self, visits: Sequence[Visit], standing: dict[Target, _Connection], made: ExitStack
@@ -132,14 +167,14 @@ class Runner:
                 self._connect(standing[visit.target])
         for workload in self._info.plan.workloads:
             if due := [visit for visit in visits if workload in visit.workloads]:
-                self._observer.starting(due[0], workload)
+                self._observer.starting(due, workload)
                 outcomes = together([self._trial(standing[v.target], v, workload, len(due)) for v in due])
                 for visit, outcome in zip(due, outcomes, strict=True):
                     self._record(visit, outcome)
 
     def _connect(self, connection: _Connection) -> None:
         visit = connection.visit
-        self._observer.starting(visit, visit.workloads[0])
+        self._observer.starting([visit], visit.workloads[0])
         try:
             if reason := self._skips.of_visit(visit):
                 raise SkipError(reason)
@@ -158,7 +193,12 @@ class Runner:
         self._writer.save_files(f"{layout.CONFIGS}/{pairing}", tunnel.configs)
 
     def _trial(
-        self, connection: _Connection, visit: Visit, workload: Workload, company: int = 1
+        self,
+        connection: _Connection,
+        visit: Visit,
+        workload: Workload,
+        company: int = 1,
+        slicing: Slicing | None = None,
     ) -> Steps[Outcome]:
         blank, path, fault = self._blank(visit, workload, connection.ends), connection.path, connection.fault
         if not fault and (reason := self._skips.of_workload(visit, workload)):
@@ -179,7 +219,8 @@ class Runner:
         against_idle = self._direct.name in self._skips.targets or self._hosts(visit.target) != self._hosts(
             self._direct
         )
-        around = Circumstances(against_idle, self._publishing.cpu if self._publishing else None, company > 1)
+        stack = self._publishing.cpu if self._publishing else None
+        around = Circumstances(against_idle, stack, company > 1 and not slicing, slicing)
         return (
             yield from run_trial(
                 blank, workload, connection.tunnel, path, self._fixed_rate(visit, workload), around
@@ -200,9 +241,7 @@ class Runner:
 
     def _tunnel(self, visit: Visit) -> Tunnel:
         plan = self._info.plan
-        # `direct` keeps the first lane, whose port is the one that the hub's side lets in.
-        lane = 1 + plan.targets.index(visit.target) if plan.together and not visit.target.is_direct else 0
-        wiring = self._testbed.wire(visit.target, visit.link, visit.peers, lane)
+        wiring = self._testbed.wire(visit.target, visit.link, visit.peers, lane_of(plan, visit.target))
         key = (pairing_id(plan, visit.target, visit.link), visit.peers)
         if key not in self._tunnels:
             self._tunnels[key] = tunnel_for(visit.target)(visit.target, wiring)
@@ -255,9 +294,10 @@ class Runner:
     def _visit_folder(self, visit: Visit) -> str:
         when = f"r{visit.round}" if visit.round else "pilot"
         # Where a round visits a target several times, its first workload tells them apart.
-        first = visit.workloads[0]
-        which = f"-{layout.slug(first.name)}" if first.peers else ""
-        return f"{layout.RAW}/{when}-{pairing_id(self._info.plan, visit.target, visit.link)}{which}"
+        plan, first = self._info.plan, visit.workloads[0]
+        is_second = not is_sliced(plan, first) and any(is_sliced(plan, one) for one in plan.workloads)
+        which = f"-{layout.slug(first.name)}" if first.peers or is_second else ""
+        return f"{layout.RAW}/{when}-{pairing_id(plan, visit.target, visit.link)}{which}"
 
 
 def _is_alive(connection: _Connection) -> bool:

@@ -5,10 +5,11 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
+from itertools import pairwise
 
 from vpnbench.hosts.cgroups import ContainerCpu
 from vpnbench.nodes.channel import Channel
-from vpnbench.nodes.node import End, Node
+from vpnbench.nodes.node import End, Node, Process
 from vpnbench.runner.reading import Edge, Reading, parse_edge, parse_reading, take_reading, units_of
 from vpnbench.runner.stack_cpu import StackCpu
 from vpnbench.runner.steps import AFTER_THE_OTHERS, Steps
@@ -28,7 +29,7 @@ class Watched:
     container: Node | None  # The one that runs only the VPN.
     our_pids: list[int] = field(default_factory=list)
     daemon_pid: int | None = None
-    readings: list[Reading] = field(default_factory=list)
+    spans: list[tuple[Reading, Reading]] = field(default_factory=list)  # Its steps, or its slices.
     window: list[Reading] = field(default_factory=list)
     iperf3_pids: list[int] = field(default_factory=list)
     edges: list[Edge] = field(default_factory=list)
@@ -46,26 +47,18 @@ class Metered:
     helpers: list[Watched]  # Nodes that only run tools.
     opened: float  # On the controller's monotonic clock.
     opened_at: datetime
+    closed_at: datetime
 
 
 def meter(
     load: Load, ends: Sequence[End], daemons: Mapping[End, int], stack: ContainerCpu | None
 ) -> Steps[Metered]:
     """Start a load, and return as its measured window closes."""
-    watched = _watch(ends)
-    units = {channel: units_of(one.node) for channel, one in watched.items()}
+    units = {channel: units_of(one.node) for channel, one in watch(ends, {}, {}).items()}
     lead_s = load.start()
     started, workload = time.monotonic() + lead_s, load.workload
     opened_at = datetime.now(UTC) + timedelta(seconds=lead_s + workload.warmup)
-    for output, process in load.processes.items():
-        watched[process.node.channel].our_pids.append(process.pid)
-        if "iperf3" in output:
-            watched[process.node.channel].iperf3_pids.append(process.pid)
-    for end, pid in daemons.items():
-        watched[end.observer.channel].our_pids.append(pid)
-        if end in ends[:2]:
-            watched[end.observer.channel].daemon_pid = pid
-
+    watched = watch(ends, load.processes, daemons)
     name, stack_cpu = secrets.token_hex(4), StackCpu(stack)
     before_window = yield from _keep_time(load, list(watched.values()), started, name, stack_cpu)
     yield AFTER_THE_OTHERS
@@ -73,23 +66,44 @@ def meter(
     latest = started + workload.seconds + max(workload.duration * _LATENESS_SHARE, _LATENESS_S)
     for channel, one in watched.items():
         texts = one.node.collect(f"{name}.readings")
-        one.readings = stack_cpu.taken_from(one.node, [parse_reading(text, units[channel]) for text in texts])
-        window = [
-            r for r in one.readings[before_window:] if r.time <= latest + units[channel].round_trip_s / 2
-        ]
+        readings = stack_cpu.taken_from(one.node, [parse_reading(text, units[channel]) for text in texts])
+        one.spans = list(pairwise(readings))
+        window = [r for r in readings[before_window:] if r.time <= latest + units[channel].round_trip_s / 2]
         one.window = window if window and window[-1].time - window[0].time >= workload.duration / 2 else []
         one.edges = [parse_edge(text, units[channel]) for text in one.node.collect(f"{name}.edges")]
-    at_ends = [watched.pop(end.observer.channel) for end in ends[:2]]
-    return Metered(at_ends, list(watched.values()), started + workload.warmup, opened_at)
+    closed_at = opened_at + timedelta(seconds=workload.duration)
+    return as_metered(watched, ends, started + workload.warmup, opened_at, closed_at)
 
 
-def _watch(ends: Sequence[End]) -> dict[Channel, Watched]:
+def as_metered(
+    watched: Mapping[Channel, Watched],
+    ends: Sequence[End],
+    opened: float,
+    opened_at: datetime,
+    closed_at: datetime,
+) -> Metered:
+    at_ends = [end.observer.channel for end in ends[:2]]
+    helpers = [one for channel, one in watched.items() if channel not in at_ends]
+    return Metered([watched[channel] for channel in at_ends], helpers, opened, opened_at, closed_at)
+
+
+def watch(
+    ends: Sequence[End], processes: Mapping[str, Process], daemons: Mapping[End, int]
+) -> dict[Channel, Watched]:
     """One for each shell: peers that are namespaces on one machine share theirs."""
     watched: dict[Channel, Watched] = {}
     for end in ends:
         container = None if end.node is end.tools else end.node
         watched.setdefault(end.observer.channel, Watched(end.observer, end.link_interface, container))
         watched.setdefault(end.tools.channel, Watched(end.tools, end.link_interface, None))
+    for output, process in processes.items():
+        watched[process.node.channel].our_pids.append(process.pid)
+        if "iperf3" in output:
+            watched[process.node.channel].iperf3_pids.append(process.pid)
+    for end, pid in daemons.items():
+        watched[end.observer.channel].our_pids.append(pid)
+        if end in ends[:2]:
+            watched[end.observer.channel].daemon_pid = pid
     return watched
 
 

@@ -4,7 +4,6 @@ import re
 import secrets
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
 
 from vpnbench.errors import TrialError
 from vpnbench.hosts.capture import capturing
@@ -12,8 +11,7 @@ from vpnbench.hosts.network import Counters
 from vpnbench.model.link import Link
 from vpnbench.model.run import MarkerProof
 from vpnbench.model.trial import Evidence
-from vpnbench.nodes.node import End, Node, Process, wait_until
-from vpnbench.runner.reading import link_counters
+from vpnbench.nodes.node import Node, Process, wait_until
 from vpnbench.tunnels.tunnel import Tunnel
 from vpnbench.workloads.load import Direction, Path
 from vpnbench.workloads.transfer import Transfer
@@ -22,29 +20,16 @@ _CAPTURE_TIMEOUT_S = 10
 _SHOWN_AS = {"udp": "UDP", "tcp": "tcp [1-9]"}
 
 
-@dataclass(frozen=True)
-class Odometer:
-    """The tunnel's own counters and the link's, at a spoke."""
+def weigh(tunnel: Counters | None, link: Counters, direction: Direction, received_bytes: int) -> Evidence:
+    """From what the tunnel's own counters and the link's moved by, at a spoke."""
 
-    tunnel: Counters | None
-    link: Counters | None
-
-    @classmethod
-    def read(cls, tunnel: Tunnel, spoke: End) -> "Odometer":
-        return cls(tunnel.counters(spoke), link_counters(spoke.node, spoke.link_interface))
-
-
-def weigh(before: Odometer, after: Odometer, direction: Direction, received_bytes: int) -> Evidence:
-    def carried(earlier: Counters | None, later: Counters | None) -> int | None:
-        if earlier is None or later is None:
-            return None
-        moved = later - earlier
+    def carried(moved: Counters) -> int:
         return moved.sent * (direction != "down") + moved.received * (direction != "up")
 
     return Evidence(
         received_bytes=received_bytes,
-        tunnel_bytes=carried(before.tunnel, after.tunnel),
-        link_bytes=carried(before.link, after.link),
+        tunnel_bytes=None if tunnel is None else carried(tunnel),
+        link_bytes=carried(link),
     )
 
 

@@ -65,11 +65,6 @@ def take_reading(node: Node, interface: str) -> Reading:
     return parse_reading(node.call(*node.sampling, "sample", interface).output, units_of(node))
 
 
-def link_counters(node: Node, interface: str) -> Counters | None:
-    """It needs no clock, whose offset takes several round trips to measure."""
-    return parse_reading(node.call(*node.sampling, "sample", interface).output, NodeUnits(1, 1, 0)).link
-
-
 @reading_output_of("/proc")
 def parse_reading(text: str, units: NodeUnits) -> Reading:
     rows = [line.split() for line in text.splitlines() if line]

@@ -1,6 +1,6 @@
 """From the meter's readings to CPU, memory and noise."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import pairwise
 
 from vpnbench.errors import TrialError
@@ -32,7 +32,9 @@ def usage_metrics(metered: Metered, paced_mbps: float | None, idle_cores: float 
     for role, end in zip(_ROLES, metered.ends, strict=False):
         mean = _rate(end.window, _busy)
         metrics[f"{role}_cpu_pct"] = 100 * mean
-        metrics[f"{role}_cpu_peak_pct"] = 100 * max([mean, *(_rate(s, _busy) for s in _steps(end.window))])
+        metrics[f"{role}_cpu_peak_pct"] = 100 * max(
+            [mean, *(_rate(s, _busy) for s in _steps(pairwise(end.window)))]
+        )
         metrics |= {f"{role}_{name}_pct": 100 * cores for name, cores in _hot_spots(end)}
         if all(reading.container_s is not None for reading in end.window):
             metrics[f"{role}_container_cpu_pct"] = 100 * _rate(end.window, lambda r: r.container_s or 0)
@@ -95,7 +97,7 @@ def packet_metrics(moved: Sequence[Netstat], received_bytes: int) -> dict[str, f
 
 def usage_series(metered: Metered) -> Iterator[Sample]:
     for end in metered.ends:
-        for step in _steps(end.readings):
+        for step in _steps(end.spans):
             earlier, later = step
             values = {"host_cpu_pct": 100 * _rate(step, _busy)}
             if earlier.link and later.link:
@@ -136,5 +138,5 @@ def _rate(readings: Sequence[Reading], counter: Callable[[Reading], float]) -> f
     return (counter(readings[-1]) - counter(readings[0])) / _seconds(readings)
 
 
-def _steps(readings: Sequence[Reading]) -> list[tuple[Reading, Reading]]:
-    return [step for step in pairwise(readings) if _seconds(step) >= _SHORTEST_STEP_S]
+def _steps(spans: Iterable[tuple[Reading, Reading]]) -> list[tuple[Reading, Reading]]:
+    return [step for step in spans if _seconds(step) >= _SHORTEST_STEP_S]

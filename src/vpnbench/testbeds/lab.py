@@ -22,14 +22,18 @@ LAB_TOOLS = (*COMMON_TOOLS, *LINK_TOOLS, *NAMESPACE_TOOLS)
 # From the ranges set aside for benchmarks (RFC 2544 and 5180). No namespace has a route to the outside.
 _HUB_NETWORK, _HUB_NETWORK6 = IPv4Network("198.18.1.0/24"), IPv6Network("2001:2:0:1::/64")
 _ONE_SPOKE = Demands()
+_PORT_STEP = 10  # VPNs may have neighbouring ports.
 
 
 class Lab(Testbed):
     name = "lab"
+    has_port_for_each = True
 
     def __init__(self, privilege: Privilege, demands: Demands = _ONE_SPOKE) -> None:
         super().__init__(demands)
         self.privilege = privilege
+        # For each VPN, the order in which its lanes were first used.
+        self._lanes: dict[str, dict[int, int]] = {}
 
     def _build(self) -> None:
         self.router = router = self._made.enter_context(FirstNamespace("router", self.privilege))
@@ -60,7 +64,10 @@ class Lab(Testbed):
         if self.branches[0].set_link(link) and link.is_ipv6:
             serve6(self.router, UPLINK, f"{_HUB_NETWORK6[1]}/64")
             connect6(self.hub.node, f"{_HUB_NETWORK6[2]}/64", str(_HUB_NETWORK6[1]))
-        port = tunnel_for(target).default_port
+        lanes = self._lanes.setdefault(target.vpn, {})
+        port = tunnel_for(target).default_port + _PORT_STEP * (
+            lanes.setdefault(lane, len(lanes)) if lane else 0
+        )
         return Wiring(
             hub=self.hub,
             spokes=tuple(self.branches[0].spokes[:peers]),

@@ -51,6 +51,7 @@ class Demands:
 class Testbed(ABC):
     name: ClassVar[str]
     has_firewalls = False  # Whether anything that vpnbench did not make stands between spoke and hub.
+    has_port_for_each = False  # Whether two targets of one VPN can be up at the same time.
 
     def __init__(self, demands: Demands) -> None:
         self._demands = demands

@@ -49,6 +49,11 @@ class Own(Tunnel):
             )
         return "kernel"
 
+    @classmethod
+    def tolerates_others(cls, target: Target) -> bool:
+        """With no `up` command, it is up beside them anyway."""
+        return not _UP.of(target)
+
     def _connect(self) -> None:
         node, target = self._spoke.node, self.target
         # A tunnel that was up before is somebody's service: it is measured as it is, and stays up.

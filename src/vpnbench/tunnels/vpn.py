@@ -71,6 +71,11 @@ class Vpn(ABC):
         """Refuse, before anything starts, settings that would harm the spoke."""
         return
 
+    @classmethod
+    def tolerates_others(cls, target: Target) -> bool:
+        """Whether other targets may be up beside it. A config of the user's may claim their addresses."""
+        return not target.is_users
+
     def start(self, end: End) -> None:
         """Make the hub listen, or a spoke ready to dial."""
         return

@@ -3,6 +3,7 @@
 from vpnbench.errors import TrialError
 from vpnbench.workloads.keys import RATE, TIMES
 from vpnbench.workloads.load import Headline, Load, Measurement
+from vpnbench.workloads.sliced_stream import SlicedStream
 from vpnbench.workloads.stream import Stream
 
 _LEAST_DELIVERED = 0.95
@@ -15,16 +16,27 @@ class Cpu(Load):
     share_of_link = 0.5
     needs_fixed_rate = True
     needs_hosts_alone = True
+    can_be_sliced = True
 
     def start(self) -> float:
         if not self.fixed_rate_mbps:
             raise TrialError("no target passed the pilot, so there is no rate to send at")
         self._rate_mbps = self.fixed_rate_mbps
-        self._transfer = Stream(self.path, self.spawn, self.workload, self.direction, self._rate_mbps)
+        kind = SlicedStream if self.is_sliced else Stream
+        self._transfer = kind(self.path, self.spawn, self.workload, self.direction, self._rate_mbps)
         return self._transfer.lead_s
 
     def check(self) -> None:
         self._transfer.check()
+
+    def mark_edge(self) -> None:
+        self._transfer.mark_edge()
+
+    def pause(self) -> None:
+        self._transfer.pause()
+
+    def resume(self) -> None:
+        self._transfer.resume()
 
     def finish(self) -> Measurement:
         measured = self._transfer.measure()

@@ -7,9 +7,12 @@ from vpnbench.workloads.probing import Probing
 
 class Latency(Load):
     kind = "latency"
-    headline = Headline(("rtt_mean_ms", "rtt_p99_ms", "loss_pct"), place=5, topic="Idle latency")
+    headline = Headline(
+        ("rtt_p50_ms", "rtt_mean_ms", "rtt_p99_ms", "loss_pct"), place=5, topic="Idle latency"
+    )
     direction = "down"  # The replies are what is received.
     share_of_link = 0
+    can_be_sliced = True
 
     def start(self) -> float:
         self._probing = Probing(self.path, self.spawn, self.workload)
@@ -20,6 +23,12 @@ class Latency(Load):
 
     def mark_edge(self) -> None:
         self._probing.mark_edge()
+
+    def pause(self) -> None:
+        self._probing.pause()
+
+    def resume(self) -> None:
+        self._probing.resume()
 
     def finish(self) -> Measurement:
         measured = self._probing.measure()

@@ -105,9 +105,17 @@ class Load(ABC):
     has_limit: ClassVar[bool] = (
         False  # Unless it is paced, something holds it back, and the report says what.
     )
+    can_be_sliced: ClassVar[bool] = False  # It has `pause` and `resume`, and takes many pairs of edges.
     overloads: ClassVar[bool] = False  # Its throughput is what survives, and ranks nobody.
 
-    def __init__(self, workload: Workload, path: Path, fixed_rate_mbps: float | None = None) -> None:
+    def __init_subclass__(cls) -> None:
+        """A workload that starts from another may time its work in some other way."""
+        cls.can_be_sliced = vars(cls).get("can_be_sliced", False)
+
+    def __init__(
+        self, workload: Workload, path: Path, fixed_rate_mbps: float | None = None, is_sliced: bool = False
+    ) -> None:
+        self.is_sliced = is_sliced
         self.workload = workload
         self.path = path
         self.fixed_rate_mbps = fixed_rate_mbps
@@ -166,6 +174,13 @@ class Load(ABC):
     def mark_edge(self) -> None:
         """Called as the measured window opens, and as it closes."""
         return
+
+    def pause(self) -> None:
+        """End a turn. When this returns, nothing of the trial is on the path."""
+        raise NotImplementedError
+
+    def resume(self) -> None:
+        raise NotImplementedError
 
     def mark_middle(self) -> None:
         return

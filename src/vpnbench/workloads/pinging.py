@@ -29,7 +29,6 @@ GAP_METRICS = (
         1,
         label="Packets lost",
         heading="probes lost",
-        brief="{:.0f} probes lost",
     ),
 )
 
@@ -119,7 +118,6 @@ class PathMtu(Pinged):
             "The largest packet that may not be fragmented and gets a reply",
             label="Path MTU",
             heading="bytes",
-            brief="{:.0f} bytes",
         ),
     )
     headline = Headline(("path_mtu",))

@@ -1,6 +1,8 @@
 """Round trips by mtr, with every probe kept."""
 
 import math
+import time
+from bisect import bisect_left
 from collections.abc import Callable
 
 from pydantic import JsonValue
@@ -19,14 +21,17 @@ _PACKET_BYTES = 64
 _REPLY_TIMEOUT_S = 2
 _MOST_SILENT_HOPS = 10
 _SHORTEST_GRACE_S = 0.25
+_MOST_OVERRUN = 1000  # A sliced trial also probes while it settles and drains.
 
 
 class Probing:
     def __init__(self, path: Path, spawn: Callable[..., Process], workload: Workload) -> None:
         self._path, self._workload = path, workload
-        self._edges: list[int] = []
+        self._marks: list[int] = []  # Lines of output, at each edge.
+        self._times: list[float] = []
+        self._lost: set[int] = set()
         # More cycles than there is time for. Left to end by itself, mtr waits out its whole grace time.
-        cycles = math.ceil((workload.seconds + 60) / INTERVAL_S)
+        cycles = math.ceil(_MOST_OVERRUN * (workload.seconds + 60) / INTERVAL_S)
         self._mtr = spawn(
             "mtr.txt",
             path.spoke,
@@ -41,29 +46,65 @@ class Probing:
 
     def mark_edge(self) -> None:
         self._mtr.mark()
+        self._times.append(time.monotonic())
+
+    def pause(self) -> None:
+        self._await_replies()
+        self._mtr.signal("STOP")
+
+    def resume(self) -> None:
+        self._mtr.signal("CONT")
 
     def measure(self) -> Measurement:
-        """Give the figures of the probes sent between the two edges; with no reply, only the hops."""
+        """Give the figures of the probes sent in the windows; with no reply, only the hops."""
         self.check()
-        lines = self._mtr.output().splitlines()
-        self._edges = [sum(line.startswith("x ") for line in lines[:mark]) for mark in self._mtr.marks()]
-        longest_ms = max((probe.rtt_ms or 0 for probe in self._trace().probes), default=0)
-        grace_s = min(max(3 * longest_ms / 1000, _SHORTEST_GRACE_S), _REPLY_TIMEOUT_S)
-        wait_until(lambda: None not in self._round_trips(self._trace()), grace_s)
-        trace = self._trace()
-        round_trips = self._round_trips(trace)
+        trace = self._await_replies()
+        windows = [[probe.rtt_ms for probe in self._to_last_hop(trace, own)] for own in self._windows(trace)]
+        round_trips = [rtt for window in windows for rtt in window]
         replies = sum(rtt is not None for rtt in round_trips)
         if not replies:
             return Measurement({}, [], [0], {"hops": self._hops(trace)})
-        spoke, spacing = self._path.spoke, self._workload.duration / len(round_trips)
-        peer = self._path.hub.name
+        spoke, times = self._path.spoke, self._times
+        lengths = [closed - opened for opened, closed in zip(times[::2], times[1::2], strict=True)]
+        scale = self._workload.duration / sum(lengths)
         series = [
-            Sample(t=n * spacing, metric="rtt_ms", value=rtt, node=spoke.name, host=spoke.boot_id, peer=peer)
-            for n, rtt in enumerate(round_trips)
+            Sample(
+                t=opened - times[0] + number * scale * length / len(window),
+                metric="rtt_ms",
+                value=rtt,
+                node=spoke.name,
+                host=spoke.boot_id,
+                peer=self._path.hub.name,
+            )
+            for opened, length, window in zip(times[::2], lengths, windows, strict=True)
+            for number, rtt in enumerate(window)
         ]
         return Measurement(
             summarize(round_trips), series, [replies * _PACKET_BYTES], {"hops": self._hops(trace)}
         )
+
+    def _await_replies(self) -> Trace:
+        """For the latest window. A probe that is lost stays so: once held, mtr would time a reply wrongly."""
+        fresh = self._mtr.marks()
+        self._marks += fresh
+        trace = self._trace()
+
+        def is_answered() -> bool:
+            return all(
+                probe.rtt_ms is not None for probe in self._to_last_hop(trace, self._windows(trace)[-1])
+            )
+
+        def is_answered_now() -> bool:
+            nonlocal trace
+            trace = self._trace()
+            return is_answered()
+
+        if fresh and not is_answered():
+            longest_ms = max((probe.rtt_ms or 0 for probe in trace.probes), default=0)
+            wait_until(is_answered_now, min(max(3 * longest_ms / 1000, _SHORTEST_GRACE_S), _REPLY_TIMEOUT_S))
+        if fresh:
+            self._lost |= {probe.line for probe in self._windows(trace)[-1] if probe.rtt_ms is None}
+        return trace
 
     def measure_beside_load(self) -> Measurement:
         """The throughput stands, also where the path drops ICMP or mtr gives up."""
@@ -73,20 +114,26 @@ class Probing:
             return Measurement({}, [], [0], {"mtr_fault": str(fault)})
 
     def _trace(self) -> Trace:
-        return read_raw(self._mtr.output())
+        trace = read_raw(self._mtr.output())
+        for probe in trace.probes:
+            if probe.line in self._lost:
+                probe.rtt_ms = None
+        return trace
 
-    def _in_window(self, trace: Trace) -> list[Probe]:
-        return trace.probes[self._edges[0] : self._edges[1]]
+    def _windows(self, trace: Trace) -> list[list[Probe]]:
+        edges = [bisect_left(trace.probes, mark, key=lambda probe: probe.line) for mark in self._marks]
+        return [trace.probes[first:last] for first, last in zip(edges[::2], edges[1::2], strict=True)]
 
-    def _round_trips(self, trace: Trace) -> list[float | None]:
+    def _to_last_hop(self, trace: Trace, probes: list[Probe]) -> list[Probe]:
         # Until it has an answer, mtr also tries longer lifetimes. Those probes reach the last hop too.
         last = trace.hop_of(self._path.address)
-        return [probe.rtt_ms for probe in self._in_window(trace) if last and probe.hop >= last]
+        return [probe for probe in probes if last and probe.hop >= last]
 
     def _hops(self, trace: Trace) -> list[JsonValue]:
         last = trace.hop_of(self._path.address) or max(trace.addresses, default=0) + 1
+        probes = [probe for window in self._windows(trace) for probe in window]
         hops: list[JsonValue] = []
         for hop in range(1, last + 1):
-            round_trips = [probe.rtt_ms for probe in self._in_window(trace) if min(probe.hop, last) == hop]
+            round_trips = [probe.rtt_ms for probe in probes if min(probe.hop, last) == hop]
             hops.append({"hop": hop, "address": trace.addresses.get(hop), **summarize(round_trips)})
         return hops

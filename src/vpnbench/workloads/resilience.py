@@ -47,7 +47,6 @@ class Connect(Pinged):
             "From the spoke's dialling to the first reply",
             label="Time to connect",
             heading="ms",
-            brief="{:.0f} ms",
         ),
     )
     headline = Headline(("connect_ms",), topic=_TOPIC, plan="resilience")
@@ -70,7 +69,6 @@ class Recover(Pinged):
             25,
             label="Time to recover",
             heading="ms",
-            brief="{:.0f} ms",
         ),
         *GAP_METRICS,
     )

@@ -1,12 +1,12 @@
 """TCP through the warm-up and the measured duration, as its receiver saw it."""
 
-import re
 import secrets
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from vpnbench.errors import SkipError, TrialError
 from vpnbench.formats.iperf3 import Interval, Report, mean_mbps
+from vpnbench.hosts.sockets import COMMAND, Sockets
 from vpnbench.model.plan import Workload
 from vpnbench.model.trial import Sample
 from vpnbench.model.units import BITS_PER_MBIT
@@ -65,21 +65,25 @@ class Stream(TimedTransfer):
         except TrialError as fault:
             raise self._explained(fault) from None
 
+    def mark_edge(self) -> None:
+        """iperf3's own intervals mark the window."""
+
+    def pause(self) -> None:
+        raise NotImplementedError
+
+    def resume(self) -> None:
+        raise NotImplementedError
+
     def look_at_socket(self) -> None:
         """The kernel keeps account of what held the sender back."""
         path, self._looks = self._path, f"{secrets.token_hex(4)}.socket"
         own = f"sport = :{path.listen_port}" if self._direction == "down" else f"dport = :{path.port}"
-        self._sender.record(self._looks, *self._sender.entering, "ss", "-Htin", own)
+        self._sender.record(self._looks, *self._sender.entering, *COMMAND, own)
 
     def _window_wait(self) -> dict[str, float]:
-        said = "".join(self._sender.collect(self._looks)) if self._looks else ""
-        times = [
-            dict(re.findall(r"(busy|rwnd_limited|sndbuf_limited):(\d+)ms", line))
-            for line in said.splitlines()
-        ]
-        busy_ms = sum(int(one.pop("busy", 0)) for one in times)
-        waited_ms = sum(int(ms) for one in times for ms in one.values())
-        return {"window_limited_pct": 100 * waited_ms / busy_ms} if busy_ms else {}
+        sockets = Sockets("".join(self._sender.collect(self._looks)) if self._looks else "")
+        busy_ms = sockets.total("busy")
+        return {"window_limited_pct": 100 * sockets.window_limited_ms / busy_ms} if busy_ms else {}
 
     def measure(self) -> Measurement:
         """Believe the receiver. The warm-up is cut here, as iperf3's --omit loses the bytes that it omits."""
@@ -88,11 +92,10 @@ class Stream(TimedTransfer):
         except TrialError as fault:
             raise self._explained(fault) from None
         used = client.congestion_control or server.congestion_control
-        if CONGESTION.of(self._workload) and used and used != CONGESTION.of(self._workload):
-            raise SkipError(f"the sender used {used}, and not {CONGESTION.of(self._workload)}")
+        self.confirm_congestion(used)
         spoke, hub = self._path.spoke, self._path.hub
         if self._direction == "both":
-            measured = _summed(
+            measured = both_ways(
                 self._one_way(client.one_way(sending=True), spoke, server.one_way(sending=False), hub),
                 self._one_way(server.one_way(sending=True), hub, client.one_way(sending=False), spoke),
             )
@@ -107,6 +110,10 @@ class Stream(TimedTransfer):
             "congestion_control": used,
         }
         return measured
+
+    def confirm_congestion(self, used: str) -> None:
+        if CONGESTION.of(self._workload) and used and used != CONGESTION.of(self._workload):
+            raise SkipError(f"the sender used {used}, and not {CONGESTION.of(self._workload)}")
 
     def _explained(self, fault: TrialError) -> TrialError:
         if "TCP_CONGESTION" not in str(fault):
@@ -165,7 +172,7 @@ def samples(
     )
 
 
-def _summed(up: Measurement, down: Measurement) -> Measurement:
+def both_ways(up: Measurement, down: Measurement) -> Measurement:
     """The two directions peak at different times, so their peaks have no sum."""
     names = [name for name in up.metrics if name in down.metrics and name != "throughput_peak_mbps"]
     metrics = {name: up.metrics[name] + down.metrics[name] for name in names}

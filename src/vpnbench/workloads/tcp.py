@@ -7,6 +7,7 @@ from vpnbench.model.metrics import Metric
 from vpnbench.workloads.keys import CONGESTION, STREAMS, TIMES, WINDOW
 from vpnbench.workloads.load import Headline, Load, Measurement
 from vpnbench.workloads.probing import Probing
+from vpnbench.workloads.sliced_stream import SlicedStream
 from vpnbench.workloads.stream import Stream
 
 _MAIN = ("throughput_mbps", "sent_mbps", "rtt_mean_ms", "rtt_p99_ms", "retransmits")
@@ -17,12 +18,12 @@ class TcpUp(Load):
     keys: ClassVar[tuple[Key, ...]] = (*TIMES, STREAMS, CONGESTION, WINDOW)
     headline = Headline(_MAIN, place=1, topic="Upload")
     has_limit = True
+    can_be_sliced = True
 
     def start(self) -> float:
         self._probing = Probing(self.path, self.spawn, self.workload)
-        self._stream = Stream(
-            self.path, self.spawn, self.workload, self.direction, self.rate_of(self.workload)
-        )
+        kind = SlicedStream if self.is_sliced else Stream
+        self._stream = kind(self.path, self.spawn, self.workload, self.direction, self.rate_of(self.workload))
         return self._stream.lead_s
 
     def check(self) -> None:
@@ -30,9 +31,18 @@ class TcpUp(Load):
 
     def mark_edge(self) -> None:
         self._probing.mark_edge()
+        self._stream.mark_edge()
 
     def mark_middle(self) -> None:
         self._stream.look_at_socket()
+
+    def pause(self) -> None:
+        self._probing.pause()
+        self._stream.pause()
+
+    def resume(self) -> None:
+        self._probing.resume()
+        self._stream.resume()
 
     def finish(self) -> Measurement:
         measured = self._stream.measure()
@@ -44,6 +54,7 @@ class TcpDown(TcpUp):
     kind = "tcp-down"
     headline = Headline(_MAIN, place=2, topic="Download")
     direction = "down"
+    can_be_sliced = True
 
 
 class TcpBidir(TcpUp):
@@ -54,3 +65,4 @@ class TcpBidir(TcpUp):
     )
     headline = Headline(_MAIN, place=3)
     direction = "both"
+    can_be_sliced = True

@@ -97,7 +97,6 @@ class UdpFlood(Load):
             "UDP packets that arrived",
             label="Packets a second",
             heading="packets/s",
-            brief="{:,.0f} packets/s",
         ),
         Metric("reordered_pct", "%", "lower", "UDP packets that arrived after a later one", 0.1),
     )

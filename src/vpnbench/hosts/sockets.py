@@ -1,0 +1,34 @@
+"""The kernel's own account of TCP connections, as `ss -Htin` prints it."""
+
+import re
+from dataclasses import dataclass
+
+COMMAND = ("ss", "-Htin", "state", "established")
+
+
+@dataclass(frozen=True)
+class Sockets:
+    """Sums over the connections that were listed. ss leaves out a figure that is 0."""
+
+    text: str
+
+    def total(self, field: str) -> int:
+        return sum(map(int, re.findall(rf"\b{field}:(\d+)", self.text)))
+
+    @property
+    def retransmits(self) -> int:
+        return sum(map(int, re.findall(r"\bretrans:\d+/(\d+)", self.text)))
+
+    @property
+    def unacknowledged_bytes(self) -> int:
+        return sum(map(int, re.findall(r"^\d+\s+(\d+)\s", self.text, re.MULTILINE)))
+
+    @property
+    def window_limited_ms(self) -> int:
+        return self.total("rwnd_limited") + self.total("sndbuf_limited")
+
+    @property
+    def congestion_control(self) -> str:
+        """That of the connection that sent most, and so not iperf3's control connection."""
+        found = re.findall(r"^\s+(\w+) .*?\bbytes_acked:(\d+)", self.text, re.MULTILINE)
+        return str(max(found, key=lambda one: int(one[1]), default=[""])[0])

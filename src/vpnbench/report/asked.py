@@ -1,0 +1,80 @@
+"""The answers to --need and --cost, each with the question that is behind it."""
+
+from collections.abc import Iterator, Mapping
+
+from vpnbench.analysis.answer import listing
+from vpnbench.analysis.cost import costs
+from vpnbench.analysis.needs import NEED_METRICS, judge_needs
+from vpnbench.analysis.questions import Prices
+from vpnbench.analysis.study import LinkStudy, Study
+from vpnbench.model.units import plain_number, significant
+from vpnbench.report.sheet import Figures, Sheet
+from vpnbench.workloads.catalog import METRICS
+
+
+def weights_in_words(shares: Mapping[str, float]) -> str:
+    return listing(
+        [f"{'CPU' if role == 'cpu' else role} {100 * share:.3g}%" for role, share in shares.items() if share]
+    )
+
+
+def needs_in_words(needs: Mapping[str, float]) -> str:
+    def said(need: str, limit: float) -> str:
+        amount = f"{plain_number(limit)} {METRICS[NEED_METRICS[need]].unit}".replace(" %", "%")
+        return f"{need} of at {'least' if need == 'rate' else 'most'} {amount}"
+
+    return listing([said(need, limit) for need, limit in needs.items()])
+
+
+def decisions(study: Study, link: LinkStudy) -> Iterator[Sheet]:
+    on = f", link {link.link}" if len(study.shown_links) > 1 else ""
+    if needs := judge_needs(link, study.questions.needs):
+        rows = [[one.target, one.outcome, "; ".join(one.reasons)] for one in needs]
+        note = f"The needs are {needs_in_words(study.questions.needs)}, each over its whole 95% interval."
+        yield Sheet(f"Which are enough{on}", ("target", "verdict", "why"), rows, note, 3)
+    if prices := study.questions.prices:
+        yield _costs(link, prices, on)
+
+
+def _costs(link: LinkStudy, prices: Prices, on: str) -> Sheet:
+    each = costs(link, prices)
+    rows = [
+        [
+            one.target + (" (beyond its measured rate)" if one.is_beyond_measured else ""),
+            _with_margin(one.cores, one.cores_margin, ".3f"),
+            one.wire_overhead_pct,
+            _with_margin(one.cpu_per_month, one.cpu_per_month_margin),
+            _with_margin(one.traffic_per_month, one.traffic_per_month_margin),
+            _with_margin(one.total_per_month, one.total_per_month_margin),
+        ]
+        for one in each
+    ]
+    columns = ("target", "cores", "wire overhead %", "CPU a month", "traffic a month", "total a month")
+    rate, volume = (
+        f"{significant(prices.rate_mbps)} Mbit/s",
+        f"{prices.payload_gb:,.0f} GB of payload a month",
+    )
+    notes = [
+        f"Traffic is {volume}: that rate, day and night, for 730 hours."
+        if prices.gb_per_month is None
+        else f"Traffic is {volume}.",
+        "A core has no price."
+        if prices.core_per_month is None
+        else f"A core costs {prices.core_per_month:g} a month.",
+        "Traffic has no price." if prices.per_gb is None else f"A GB on the wire costs {prices.per_gb:g}.",
+        f"Cores are both ends', beyond the bare link's, scaled from the `cpu` workload to {rate}"
+        + ("." if prices.given_rate_mbps is not None else ", which is the volume spread evenly."),
+        "± is the 95% interval.",
+    ]
+    if unmeasured := [one.target for one in each if one.cores is None]:
+        notes.append(f"There is no `cpu` trial to scale from for {', '.join(unmeasured)}.")
+    if unmeasured := [one.target for one in each if one.wire_overhead_pct is None]:
+        notes.append(f"Traffic needs the wire overhead, which was not measured for {', '.join(unmeasured)}.")
+    title = f"Cost of {volume}" if prices.given_rate_mbps is None else f"Cost at {prices.rate_mbps:g} Mbit/s"
+    return Sheet(title + on, columns, rows, " ".join(notes))
+
+
+def _with_margin(value: float | None, margin: float | None, form: str = ",.2f") -> Figures | None:
+    if value is None:
+        return None
+    return Figures(f"{value:{form}}" + ("" if margin is None else f" ±{margin:{form}}"), value, {"±": margin})

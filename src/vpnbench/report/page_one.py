@@ -1,0 +1,98 @@
+"""What the person who decides needs: the recommendation, one small table, and what it rests on."""
+
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from vpnbench.analysis.caveats import Caveat, Kind
+from vpnbench.analysis.comparison import Comparison
+from vpnbench.analysis.reasons import holds_for
+from vpnbench.analysis.recommendation import Recommendation, recommend
+from vpnbench.analysis.study import Study
+from vpnbench.report.asked import needs_in_words, weights_in_words
+from vpnbench.report.overview import figures_of, heading_of
+from vpnbench.report.sheet import Sheet
+
+TITLE = "Which VPN?"
+_MOST_COLUMNS, _MOST_SOURCES = 6, 4
+
+
+@dataclass(frozen=True)
+class PageOne:
+    dateline: str
+    alarms: list[Caveat]
+    recommendations: list[Recommendation]
+    table: Sheet
+    rests_on: list[str]
+    warnings: list[Caveat]
+
+
+def page_one(study: Study) -> PageOne:
+    found = [recommend(link, study.questions) for link in study.shown_links]
+    # `holds_for` has said that already.
+    is_said = any(one.choose for one in found) and all(source.info for source in study.sources)
+    warnings = [c for c in study.caveats if not c.goes_first and not (is_said and c.kind == Kind.SHARED_HOST)]
+    return PageOne(
+        dateline=_dateline(study),
+        alarms=[caveat for caveat in study.caveats if caveat.goes_first],
+        recommendations=found,
+        table=_table(study, found[0]) if len(found) == 1 else _by_link(found),
+        rests_on=list(dict.fromkeys(_rests_on(study, found))),
+        warnings=warnings,
+    )
+
+
+def _dateline(study: Study) -> str:
+    named = [
+        f"{info.started:%Y-%m-%d %H:%M} UTC, run {info.run_id}, plan {info.plan.name}, {info.testbed}."
+        if (info := source.info)
+        else f"{source.name}."
+        for source in study.sources[:_MOST_SOURCES]
+    ]
+    if (rest := len(study.sources) - len(named)) > 0:
+        named.append(f"{rest} more sources.")
+    if not all(source.info for source in study.sources):
+        named.append(f"Read on {datetime.now(UTC):%Y-%m-%d}.")
+    return " ".join([*named, f"{len(study.trials)} trials."])
+
+
+def _table(study: Study, found: Recommendation) -> Sheet:
+    link = found.link
+    order = [*filter(None, [found.choose]), *found.contenders, *found.ruled_out, *link.targets]
+    shown = link.headline if len(link.headline) <= _MOST_COLUMNS else _one_for_each_metric(found)
+    columns = [(one.scope, one.metric.name) for one in dict.fromkeys([*shown, *link.losses[:1]])]
+    verdicts = {target: found.verdict_on(target) for target in dict.fromkeys(order)}
+    return figures_of(study, link, [(heading_of(*column), *column) for column in columns], verdicts)
+
+
+def _one_for_each_metric(found: Recommendation) -> list[Comparison]:
+    return list({one.metric.name: one for one in reversed(found.link.headline)}.values())[::-1][
+        :_MOST_COLUMNS
+    ]
+
+
+def _by_link(found: list[Recommendation]) -> Sheet:
+    rows = [[one.link.link, one.choose, ", ".join(one.contenders), ", ".join(one.ruled_out)] for one in found]
+    return Sheet(
+        "The choice on each link", ("link", "choose", "contenders", "ruled out"), rows, text_columns=4
+    )
+
+
+def _rests_on(study: Study, found: list[Recommendation]) -> Iterator[str]:
+    if chosen := [one for one in found if one.choose]:
+        yield holds_for(study, [one.link for one in found])
+    for one in found[:1]:
+        if one.ranking and len(one.ranking.standings) > 1:
+            yield f"It weighs {weights_in_words(one.ranking.weights)}" + (
+                "; --weights changes that." if one.ranker.has_roles else "."
+            )
+    if needs := study.questions.needs:
+        yield f"It needs {needs_in_words(needs)}."
+    if proven := sorted({trial.target for trial in study.trials if trial.tunnel_verified}):
+        yield f"Proven by counters and a capture of the link: {', '.join(proven)}."
+    runs = [source for source in study.sources if source.info]
+    if len(runs) == len(study.sources) == 1 and runs[0].info and any(one.contenders for one in chosen):
+        more = ("run", "--resume", runs[0].name, "--rounds", str(2 * runs[0].info.plan.rounds))
+        if not runs[0].published:
+            yield f"To be surer, add rounds: vpnbench {shlex.join(more)}"

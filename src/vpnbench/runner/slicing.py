@@ -1,0 +1,57 @@
+"""How the trials of one workload are cut into slices, which take turns and so meet the same noise."""
+
+import math
+from functools import cached_property
+from statistics import median
+
+from vpnbench.model.plan import AUTO, Slices, Workload
+
+# A sender that was held needs about this long to be back at its rate. A slice shorter than the usual one
+# tells no more for its time, and the looks at its edges take a larger share of it.
+_SHORTEST_SETTLING_S, _USUAL_S, _SHORTEST_S = 0.05, 0.15, 0.1
+_SETTLING_ROUND_TRIPS = 12
+# iperf3 gives a silent peer up after 120 s, which two turns of every other target must stay under.
+LONGEST_TURN_S, MOST_TARGETS = 5, 8
+_MOST_CHOSEN = 100
+_REQUESTS = 8  # To each node, for a slice.
+
+
+class Slicing:
+    """Shared by the trials that take turns. Their first slices show how full the queues get, and the later
+    ones follow from that."""
+
+    def __init__(
+        self, workload: Workload, asked: Slices, is_tcp: bool, rtt_s: float = 0, control_s: float = 0
+    ) -> None:
+        self._duration, self._asked, self._is_tcp = workload.duration, asked, is_tcp
+        self.least_settling_s = max(_SHORTEST_SETTLING_S, _SETTLING_ROUND_TRIPS * rtt_s) if is_tcp else 0
+        self._handling_s = rtt_s + _REQUESTS * control_s
+        self.planned = self._count(0)
+        self.first_s = workload.duration / self.planned
+        # The later slices' settling is part of the warm-up. The rest of it comes before the first.
+        later_s = (self.planned - 1) * self.least_settling_s
+        self.warmup_s = max(workload.warmup - later_s, self.least_settling_s)
+        self.first_drains_s: list[float] = []
+
+    @cached_property
+    def later(self) -> list[tuple[float, float]]:
+        """For each later slice, the seconds that it settles for and those that it is measured for."""
+        drain_s = median(self.first_drains_s)
+        count = max(self._count(drain_s) - 1, math.ceil((self._duration - self.first_s) / LONGEST_TURN_S))
+        return [(self._settling_s(drain_s), (self._duration - self.first_s) / count)] * count
+
+    def _settling_s(self, drain_s: float) -> float:
+        """A queue that is slow to drain is also slow to fill."""
+        return max(self.least_settling_s, drain_s / 2 * self._is_tcp)
+
+    def _count(self, drain_s: float) -> int:
+        """Left to itself, it spends at least half of the time measuring."""
+        if self._asked == AUTO:
+            cost_s = self._settling_s(drain_s) + drain_s + self._handling_s
+            wanted = min(self._fitting(max(_USUAL_S, cost_s)), _MOST_CHOSEN)
+        else:
+            wanted = min(int(self._asked), self._fitting(_SHORTEST_S))
+        return max(wanted, math.ceil(self._duration / LONGEST_TURN_S)) if wanted > 1 else 1
+
+    def _fitting(self, length_s: float) -> int:
+        return math.floor(round(self._duration / length_s, 6))

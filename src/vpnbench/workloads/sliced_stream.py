@@ -1,0 +1,222 @@
+"""TCP that flows only during its trial's slices, as the receiver's kernel counted it.
+
+Flat out, one connection lasts the whole trial and its sender is held between slices, so TCP keeps what it
+has learnt of the path. At a set rate iperf3 would make up for the pause, so each slice has its own."""
+
+import time
+from dataclasses import dataclass, replace
+
+from pydantic import JsonValue
+
+from vpnbench.errors import TrialError, reading_output_of
+from vpnbench.hosts.sockets import COMMAND, Sockets
+from vpnbench.model.plan import Workload
+from vpnbench.model.trial import Sample
+from vpnbench.model.units import BITS_PER_MBIT
+from vpnbench.nodes.node import Node, Process, wait_until
+from vpnbench.workloads.keys import LONGEST_TEST_S
+from vpnbench.workloads.load import Direction, Measurement, Path
+from vpnbench.workloads.stream import Stream, both_ways
+from vpnbench.workloads.transfer import Spawn, iperf3_version
+
+_START_TIMEOUT_S = _DRAIN_TIMEOUT_S = 10
+_DRAIN_POLL_S, _SURE_SHARE = 0.005, 0.6
+_OPENING_BYTES = 1000  # More than iperf3 exchanges before the payload.
+
+
+@dataclass(frozen=True)
+class _Side:
+    node: Node
+    which: tuple[str, ...]  # Picks the trial's connections there.
+
+    def look(self) -> tuple[float, Sockets]:
+        """With the node's own time, since a request may wait in a full queue on its way there."""
+        said = self.node.call("stamped", *self.node.entering, *COMMAND, *self.which).output
+        text, _, stamp = said.rstrip().rpartition("\n")
+        with reading_output_of("ss"):
+            return float(stamp), Sockets(text)
+
+
+@dataclass(frozen=True)
+class _Edge:
+    at: float  # On the controller's monotonic clock.
+    stamp: float  # By the receiver's.
+    arrived: int
+
+
+class _Flow:
+    """One direction."""
+
+    def __init__(self, sender: _Side, receiver: _Side) -> None:
+        self.sender, self.receiver = sender, receiver
+        self.edges: list[_Edge] = []
+        self.sent: list[Sockets] = []
+        self.arrived = 0
+        self._drains_s: list[float] = []
+
+    def look_at_sender(self) -> None:
+        self.sent.append(self.sender.look()[1])
+
+    def look_at_receiver(self) -> None:
+        stamp, got = self.receiver.look()
+        self.edges.append(_Edge(time.monotonic(), stamp, got.total("bytes_received")))
+
+    def drain(self) -> None:
+        """What the sender had queued must not run into the next slice."""
+        began, queued = time.monotonic(), None
+        # Looks would only slow it down.
+        time.sleep(_SURE_SHARE * min(self._drains_s, default=0))
+        while waiting := (sockets := self.sender.look()[1]).unacknowledged_bytes:
+            # A lost last packet takes 200 ms to be sent again, and disturbs nobody.
+            if waiting == queued and not sockets.total("notsent"):
+                break
+            if time.monotonic() > began + _DRAIN_TIMEOUT_S:
+                raise TrialError(f"TCP had not delivered a slice {_DRAIN_TIMEOUT_S} s on: the path went dead")
+            queued = waiting
+            time.sleep(_DRAIN_POLL_S)
+        self._drains_s.append(time.monotonic() - began)
+
+    def count_arrived(self) -> None:
+        """As a connection ends."""
+        self.arrived += self.receiver.look()[1].total("bytes_received")
+
+    def measure(self) -> Measurement:
+        slices = list(zip(self.edges[::2], self.edges[1::2], strict=True))
+        counts = [last.arrived - first.arrived for first, last in slices]
+        lengths = [last.stamp - first.stamp for first, last in slices]
+        if min(counts) < 0 or min(lengths) <= 0:
+            raise TrialError("the connection closed, or the receiver's clock was set, during a slice")
+        if not sum(counts):
+            raise TrialError("nothing arrived in the measured duration")
+        rates = [8 * count / length / BITS_PER_MBIT for count, length in zip(counts, lengths, strict=True)]
+        sent = list(zip(self.sent[::2], self.sent[1::2], strict=True))
+        resent = [last.retransmits - first.retransmits for first, last in sent]
+        metrics = {
+            "throughput_mbps": 8 * sum(counts) / sum(lengths) / BITS_PER_MBIT,
+            "throughput_peak_mbps": max(rates),
+            "received_bytes": sum(counts),
+            "retransmits": sum(resent),
+        }
+        if busy_ms := sum(last.total("busy") - first.total("busy") for first, last in sent):
+            waited = (last.window_limited_ms - first.window_limited_ms for first, last in sent)
+            metrics["window_limited_pct"] = 100 * sum(waited) / busy_ms
+        source, sink = self.sender.node, self.receiver.node
+        series = [
+            Sample(
+                t=round(last.at - self.edges[0].at, 3),
+                metric=metric,
+                value=value,
+                node=node.name,
+                host=node.boot_id,
+                peer=peer.name,
+            )
+            for metric, values, node, peer in (
+                ("throughput_mbps", rates, sink, source),
+                ("retransmits", resent, source, sink),
+            )
+            for (_, last), value in zip(slices, values, strict=True)
+        ]
+        return Measurement(metrics, series, [self.arrived])
+
+
+class SlicedStream:
+    lead_s = 0.0
+
+    def __init__(
+        self, path: Path, spawn: Spawn, workload: Workload, direction: Direction, rate_mbps: float | None
+    ) -> None:
+        self._path, self._spawn, self._workload = path, spawn, workload
+        self._direction, self._rate_mbps = direction, rate_mbps
+        hub = _Side(path.hub, (f"sport = :{path.listen_port}",))
+        spoke = _Side(path.spoke, (f"dport = :{path.port}", "dst", f"[{path.address}]"))
+        ways = {"up": [(spoke, hub)], "down": [(hub, spoke)], "both": [(spoke, hub), (hub, spoke)]}
+        self._flows = [_Flow(*way) for way in ways[direction]]
+        self._is_flowing = True
+        self._open()
+
+    def _open(self) -> None:
+        path = self._path
+        if path.most_bytes:
+            path = replace(path, most_bytes=max(path.most_bytes - self._flows[0].arrived, 1))
+        endless = self._workload.model_copy(update={"warmup": 0, "duration": LONGEST_TEST_S})
+        self._stream = Stream(path, self._spawn, endless, self._direction, self._rate_mbps)
+
+        def is_flowing() -> bool:
+            self.check()
+            return all(
+                flow.receiver.look()[1].total("bytes_received") > _OPENING_BYTES for flow in self._flows
+            )
+
+        if not wait_until(is_flowing, _START_TIMEOUT_S + 20 * path.rtt_s):
+            raise TrialError(
+                "ss showed no byte arriving: the path went dead, "
+                "or the kernel lacks tcp_diag and needs --slices 1"
+            )
+
+    @property
+    def _senders(self) -> list[Process]:
+        client, server = self._stream.client, self._stream.server
+        return {"up": [client], "down": [server], "both": [client, server]}[self._direction]
+
+    def check(self) -> None:
+        self._stream.check()
+
+    def resume(self) -> None:
+        self._is_flowing = True
+        if self._rate_mbps:
+            self._stream.server.stop()
+            self._open()
+            return
+        for sender in self._senders:
+            sender.signal("CONT")
+
+    def mark_edge(self) -> None:
+        """A look takes a core for some milliseconds, so the senders' are outside the window."""
+        opens = len(self._flows[0].edges) % 2 == 0
+        for flow in self._flows if opens else ():
+            flow.look_at_sender()
+        for flow in self._flows:
+            flow.look_at_receiver()
+        if not opens:
+            self._hold()
+            for flow in self._flows:
+                flow.look_at_sender()
+
+    def _hold(self) -> None:
+        for sender in self._senders if self._is_flowing else ():
+            sender.signal("STOP")
+        self._is_flowing = False
+
+    def look_at_socket(self) -> None:
+        """Every edge does."""
+
+    def pause(self) -> None:
+        self._hold()
+        for flow in self._flows:
+            flow.drain()
+        self.check()
+        if self._rate_mbps:
+            self._end()
+
+    def _end(self) -> None:
+        """The senders go first, so that nothing more is sent."""
+        for flow in self._flows:
+            flow.count_arrived()
+        for process in dict.fromkeys([*self._senders, self._stream.client, self._stream.server]):
+            process.signal("TERM", "CONT")
+
+    def measure(self) -> Measurement:
+        if not self._rate_mbps:
+            self._end()
+        used = self._flows[0].sent[-1].congestion_control
+        self._stream.confirm_congestion(used)
+        each = [flow.measure() for flow in self._flows]
+        measured = both_ways(*each) if len(each) > 1 else each[0]
+        if len(each) > 1 and "window_limited_pct" in measured.metrics:
+            measured.metrics["window_limited_pct"] /= len(each)
+        versions: dict[str, JsonValue] = {
+            f"iperf3_{side}": ".".join(map(str, iperf3_version(node)))
+            for side, node in (("client", self._path.spoke), ("server", self._path.hub))
+        }
+        measured.details |= versions | {"congestion_control": used}
+        return measured
