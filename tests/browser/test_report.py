@@ -1,6 +1,7 @@
 """The report of a real run, in a real browser."""
 
 import json
+import re
 import shlex
 import shutil
 from pathlib import Path
@@ -58,8 +59,9 @@ def visit(browser, path, width=1100):
 
 def test_it_opens_offline_with_the_answer_and_has_every_section(browser, run):
     page = visit(browser, run / "report.html")
-    sentences = json.loads(vpnbench("export", run, "--format", "json").stdout)["links"][0]["answer"]
-    assert page.locator(".answer p").all_inner_texts() == sentences
+    (link,) = json.loads(vpnbench("export", run, "--format", "json").stdout)["links"]
+    assert " ".join(page.locator(".answer p").all_inner_texts()) == link["recommendation"]["because"]
+    assert [page.locator(f"{tag}:visible").count() for tag in ("img", "table")] == [1, 1]
     assert page.locator(".answer").bounding_box()["y"] < 300
     assert page.locator("h2").all_inner_texts() == [
         *("Comparison", "Every trial", "Over time", "Latency, idle against loaded", "Trade-offs", "Tests"),
@@ -77,10 +79,18 @@ def test_it_fits_a_phone_and_a_sheet_of_paper(browser, run, width, media):
     assert page.evaluate("document.documentElement.scrollWidth") <= width
 
 
+def test_page_one_prints_on_one_page(browser, run):
+    page = visit(browser, run / "report.html")
+    page.evaluate("document.querySelectorAll('body > :not(.first)').forEach(part => part.remove())")
+    for paper in ("A4", "Letter"):
+        printed = page.pdf(format=paper, margin=dict.fromkeys(("top", "bottom", "left", "right"), "15mm"))
+        assert len(re.findall(rb"/Type /Page\b", printed)) == 1
+
+
 def test_its_command_repeats_the_run(browser, run):
     page = visit(browser, run / "report.html")
-    Path("repeat.toml").write_text(page.locator("pre.plan").inner_text())
-    shown = vpnbench(*shlex.split(page.locator("pre.command").inner_text())[1:], "--dry-run").stdout
+    Path("repeat.toml").write_text(page.locator("pre.plan").text_content())
+    shown = vpnbench(*shlex.split(page.locator("pre.command").text_content())[1:], "--dry-run").stdout
     order = [
         trial.target for trial in read_run(run).trials if (trial.round, trial.workload) == (3, "latency")
     ]

@@ -102,21 +102,38 @@ def test_time_series_cover_the_trial(benchmark, run):
         *((m, n) for m in ("host_cpu_pct", "daemon_memory_mb", "link_sent_mbps") for n in ("hub", "spoke")),
     }
     assert sum(s.metric == "rtt_ms" for s in samples) == trial.metrics["probes"]
+    assert sum(s.metric == "throughput_mbps" for s in samples) == trial.slices
+    # iperf3's own count, against the kernel's.
     raw = json.loads((benchmark[0] / "raw" / trial.trial_id / "iperf3-client.json").read_text())
-    assert trial.metrics["received_bytes"] == sum(i["sum"]["bytes"] for i in raw["intervals"][1:4])
+    assert trial.evidence.received_bytes == pytest.approx(raw["end"]["sum_received"]["bytes"], rel=0.01)
+
+
+def test_the_slices_of_a_round_take_turns_and_add_up_to_the_duration(benchmark, run):
+    for workload in ("tcp-up", "tcp-down", "latency", "cpu"):
+        own = [trial for trial in run.trials if (trial.round, trial.workload) == (1, workload)]
+        assert min(trial.slices for trial in own) > 1
+        assert max(trial.window_start for trial in own) < min(trial.window_end for trial in own)
+    for trial in (trial for trial in run.trials if trial.kind != "latency"):
+        seconds = trial.metrics["received_bytes"] * 8e-6 / trial.metrics["throughput_mbps"]
+        # The link's counters hold this trial's bytes, and not those of the three in between.
+        assert 1 < trial.evidence.link_bytes / trial.evidence.received_bytes < 2
+        with noisy():
+            assert 1.5 < seconds < 2.2
 
 
 def test_the_screen_has_a_row_for_each_target_with_intervals(benchmark):
     screen, progress = benchmark[1].stdout, benchmark[1].stderr
     for target in (*VPNS, "direct"):
-        assert next(line for line in screen.splitlines() if line.startswith(f"{target} ")).count("±") >= 5
-    assert "share one host" in screen
-    assert re.search(r"round 2/2, ipsec, cpu: .* left\)", progress)
+        assert next(line for line in screen.splitlines() if line.startswith(f"{target} ")).count("±") >= 3
+    assert re.search(r"^Choose \w+: ", screen, re.MULTILINE)
+    assert "both ends on one machine" in screen
+    assert len(screen.splitlines()) <= 24
+    assert re.findall(r"^round (.*?): .* left\)$", progress, re.MULTILINE) == ["1/2", "2/2"]
     assert "[spoke] iperf3 --json" in progress
     assert "\x1b" not in screen + progress
     with noisy():
-        assert "The link is the limit" in screen
-    assert "The link is the limit" in (benchmark[0] / "report.html").read_text()
+        assert "fills the link" in screen
+        assert "The link is the limit" in (benchmark[0] / "report.html").read_text()
 
 
 def test_no_key_is_stored_or_echoed(benchmark):

@@ -200,7 +200,7 @@ def test_a_bug_of_ours_is_not_blamed_on_a_tool_and_has_a_traceback(tmp_path):
     with Path("src/vpnbench/workloads/pinging.py").open("a") as module:
         module.write("PathMtu._measure = lambda self: {}['oops']\n")
     with Path("src/vpnbench/report/document.py").open("a") as module:
-        module.write("compose = lambda *_, **__: int('oops')\n")
+        module.write("last_screen = lambda *_, **__: int('oops')\n")
     env = shim(tmp_path / "bin", "wg", '[ "$3" = listen-port ] && exec echo none\nexec /usr/bin/wg "$@"')
     flags = ("--vpn", "wireguard", "--workload", "path-mtu", "--rounds", 1)
     for more in ((), ("--traceback",)):

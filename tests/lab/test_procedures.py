@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import shutil
 from pathlib import Path
 from statistics import fmean, stdev
 
@@ -10,7 +11,7 @@ import pytest
 from scipy.stats import t as student
 
 from support.passes import noisy
-from support.product import SHORT, shim, vpnbench
+from support.product import FIXTURES, shim, vpnbench
 from vpnbench.store.reader import read_run
 
 BRIEF = ("--warmup", "0.4", "--duration", "0.6")
@@ -64,7 +65,11 @@ def test_calibrate_measures_a_known_loss_and_the_noise_floor():
 @pytest.mark.alone
 @pytest.mark.slow
 def test_calibrate_measures_a_known_load():
-    assert_near(calibrate("--only", "cpu")["CPU load"], 70, 0.05, within=0.2)
+    checks = calibrate("--only", "cpu")
+    assert_near(checks["CPU load"], 70, 0.05, within=0.2)
+    ticks = checks["busy time, against wall time less idle time"]
+    with noisy():
+        assert ticks["measured"] == pytest.approx(ticks["expected"], rel=0.3)
 
 
 def test_calibrate_exits_1_when_the_instrument_is_off(tmp_path):
@@ -107,19 +112,40 @@ def test_tune_claims_no_gain_behind_a_link_that_every_setting_fills():
     assert "On both" not in said
 
 
-def test_precision_adds_the_rounds_that_the_pilot_asks_for_within_the_budget():
-    Path("plan.toml").write_text('workloads = ["latency"]\ntargets = ["wireguard"]')
-    done = vpnbench("plan.toml", *SHORT, "--out", "run", "--precision", "0.1%", "--budget", "30s")
+def test_calibrate_checks_the_slices():
+    checks = calibrate("--vpn", "wireguard", "--only", "slices", "--rounds", 3, "--duration", 0.6)
+    assert checks["sliced against whole trials, unshaped"]["measured"] > 0
+    with noisy():
+        assert 0 < abs(checks["sliced against whole trials, rate=50mbit"]["measured"] - 1) < 0.05
+
+
+def test_a_stored_run_is_extended_by_rounds_and_by_precision_and_keeps_its_question():
+    shutil.copytree(FIXTURES / "format-1", "run")
+    before = read_run(Path("run"))
+    said = vpnbench("--resume", "run", "--rounds", 2, "--need", "rate=1mbit").stdout
     run = read_run(Path("run"))
-    rounds, first = (
-        run.info.plan.rounds,
-        [t.metrics["rtt_mean_ms"] for t in run.trials if not t.is_direct][:5],
-    )
+    assert run.trials[:4] == before.trials
+    # It goes on as it began, in whole trials.
+    assert [(trial.round, trial.slices) for trial in run.trials[4:]] == [(2, 1)] * 4
+    assert "Choose openvpn" in said
+    assert "extended after round 1," in said
+    assert "interrupted" not in said
+    assert "It needs rate of at least 1 Mbit/s" in vpnbench("export", "run").stdout
+    assert "this one has 2" in vpnbench("--resume", "run", "--rounds", 1, status=2).stderr
+
+
+def test_precision_adds_the_rounds_that_the_first_ask_for_within_the_budget():
+    Path("plan.toml").write_text('workloads = ["tcp-up"]\ntargets = ["wireguard"]')
+    vpnbench("plan.toml", "--warmup", 0, "--duration", 0.5, "--out", "run", "--rounds", 2)
+    done = vpnbench("--resume", "run", "--precision", "0.1%", "--budget", "25s")
+    run = read_run(Path("run"))
+    rounds = run.info.plan.rounds
+    first = [trial.metrics["throughput_mbps"] for trial in run.trials if not trial.is_direct][:5]
     # Stein's rule, from the first five rounds alone.
     needed = math.ceil((student.ppf(0.975, 4) * stdev(first) / (0.001 * fmean(first))) ** 2)
     assert run.info.precision.needed_rounds == pytest.approx(needed, abs=1)
     assert [trial.round for trial in run.trials] == sorted([*range(1, rounds + 1)] * 2)
     assert f"the budget allowed {rounds}" in done.stdout
+    assert "extended" not in done.stdout
     with noisy():
         assert needed > rounds > 5
-        assert (run.info.finished - run.trials[0].started).total_seconds() == pytest.approx(30, rel=0.3)

@@ -1,6 +1,7 @@
 """Each check is shown to fail, on a real tunnel with a real fault."""
 
 import queue
+import random
 import re
 import threading
 import time
@@ -13,10 +14,11 @@ from support.product import SHORT, rows, shim, vpnbench
 from vpnbench.errors import TrialError
 from vpnbench.model.link import Link
 from vpnbench.model.plan import Target, Workload
-from vpnbench.runner.connection import probe, run_trial
+from vpnbench.runner.connection import Circumstances, probe, run_trial
 from vpnbench.runner.proof import send_marker
 from vpnbench.runner.reading import units_of
-from vpnbench.runner.steps import alone
+from vpnbench.runner.slicing import Slicing
+from vpnbench.runner.steps import alone, in_turns
 from vpnbench.tunnels.catalog import TUNNELS
 
 VPNS = ("wireguard", "openvpn", "ipsec")
@@ -28,10 +30,13 @@ def tunnel_for(lab, vpn, **settings):
     return TUNNELS[vpn](target, lab.wire(target, LINK))
 
 
-def measure(tunnel, path, kind="tcp-up", rate=None, duration=0.6):
+def measure(tunnel, path, kind="tcp-up", rate=None, duration=0.6, slices=1):
     workload = Workload(name=kind, kind=kind, warmup=0.4, duration=duration)
     blank = made_up.trial(tunnel.vpn, workload=kind, status="failed", tunnel_verified=False)
-    return alone(run_trial(blank, workload, tunnel, path, rate)).trial
+    if slices == 1:
+        return alone(run_trial(blank, workload, tunnel, path, rate)).trial
+    around = Circumstances(slicing=Slicing(workload, slices, is_tcp=kind != "latency"))
+    return in_turns([run_trial(blank, workload, tunnel, path, rate, around)], random.Random(0))[0].trial
 
 
 def route_around(lab, tunnel):
@@ -50,8 +55,8 @@ def test_traffic_that_bypasses_a_live_tunnel_is_caught_by_counters_and_by_marker
         path = probe(tunnel, LINK)
         assert send_marker(tunnel, LINK, path).fault == ""
         route_around(lab, tunnel)
-        for kind in ("tcp-up", "tcp-down", "latency"):
-            trial = measure(tunnel, path, kind)
+        for kind, slices in (("tcp-up", 1), ("tcp-down", 1), ("latency", 1), ("tcp-up", 2), ("latency", 2)):
+            trial = measure(tunnel, path, kind, slices=slices)
             assert (trial.status, trial.tunnel_verified, trial.metrics) == ("failed", False, {})
             assert "bypassed the tunnel" in trial.reason
         assert "crossed the link unencrypted" in send_marker(tunnel, LINK, path).fault
@@ -63,6 +68,7 @@ def test_traffic_over_loopback_is_caught(lab):
         path = probe(tunnel, LINK)
         looped = type(path)(**vars(path) | {"spoke": lab.hub.node})
         assert "bypassed the link" in measure(tunnel, looped).reason
+        assert "bypassed the link" in measure(tunnel, looped, slices=2).reason
         assert "bypassed the link" in send_marker(tunnel, LINK, looped).fault
 
 
@@ -105,10 +111,11 @@ def test_a_black_hole_is_named(lab, vpn, monkeypatch):
         probe(tunnel, LINK)
 
 
-def test_a_cpu_trial_that_cannot_deliver_its_rate_fails(lab):
+@pytest.mark.parametrize("slices", [1, 3])
+def test_a_cpu_trial_that_cannot_deliver_its_rate_fails(lab, slices):
     tunnel = tunnel_for(lab, "direct")
     with tunnel.up():
-        trial = measure(tunnel, probe(tunnel, LINK), "cpu", rate=60)
+        trial = measure(tunnel, probe(tunnel, LINK), "cpu", rate=60, slices=slices)
     assert trial.status == "failed"
     assert "of 60 Mbit/s, under 95%" in trial.reason
 
@@ -134,7 +141,9 @@ def test_an_iperf3_that_spins_when_paced_is_paced_by_the_kernel(tmp_path):
     assert "--bitrate" not in said
 
 
-def test_a_path_that_dies_in_mid_trial_costs_only_that_trial(lab, monkeypatch):
+@pytest.mark.parametrize("slices", [1, 3])
+def test_a_path_that_dies_in_mid_trial_costs_only_that_trial(lab, monkeypatch, slices):
+    monkeypatch.setattr("vpnbench.workloads.sliced_stream._DRAIN_TIMEOUT_S", 1)
     monkeypatch.setattr("vpnbench.workloads.transfer._FINISH_TIMEOUT_S", 1)
     tunnel = tunnel_for(lab, "wireguard")
     with tunnel.up():
@@ -143,9 +152,9 @@ def test_a_path_that_dies_in_mid_trial_costs_only_that_trial(lab, monkeypatch):
             "nft",
             "table ip cut { chain c { type filter hook forward priority 0; quota over 1 mbytes drop; }; }",
         )
-        assert "hung" in measure(tunnel, path).reason
+        assert "the path went dead" in measure(tunnel, path, slices=slices).reason
         lab.router.run("nft", "delete table ip cut")
-        assert measure(tunnel, path).status == "ok"
+        assert measure(tunnel, path, slices=slices).status == "ok"
 
 
 @pytest.mark.alone

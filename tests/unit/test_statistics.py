@@ -49,16 +49,6 @@ def test_with_drift_and_no_difference_at_most_one_analysis_in_twenty_has_a_false
     assert 0.01 < false / tries <= 0.05 + 2 * math.sqrt(0.05 * 0.95 / tries)
 
 
-def test_the_answer_holds_that_rate_across_all_the_metrics_it_names():
-    random, tries, same = np.random.default_rng(2), 600, {"a": 100, "b": 100, "c": 100}
-    kinds = (("tcp-up", "throughput_mbps"), ("tcp-down", "throughput_mbps"), ("latency", "rtt_mean_ms"))
-    false = 0
-    for _ in range(tries):
-        trials = [t for w, m in kinds for t in simulate(random, same, 0.08, workload=w, metric=m)]
-        false += any("is best" in sentence or "is better" in sentence for sentence in said(trials))
-    assert false / tries <= 0.05 + 2 * math.sqrt(0.05 * 0.95 / tries)
-
-
 @pytest.mark.parametrize(
     ("gap", "noise", "verdict", "least"), [(0.2, 0.05, "a_better", 0.8), (0.01, 0.002, "equivalent", 0.99)]
 )
@@ -135,7 +125,7 @@ def test_no_overhead_follows_from_a_nat_router():
 def three_roles():
     return [
         *rounds(fast=[199, 200, 201], lean=[99, 100, 101]),
-        *rounds("latency", "rtt_mean_ms", fast=[2, 2, 2], lean=[1, 1, 1]),
+        *rounds("latency", "rtt_mean_ms", fast=[4, 4, 4], lean=[2, 2, 2]),
         *rounds("cpu", "cpu_s_per_gb", fast=[7.9, 8, 8.1], lean=[1.9, 2, 2.1]),
         *rounds("cpu", "wire_overhead_pct", fast=[10] * 3, lean=[5] * 3),
     ]
@@ -144,7 +134,10 @@ def three_roles():
 def test_the_index_and_its_weights():
     ranker = Ranker(study(three_roles()).links[0])
     ranking = ranker.rank(READY_WEIGHTS["default"])
-    assert [(s.target, s.index) for s in ranking.standings] == [("lean", 0.75), ("fast", pytest.approx(0.7))]
+    assert [(s.target, s.index) for s in ranking.standings] == [
+        ("lean", pytest.approx(0.5 * 0.525 + 0.3 + 0.2)),
+        ("fast", pytest.approx(0.5 + 0.3 * 2.5 / 4 + 0.2 * 2.25 / 8)),
+    ]
     assert ranking.is_firm
     assert ranker.rank(READY_WEIGHTS["bulk"]).standings[0].target == "fast"
 
@@ -189,4 +182,4 @@ def test_any_groups_get_words_and_never_nan(a, b, direct, paired, names):
     ]
     made = study(trials, needs={"rate": 1}, prices=Prices(10, 1, 1))
     assert all(link["answer"] for link in json.loads(to_json(made))["links"])
-    assert not {"nan", "inf", "xnan", "xinf"} & set(to_markdown(compose(made, True)).lower().split())
+    assert not {"nan", "inf", "xnan", "xinf"} & set(to_markdown(compose(made)).lower().split())

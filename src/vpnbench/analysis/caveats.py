@@ -311,7 +311,7 @@ def _extended(run: Run) -> Iterator[Caveat]:
         looks = len(earlier) + 1
         yield Caveat(
             Kind.EXTENDED,
-            f"The run was extended after {' and '.join(map(str, earlier))} rounds, with results in view.",
+            f"The run was extended after round {' and '.join(map(str, earlier))}, with results in view.",
             f"Each look risks 5%, so if it went on until a difference showed, that is wrong up to "
             f"{min(5 * looks, 100)}% of the time, and not 5%.",
             "A fresh run of this many rounds confirms it.",

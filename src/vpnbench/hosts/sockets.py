@@ -28,6 +28,16 @@ class Sockets:
         return self.total("rwnd_limited") + self.total("sndbuf_limited")
 
     @property
+    def round_trip_s(self) -> float:
+        return max(map(float, re.findall(r"\brtt:([\d.]+)/", self.text)), default=0) / 1000
+
+    @property
+    def silent_s(self) -> float:
+        """Since any of them last received data."""
+        each = (Sockets(line).total("lastrcv") for line in self.text.splitlines() if line[:1].isspace())
+        return min(each, default=0) / 1000
+
+    @property
     def congestion_control(self) -> str:
         """That of the connection that sent most, and so not iperf3's control connection."""
         found = re.findall(r"^\s+(\w+) .*?\bbytes_acked:(\d+)", self.text, re.MULTILINE)

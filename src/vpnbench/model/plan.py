@@ -1,7 +1,7 @@
 """What to measure: targets, links and workloads, so many rounds."""
 
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any, Final, Literal
 
 from vpnbench.model.base import OpenSpec, Spec
 from vpnbench.model.link import PLAIN_LINK, Link
@@ -9,7 +9,7 @@ from vpnbench.model.units import BITS_PER_MBIT, parse_rate
 
 DIRECT = "direct"
 OWN = "own"
-AUTO = "auto"
+AUTO: Final = "auto"
 MOST_ROUNDS = 10_000
 Slices = int | Literal["auto"]
 DataPlane = Literal["kernel", "dco", "userspace", "none"]

@@ -43,29 +43,41 @@ def sliced_meter(
     slices: list[dict[Channel, Watched]] = []
     windows: list[_Window] = []
 
-    def turn(begin: Callable[[], object], settling_s: float, length_s: float) -> float:
-        """Give the time that it took to end."""
-        with tally.counting():
-            begin()
-            # The looks that open a slice are part of its settling.
-            time.sleep(max(settling_s - min((one.opening_s for one in windows), default=0), 0))
-            if length_s:
-                slices.append(watch(ends, load.processes, daemons))
-                windows.append(_time_slice(load, list(slices[-1].values()), length_s, name, stack_cpu))
-            paused = time.monotonic()
-            load.pause()
-            return time.monotonic() - paused
+    def measure(length_s: float) -> None:
+        slices.append(watch(ends, load.processes, daemons))
+        windows.append(_time_slice(load, list(slices[-1].values()), length_s, name, stack_cpu))
 
     begin: Callable[[], object] = load.start
     parts = max(math.ceil(slicing.warmup_s / LONGEST_TURN_S), 1)
     for _ in range(parts - 1):
-        turn(begin, slicing.warmup_s / parts, 0)
+        with tally.counting():
+            begin()
+            time.sleep(slicing.warmup_s / parts)
+            load.pause()
         begin = load.resume
         yield TURN_IS_OVER
-    slicing.first_drains_s.append(turn(begin, slicing.warmup_s / parts, slicing.first_s))
+
+    with tally.counting():
+        begin()
+        began = time.monotonic()
+        # The queues are at their fullest this early in a turn, and decide how long TCP takes to settle.
+        time.sleep(slicing.least_settling_s)
+        slicing.round_trips_s.append(load.round_trip_s())
+        settling_s = max(slicing.warmup_s / parts, slicing.settling_s(slicing.round_trips_s[-1]))
+        time.sleep(max(began + settling_s - time.monotonic(), 0))
+        measure(slicing.first_s)
+        paused = time.monotonic()
+        load.pause()
+        slicing.drains_s.append(time.monotonic() - paused)
     yield TURN_IS_OVER
+
     for settling_s, length_s in slicing.later:
-        turn(load.resume, settling_s, length_s)
+        with tally.counting():
+            load.resume()
+            # The looks that open a slice are part of its settling.
+            time.sleep(max(settling_s - min(one.opening_s for one in windows), 0))
+            measure(length_s)
+            load.pause()
         yield TURN_IS_OVER
 
     watched = {}

@@ -9,10 +9,11 @@ from vpnbench.model.plan import AUTO, Slices, Workload
 # A sender that was held needs about this long to be back at its rate. A slice shorter than the usual one
 # tells no more for its time, and the looks at its edges take a larger share of it.
 _SHORTEST_SETTLING_S, _USUAL_S, _SHORTEST_S = 0.05, 0.15, 0.1
-_SETTLING_ROUND_TRIPS = 12
+# BBR remembers a rate for ten round trips, and a link that has been idle lets a burst through.
+_SETTLING_ROUND_TRIPS, _LONGEST_SETTLING_S = 12, 3
 # iperf3 gives a silent peer up after 120 s, which two turns of every other target must stay under.
 LONGEST_TURN_S, MOST_TARGETS = 5, 8
-_MOST_CHOSEN = 100
+_MOST_CHOSEN, _LEAST_MEASURED = 100, 0.8
 _REQUESTS = 8  # To each node, for a slice.
 
 
@@ -23,32 +24,37 @@ class Slicing:
     def __init__(
         self, workload: Workload, asked: Slices, is_tcp: bool, rtt_s: float = 0, control_s: float = 0
     ) -> None:
-        self._duration, self._asked, self._is_tcp = workload.duration, asked, is_tcp
+        self._duration, self._asked = workload.duration, asked
         self.least_settling_s = max(_SHORTEST_SETTLING_S, _SETTLING_ROUND_TRIPS * rtt_s) if is_tcp else 0
         self._handling_s = rtt_s + _REQUESTS * control_s
-        self.planned = self._count(0)
+        self.planned = self._count(self.least_settling_s)
         self.first_s = workload.duration / self.planned
         # The later slices' settling is part of the warm-up. The rest of it comes before the first.
         later_s = (self.planned - 1) * self.least_settling_s
         self.warmup_s = max(workload.warmup - later_s, self.least_settling_s)
-        self.first_drains_s: list[float] = []
+        self.round_trips_s: list[float] = []
+        self.drains_s: list[float] = []
 
     @cached_property
     def later(self) -> list[tuple[float, float]]:
         """For each later slice, the seconds that it settles for and those that it is measured for."""
-        drain_s = median(self.first_drains_s)
-        count = max(self._count(drain_s) - 1, math.ceil((self._duration - self.first_s) / LONGEST_TURN_S))
-        return [(self._settling_s(drain_s), (self._duration - self.first_s) / count)] * count
+        settling_s = self.settling_s(median(self.round_trips_s))
+        count = max(
+            self._count(settling_s + median(self.drains_s)) - 1,
+            math.ceil((self._duration - self.first_s) / LONGEST_TURN_S),
+        )
+        return [(settling_s, (self._duration - self.first_s) / count)] * count
 
-    def _settling_s(self, drain_s: float) -> float:
-        """A queue that is slow to drain is also slow to fill."""
-        return max(self.least_settling_s, drain_s / 2 * self._is_tcp)
+    def settling_s(self, loaded_round_trip_s: float) -> float:
+        return max(
+            self.least_settling_s, min(_SETTLING_ROUND_TRIPS * loaded_round_trip_s, _LONGEST_SETTLING_S)
+        )
 
-    def _count(self, drain_s: float) -> int:
-        """Left to itself, it spends at least half of the time measuring."""
+    def _count(self, unmeasured_s: float) -> int:
+        """Left to itself, it makes a slice about as long as all that goes with it."""
         if self._asked == AUTO:
-            cost_s = self._settling_s(drain_s) + drain_s + self._handling_s
-            wanted = min(self._fitting(max(_USUAL_S, cost_s)), _MOST_CHOSEN)
+            cost_s = unmeasured_s + self._handling_s
+            wanted = min(self._fitting(max(_USUAL_S, _LEAST_MEASURED * cost_s)), _MOST_CHOSEN)
         else:
             wanted = min(int(self._asked), self._fitting(_SHORTEST_S))
         return max(wanted, math.ceil(self._duration / LONGEST_TURN_S)) if wanted > 1 else 1

@@ -175,6 +175,10 @@ class Load(ABC):
         """Called as the measured window opens, and as it closes."""
         return
 
+    def round_trip_s(self) -> float:
+        """With the queues as full as it keeps them, if it fills any."""
+        return 0
+
     def pause(self) -> None:
         """End a turn. When this returns, nothing of the trial is on the path."""
         raise NotImplementedError

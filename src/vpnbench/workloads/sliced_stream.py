@@ -21,6 +21,7 @@ from vpnbench.workloads.transfer import Spawn, iperf3_version
 
 _START_TIMEOUT_S = _DRAIN_TIMEOUT_S = 10
 _DRAIN_POLL_S, _SURE_SHARE = 0.005, 0.6
+_STALL_S = 0.02
 _OPENING_BYTES = 1000  # More than iperf3 exchanges before the payload.
 
 
@@ -57,8 +58,14 @@ class _Flow:
     def look_at_sender(self) -> None:
         self.sent.append(self.sender.look()[1])
 
-    def look_at_receiver(self) -> None:
-        stamp, got = self.receiver.look()
+    def look_at_receiver(self, awaits_flow: bool) -> None:
+        """A stall outlasts a slice. So that each counts whole or not at all, no edge falls in one."""
+        deadline, (stamp, got) = time.monotonic() + _DRAIN_TIMEOUT_S, self.receiver.look()
+        while awaits_flow and got.silent_s > _STALL_S:
+            if time.monotonic() > deadline:
+                raise TrialError(f"nothing arrived for {_DRAIN_TIMEOUT_S} s: the path went dead")
+            time.sleep(_DRAIN_POLL_S)
+            stamp, got = self.receiver.look()
         self.edges.append(_Edge(time.monotonic(), stamp, got.total("bytes_received")))
 
     def drain(self) -> None:
@@ -176,11 +183,14 @@ class SlicedStream:
         for flow in self._flows if opens else ():
             flow.look_at_sender()
         for flow in self._flows:
-            flow.look_at_receiver()
+            flow.look_at_receiver(awaits_flow=not self._rate_mbps)
         if not opens:
             self._hold()
             for flow in self._flows:
                 flow.look_at_sender()
+
+    def round_trip_s(self) -> float:
+        return max(flow.sender.look()[1].round_trip_s for flow in self._flows)
 
     def _hold(self) -> None:
         for sender in self._senders if self._is_flowing else ():

@@ -68,6 +68,9 @@ class Stream(TimedTransfer):
     def mark_edge(self) -> None:
         """iperf3's own intervals mark the window."""
 
+    def round_trip_s(self) -> float:
+        raise NotImplementedError
+
     def pause(self) -> None:
         raise NotImplementedError
 

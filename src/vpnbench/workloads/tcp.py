@@ -36,6 +36,9 @@ class TcpUp(Load):
     def mark_middle(self) -> None:
         self._stream.look_at_socket()
 
+    def round_trip_s(self) -> float:
+        return self._stream.round_trip_s()
+
     def pause(self) -> None:
         self._probing.pause()
         self._stream.pause()

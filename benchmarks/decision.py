@@ -1,0 +1,174 @@
+#!/usr/bin/env python3
+"""Whether the default plan decides, how sharply, and whether its slices can be trusted. Exits 1 on a miss.
+
+    PYTHONPATH=src .venv/bin/python benchmarks/decision.py [--only PART,...] [--runs N] [--pairs N]
+
+It runs in the lab. With no options it takes about an hour, and nothing else should run meanwhile."""
+
+import argparse
+import json
+import math
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from itertools import combinations
+from pathlib import Path
+from statistics import fmean, median
+
+from vpnbench.analysis.comparison import Comparison
+from vpnbench.analysis.interval import mean_of
+from vpnbench.analysis.questions import Questions
+from vpnbench.analysis.recommendation import recommend
+from vpnbench.analysis.study import Study
+from vpnbench.analysis.verdict import judge
+from vpnbench.config.plans import resolve_plan
+from vpnbench.hosts.lock import sole_benchmark
+from vpnbench.model.link import PLAIN_LINK, Link
+from vpnbench.model.plan import AUTO, Target
+from vpnbench.model.source import Source
+from vpnbench.nodes.namespace import choose_privilege
+from vpnbench.operations.sources import study_of_folder
+from vpnbench.procedures.bench import Bench
+from vpnbench.testbeds.lab import Lab
+from vpnbench.tunnels.catalog import TUNNELS
+from vpnbench.workloads.catalog import METRICS
+
+DEFAULT = resolve_plan({})
+TRANSFER = DEFAULT.workloads[0]
+VPNS = [target for target in DEFAULT.targets if not target.is_direct]
+LONG_S, TWINS, TWIN_ROUNDS = 20, 6, 5
+Row = tuple[str, str, str, bool]  # What, measured, target, and whether that is met.
+
+
+def timed_run(plan: str, folder: Path) -> tuple[Study, float]:
+    began = time.monotonic()
+    command = [sys.executable, "-m", "vpnbench", "run", plan, "--testbed", "lab", "--out", str(folder)]
+    subprocess.run(command, stdout=subprocess.DEVNULL, check=False)
+    return study_of_folder(folder, Questions()), time.monotonic() - began
+
+
+def reaches(comparisons: list[Comparison], is_corrected: bool) -> Iterator[float]:
+    """Half the width of each pair's ratio: by itself at 95%, or at 95% for all pairs at once."""
+    for one in comparisons:
+        couples = list(combinations(one.rivals, 2))
+        for a, b in couples:
+            pair = judge(a, b, METRICS["throughput_mbps"], 0, len(couples) if is_corrected else 1)
+            low, high = pair.interval if pair.interval and pair.scale == "ratio" else (1, math.inf)
+            yield math.sqrt(high / low) - 1
+
+
+def default_runs(count: int, folder: Path) -> Iterator[Row]:
+    studies, times = zip(
+        *(timed_run("default", folder / f"default-{n + 1}") for n in range(count)), strict=True
+    )
+    yield "wall time", f"{min(times):.0f} to {max(times):.0f} s", "at most 300 s", max(times) <= 300
+    for role, usual, most in (("throughput", 0.05, 0.08), ("cpu", 0.1, 0.16)):
+        comparisons = [one for study in studies for one in study.links[0].of_role(role)]
+        for is_corrected in (False, True):
+            found = list(reaches(comparisons, is_corrected))
+            yield (
+                f"{role} ratio, {'all pairs at once' if is_corrected else 'each pair'}",
+                f"median ±{median(found):.1%}, most ±{max(found):.1%}",
+                "" if is_corrected else f"±{usual:.0%}, ±{most:.0%}",
+                is_corrected or (median(found) <= usual and max(found) <= most),
+            )
+    made = [recommend(study.links[0], Questions()) for study in studies]
+    choices, ruled_out = [one.choose for one in made], {name for one in made for name in one.ruled_out}
+    yield (
+        "choices",
+        " ".join(map(str, choices)),
+        "none ruled out",
+        all(choices) and not ruled_out & {*choices},
+    )
+    failed = sum(trial.status != "ok" for study in studies for trial in study.trials)
+    yield "trials that failed", f"{failed} of {sum(len(study.trials) for study in studies)}", "", True
+
+
+def quick(folder: Path) -> Iterator[Row]:
+    study, seconds = timed_run("quick", folder / "quick")
+    choice = recommend(study.links[0], Questions()).choose
+    yield "quick", f"{choice} in {seconds:.0f} s", "in 60 s", bool(choice) and seconds <= 60
+
+
+def twins_of(target: Target, count: int) -> list[Target]:
+    return [target.model_copy(update={"name": f"{target.name}-{number}"}) for number in range(count)]
+
+
+def by_long_iperf3(lab: Lab, target: Target, link: Link) -> float:
+    tunnel = TUNNELS[target.vpn](target, lab.wire(target, link))
+    with tunnel.up(), lab.hub.node.start("iperf3", "-s", "-1", "-B", tunnel.far_address):
+        time.sleep(0.1)
+        said = lab.spoke.node.run("iperf3", "-J", "-c", tunnel.far_address, "-t", LONG_S, timeout=2 * LONG_S)
+    return json.loads(said)["end"]["sum_received"]["bits_per_second"] / 1e6
+
+
+def against_long_iperf3(pairs: int) -> Iterator[Row]:
+    """Each long transfer stands between two rounds of sliced trials, so that slow drift cancels."""
+    with sole_benchmark("decision.py"), Lab(choose_privilege()) as lab:
+
+        def sliced(target: Target, link: Link) -> float:
+            trials = Bench(lab).measure(twins_of(target, 3), TRANSFER, link, 1, AUTO)
+            return fmean(trial.metrics["throughput_mbps"] for trial in trials)
+
+        for link, count in ((PLAIN_LINK, pairs), (Link.model_validate("rate=100mbit"), 1)):
+            logs = []
+            for target in VPNS:
+                before = sliced(target, link)
+                for _ in range(count):
+                    whole, after = by_long_iperf3(lab, target, link), sliced(target, link)
+                    logs.append(math.log((before + after) / 2 / whole))
+                    before = after
+            mean = mean_of(logs)
+            figure = f"{math.expm1(mean.value):+.1%} ±{mean.margin:.1%} ({len(logs)} pairs)"
+            yield f"slices against {LONG_S} s, {link.name}", figure, "within 3%", abs(mean.value) <= 0.03
+
+
+def false_verdicts(runs: int) -> Iterator[Row]:
+    """Every two of several names are judged as a run of those two would be."""
+    verdicts, exclusions = [], []
+    with sole_benchmark("decision.py"), Lab(choose_privilege()) as lab:
+        for number in range(runs):
+            twins = twins_of(VPNS[number % len(VPNS)], TWINS)
+            trials = Bench(lab).measure(twins, TRANSFER, PLAIN_LINK, TWIN_ROUNDS, AUTO)
+            for couple in combinations([twin.name for twin in twins], 2):
+                own = [trial for trial in trials if trial.target in couple]
+                (link,) = Study([Source("twins", own)], own, Questions()).links
+                verdicts.append(link.of_role("throughput")[0].pairs[0].winner is not None)
+                exclusions.append(bool(recommend(link, Questions()).ruled_out))
+    for what, found in (("called better", verdicts), ("ruled out", exclusions)):
+        yield (
+            f"one tunnel under two names: {what}",
+            f"{sum(found)} of {len(found)}",
+            "at most 5%",
+            fmean(found) <= 0.05,
+        )
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", default="default,quick,slices,twins")
+    parser.add_argument(
+        "--runs", type=int, default=5, help="of the default plan; and one more than that of twins"
+    )
+    parser.add_argument("--pairs", type=int, default=12, help="of sliced and long transfers, for each VPN")
+    parser.add_argument("--keep", type=Path, help="a new folder for the runs")
+    options, is_met = parser.parse_args(), True
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = options.keep or Path(scratch)
+        parts = {
+            "default": default_runs(options.runs, folder),
+            "quick": quick(folder),
+            "slices": against_long_iperf3(options.pairs),
+            "twins": false_verdicts(options.runs + 1),
+        }
+        for name in options.only.split(","):
+            for what, figure, target, met in parts[name]:
+                print(f"{what:44} {figure:42} {target:15} {'' if met else 'MISSED'}", flush=True)
+                is_met &= met
+    return int(not is_met)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

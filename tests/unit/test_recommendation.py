@@ -1,0 +1,299 @@
+"""The recommendation: its simulated error rates, what it follows, and that every output tells one story."""
+
+import json
+import math
+import re
+from pathlib import Path
+
+import numpy as np
+import openpyxl
+import pytest
+from scipy import stats
+
+from support import made_up
+from support.made_up import rounds, study, trial
+from support.product import vpnbench
+from vpnbench.analysis.cost import costs
+from vpnbench.analysis.questions import READY_WEIGHTS, Prices
+from vpnbench.analysis.reasons import because
+from vpnbench.analysis.recommendation import recommend
+from vpnbench.model.trial import FIRST_STAGE_ROUNDS
+from vpnbench.report.as_json import to_json
+from vpnbench.report.charts import Charts
+from vpnbench.report.choice_chart import choice_chart
+from vpnbench.report.document import compose
+from vpnbench.report.markup import to_markdown
+
+TRIES = 1000
+# 5%, and two standard errors of the simulation.
+AT_MOST = 0.05 + 2 * math.sqrt(0.05 * 0.95 / TRIES)
+KINDS = (("tcp-up", "throughput_mbps"), ("latency", "rtt_p50_ms"), ("cpu", "cpu_s_per_gb"))
+WOBBLE = np.array([0.99, 1.004, 1.01, 0.996, 1])
+
+
+def made(trials, **questions):
+    return recommend((whole := study(trials, **questions)).links[0], whole.questions)
+
+
+def steady(**truths):
+    """Each target has its throughput, latency and CPU cost, and a wobble of its own."""
+    return [
+        one
+        for place, names in enumerate(KINDS)
+        for one in rounds(
+            *names, **{name: own[place] * np.roll(WOBBLE, n) for n, (name, own) in enumerate(truths.items())}
+        )
+    ]
+
+
+def simulated(random, truths, count=5, paired=True):
+    """A round's noise is shared, and the last target is twice as noisy as the others."""
+    shared = random.normal(0, 0.1 * paired, count)
+    noises = dict.fromkeys(truths, 0.05) | {list(truths)[-1]: 0.1}
+    return [
+        one
+        for place, names in enumerate(KINDS[: len(truths["a"])])
+        for one in rounds(
+            *names,
+            paired,
+            **{
+                name: own[place]
+                * np.exp(shared + random.normal(-(noises[name] ** 2) / 2, noises[name], count))
+                for name, own in truths.items()
+            },
+        )
+    ]
+
+
+@pytest.mark.parametrize(
+    ("truths", "count", "paired"),
+    [
+        ({"a": (100, 20, 8), "b": (100, 20, 8), "c": (100, 20, 8)}, 10, True),
+        # Each is best at something, and `a` only just wins: 0.9000, 0.8975 and 0.8963.
+        ({"a": (120, 20, 16.8), "b": (90.85, 20, 8), "c": (120, 32.1, 8)}, 5, True),
+        ({"a": (120, 20, 16.8), "b": (90.85, 20, 8), "c": (120, 32.1, 8)}, 3, False),
+        (dict.fromkeys("abcdef", (100,)), 4, True),
+    ],
+    ids=["equal", "trade-offs", "three unpaired trials", "six VPNs"],
+)
+def test_the_best_is_seldom_ruled_out_and_the_bounds_cover(truths, count, paired):
+    random, ruled_out, uncovered = np.random.default_rng(1), 0, np.zeros(len(truths["a"]))
+    for _ in range(TRIES):
+        found = made(simulated(random, truths, count, paired))
+        assert sorted([found.choose, *found.contenders, *found.ruled_out]) == list(truths)
+        ruled_out += "a" in found.ruled_out
+        for place, (_, metric) in enumerate(KINDS[: len(uncovered)]):
+            figures = [own[place] for own in truths.values()]
+            best = min(figures) if place else max(figures)
+            if metric in found.gives_up:
+                uncovered[place] += abs(truths[found.choose][place] / best - 1) > found.gives_up[metric].share
+    print(ruled_out / TRIES, uncovered / TRIES)
+    assert ruled_out / TRIES <= AT_MOST
+    assert uncovered.max() / TRIES <= AT_MOST
+
+
+def test_it_rules_out_what_is_really_worse():
+    random, truths = np.random.default_rng(2), {"a": (120, 20, 8), "b": (100, 20, 10), "c": (80, 20, 14)}
+    found = [made(simulated(random, truths, 10)).ruled_out for _ in range(100)]
+    assert found.count(["b", "c"]) >= 90
+
+
+def test_the_bound_is_a_one_sided_t_bound_against_each_of_the_others():
+    a, b, c = [100, 104, 97, 110, 102], [101, 99, 98, 104, 100], [50, 52, 49, 55, 50]
+    expected = stats.ttest_rel(np.log(b), np.log(a), alternative="less").confidence_interval(0.95**0.5).high
+    found = made(rounds(a=a, b=b, c=c))
+    assert (found.choose, found.contenders, found.ruled_out) == ("a", ["b"], ["c"])
+    assert found.gives_up["throughput_mbps"].share == pytest.approx(1 - math.exp(-expected))
+    assert made(rounds(a=a, c=c)).gives_up["throughput_mbps"].share == 0
+
+
+def test_what_nobody_would_feel_decides_nothing():
+    found = made(steady(fast=(104, 0.2, 8.2), lean=(100, 0.6, 8)))
+    assert (found.choose, found.contenders) == ("lean", ["fast"])
+    assert "is within 4% of fast in throughput" in because(found)
+    assert "the lower CPU cost decides" in because(found)
+    assert found.link.of_role("latency")[0].pairs[0].verdict == "equivalent"
+
+
+def test_idle_latency_goes_by_the_median_where_there_is_one():
+    trials = [
+        trial(name, n, "latency", {"rtt_p50_ms": median + n / 10, "rtt_mean_ms": mean + n % 2})
+        for name, median, mean in (("stalled", 10, 40), ("slow", 20, 20))
+        for n in (1, 2, 3)
+    ]
+    assert made(trials).choose == "stalled"
+    for one in trials[:3]:
+        del one.metrics["rtt_p50_ms"]
+    assert (made(trials).choose, list(made(trials).gives_up)) == ("slow", ["rtt_mean_ms"])
+
+
+TRADE_OFF = {"fast": (200, 20, 8), "lean": (100, 10, 2)}
+
+
+@pytest.mark.parametrize(
+    ("questions", "choice", "ruled_out", "words"),
+    [
+        ({}, "lean", ["fast"], "makes up for 50% less throughput than fast"),
+        ({"weights": READY_WEIGHTS["bulk"]}, "fast", ["lean"], "100% more throughput"),
+        ({"needs": {"rate": 150}}, "fast", ["lean"], "the only VPN that surely meets the needs"),
+        ({"needs": {"rate": 100}}, "fast", [], "lean is still a contender"),
+        ({"needs": {"rate": 200}}, "fast", ["lean"], "No VPN is sure to meet the needs"),
+        ({"needs": {"rate": 300}}, None, ["lean", "fast"], "no VPN meets the needs"),
+    ],
+)
+def test_it_follows_the_weights_and_the_needs(questions, choice, ruled_out, words):
+    found = made(steady(**TRADE_OFF), **questions)
+    assert (found.choose, found.ruled_out) == (choice, ruled_out)
+    assert words in because(found)
+
+
+def test_only_one_trial_each_leaves_it_without_a_choice():
+    assert "one trial each" in because(made(rounds(a=[1], b=[2])))
+    assert made(rounds(a=[1, 2])).choose == "a"
+    assert made(rounds("connect", "connect_ms", a=[90, 95, 99], b=[10, 12, 11])).ruled_out == ["a"]
+    found = made(rounds(a=[1, 2], b=[2, 4]), weights={"cpu": 1})
+    assert (found.choose, "default weights stand" in because(found)) == ("b", True)
+
+
+def test_failed_trials_are_said_and_a_vpn_with_no_figure_takes_no_metric_from_the_others():
+    trials = steady(a=(200, 20, 8), b=(100, 20, 8), broken=(300, 10, 2))
+    for one in trials:
+        if one.workload == "tcp-up" and (one.target == "broken" or (one.target, one.round) == ("a", 1)):
+            one.status, one.metrics = "failed", {}
+    found = made(trials)
+    assert (found.choose, found.ruled_out) == ("a", ["b", "broken"])
+    assert "a failed 1 of its 15 trials, and is judged on the rest" in because(found)
+
+
+def test_loss_is_shown_and_counts_against_latency():
+    trials = [
+        trial(
+            name,
+            n,
+            "latency",
+            {"rtt_p50_ms": rtt + n / 10, "rtt_mean_ms": rtt, "loss_pct": loss + n % 2 * loss / 10},
+        )
+        for name, rtt, loss in (("lossy", 86, 12), ("whole", 87, 0))
+        for n in (1, 2, 3, 4)
+    ]
+    text = vpnbench("export", made_up.save(made_up.run(trials), Path("run"))).stdout
+    assert text.startswith("Choose whole")
+    assert "Packets were lost in latency: lossy 13%" in text
+    assert len(re.findall(r"^lossy .* 12\.6 ±", text, re.MULTILINE)) == 2
+
+
+def test_a_cost_below_resolution_is_not_weighed_and_shows_the_most_that_it_may_be():
+    trials = [one for one in steady(a=(100, 20, 1), b=(100, 20, 1)) if one.workload != "cpu"]
+    whole = study([*trials, *rounds("cpu", "cpu_s_per_gb", a=[10, 30, 50], b=[9, 10, 11])])
+    found, charts = recommend(whole.links[0], whole.questions), Charts(whole, whole.links[0])
+    assert (found.choose, list(found.ranking.weights)) == ("b", ["throughput", "latency"])
+    assert list(charts.radar(found.ranking)) == []
+    # 30 and t(2) = 4.303 times 20 / sqrt(3).
+    assert r"below resolution (\<79.7)" in to_markdown(compose(whole))
+
+
+def test_no_interval_is_drawn_below_zero():
+    whole = study(rounds("latency", "rtt_p50_ms", a=[1, 9], b=[2, 3]))
+    drawn = [
+        *Charts(whole, whole.links[0]).dots(),
+        choice_chart([made(whole.trials)], {"a": "red", "b": "blue"}),
+    ]
+    lows = re.findall(r'low": (-?[\d.]+)', json.dumps([chart.spec for chart in drawn]))
+    assert min(map(float, lows)) == 0
+
+
+def test_the_index_the_verdicts_and_the_recommendation_agree():
+    random = np.random.default_rng(3)
+    for _ in range(20):
+        truths = {name: tuple(random.uniform(1, 1.3, 3) * (100, 20, 8)) for name in "abc"}
+        document = json.loads(to_json(study(simulated(random, truths, int(random.integers(2, 8))))))
+        (link,) = document["links"]
+        found, ranking = link["recommendation"], link["rankings"]["default"]
+        assert ranking["standings"][0]["target"] == found["choose"]
+        assert ranking["is_firm"] == (not found["contenders"])
+        assert "no clear winner" not in json.dumps(link)
+        for analysis, sentence in zip(document["analyses"], link["answer"], strict=True):
+            has_winner = any(pair["verdict"].endswith("better") for pair in analysis["pairs"])
+            assert has_winner == bool(re.search("is best|is better", sentence))
+
+
+def test_rounds_that_follow_from_a_first_stage_keep_its_variance_also_when_added_later():
+    early, late = np.array([100, 120, 80, 110, 90]), np.array([100.0] * 15)
+    trials = rounds(a=[*early, *late], b=[100] * 20)
+    for one in trials:
+        one.details = {FIRST_STAGE_ROUNDS: 5} if one.round > 5 else {}
+    group = study(trials).comparisons[0].groups[0]
+    assert group.mean.margin == pytest.approx(stats.t.ppf(0.975, 4) * early.std(ddof=1) / math.sqrt(20))
+    assert sum(move**2 for move in group.moves.values()) == pytest.approx(early.var(ddof=1) / 20)
+
+
+def test_extending_until_a_difference_shows_stays_under_the_risk_that_the_warning_gives():
+    random, false = np.random.default_rng(4), 0
+    for _ in range(TRIES):
+        a, b = np.exp(random.normal(0, 0.2, (2, 20)))
+        false += any(study(rounds(a=a[:n], b=b[:n])).comparisons[0].pairs[0].winner for n in (10, 20))
+    print(false / TRIES)
+    assert AT_MOST < false / TRIES <= 0.1
+
+
+def test_a_tables_own_columns_get_a_recommendation():
+    Path("t.csv").write_text(
+        "vpn,Bandwidth (Gbit/s),Ping (us)\n" + "a,0.9,200\na,0.91,210\nb,0.5,100\nb,0.52,90\n" * 2
+    )
+    (link,) = json.loads(vpnbench("export", "t.csv", "--format", "json").stdout)["links"]
+    found = link["recommendation"]
+    assert (found["choose"], found["ruled_out"], found["gives_up"]["Bandwidth (Gbit/s)"]) == ("a", ["b"], 0)
+    assert link["rankings"]["default"]["standings"][0]["scores"] == {"throughput": 1, "latency": 1}
+    assert "vpnbench did not see" in found["holds_for"]
+
+
+def test_the_cost_of_a_volume_has_a_total_with_its_margin():
+    trials = [*steady(a=(200, 20, 8)), *rounds("cpu", "wire_overhead_pct", a=[9, 10, 11])]
+    # 2,628 GB in 730 hours is 0.001 GB/s.
+    (cost,) = costs(study(trials).links[0], Prices(None, core_per_month=1000, per_gb=0.1, gb_per_month=2628))
+    assert (cost.cores, cost.total_per_month) == pytest.approx((0.008, 8 + 262.8 * 1.1))
+    of_cpu = 8 * stats.t.ppf(0.975, 4) * stats.sem(WOBBLE)
+    assert cost.total_per_month_margin == pytest.approx(of_cpu + 2.628 * stats.t.ppf(0.975, 2) / math.sqrt(3))
+
+
+@pytest.fixture
+def asked():
+    question = {"need": "rate=150mbit", "weights": "small-device", "cost": "volume=2TB,core=25"}
+    return made_up.save(made_up.run(steady(**TRADE_OFF), question=question), Path("asked"))
+
+
+def test_a_runs_question_stands_until_another_is_asked(asked):
+    def choice(*flags):
+        said = vpnbench("export", asked, "--format", "json", *flags).stdout
+        return json.loads(said)["links"][0]["recommendation"]["choose"]
+
+    assert (choice(), choice("--need", "none"), choice("--need", "cpu=9", "--weights", "bulk")) == (
+        "fast",
+        "lean",
+        "fast",
+    )
+    text = vpnbench("export", asked).stdout
+    assert "The needs are rate of at least 150 Mbit/s" in text
+    assert "Traffic is 2,000 GB of payload a month. A core costs 25 a month." in text
+
+    other = made_up.run(steady(**TRADE_OFF), question={"need": "rate=5mbit"})
+    other.info.run_id = "other"
+    said = vpnbench("export", asked, made_up.save(other, Path("other")), status=2).stderr
+    assert "different --need: rate=150mbit and rate=5mbit" in said
+
+
+def test_the_markdown_and_the_workbook_open_with_page_one(asked):
+    lines = vpnbench("export", asked, "--format", "md").stdout.split("\n\n")
+    assert (lines[0], lines[1][:10], lines[2][:13]) == ("# Which VPN?", "2026-01-01", "**Choose fast")
+    vpnbench("export", asked, "--out", "book.xlsx")
+    book = openpyxl.load_workbook("book.xlsx")
+    first = list(book.worksheets[0].values)
+    assert (first[0][0], first[1][0][:10], first[2][0][:11]) == ("Which VPN?", "2026-01-01", "Choose fast")
+    row = next(row for row in first if row[0] == "fast")
+    assert row[1:4] == (
+        "choose",
+        pytest.approx(200),
+        pytest.approx(200 * stats.t.ppf(0.975, 4) * stats.sem(WOBBLE)),
+    )
+    texts = {cell for sheet in book for row in sheet.values for cell in row if isinstance(cell, str)}
+    assert [text for text in texts if re.match(r"[<x+-]?\d[\d.,]*( ±.*| \(.*| Tukey)?$", text)] == []
