@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""What vpnbench itself costs a measurement, in the lab. Exits 1 on a missed target.
+"""What vpnbench itself costs a whole trial, in the lab. Exits 1 on a missed target.
 
     PYTHONPATH=src .venv/bin/python benchmarks/overhead.py [--only PART,...] [--pairs N] [--long-rounds N]
 
@@ -37,6 +37,8 @@ from vpnbench.workloads.load import Path as TunnelPath
 
 COMMAND = (sys.executable, "-m", "vpnbench")
 PLAN_ROUNDS = 5
+# decision.py has the figures of sliced trials. A flag that follows these overrules them.
+WHOLE = ("--slices", "1", "--warmup", "1", "--duration", "3", "--rounds", str(PLAN_ROUNDS))
 VPNS = ("wireguard", "openvpn", "ipsec")
 TRANSFER = Workload(name="tcp-up", kind="tcp-up", warmup=1, duration=2)
 # Beside the controller: the nodes' shells, and what passes output on. iperf3 and mtr are the measurement.
@@ -125,7 +127,7 @@ def watched_run(*flags: str) -> tuple[Run, float, float]:
     with tempfile.TemporaryDirectory() as folder:
         began = time.monotonic()
         process = subprocess.Popen(
-            [*COMMAND, "--testbed", "lab", *flags, "--out", folder], stdout=subprocess.DEVNULL
+            [*COMMAND, "--testbed", "lab", *WHOLE, *flags, "--out", folder], stdout=subprocess.DEVNULL
         )
         while process.poll() is None:
             used = our_cpu(process.pid)
@@ -150,7 +152,7 @@ def default_plan() -> Iterator[Row]:
     run, wall_s, cores = watched_run()
     yield "our CPU in a timed window", f"{cores:.2%} of a core", "under 1%", cores < 0.01
     yield (
-        "wall time over timed time, default plan",
+        "wall time over timed time, 3 s trials",
         f"{wall_s / timed_s(run):.3f}",
         "at most 1.15",
         wall_s <= 1.15 * timed_s(run),

@@ -68,7 +68,7 @@ def test_the_wheel_runs_the_python_examples_and_a_copy_from_git_the_command(chec
     done = shell("env/bin/python", "script.py")
     assert done.stderr == ""
     table, answer, report, regressions, error = re.fullmatch(
-        r"(target\n.*float64)\n(\[.*\])\n(.*)\n(.*)\n(.*)\n", done.stdout, re.DOTALL
+        r"(target\n.*float64)\n(.*)\n(.*)\n(.*)\n(.*)\n", done.stdout, re.DOTALL
     ).groups()
     trials = read_run(Path("first")).trials
     for target, mean in map(str.split, table.splitlines()[1:-1]):
@@ -79,7 +79,7 @@ def test_the_wheel_runs_the_python_examples_and_a_copy_from_git_the_command(chec
         proven(shell("env/bin/vpnbench", "export", "first", "--format", "csv"))
         == ["openvpn"] * 2 + ["wireguard"] * 2
     )
-    assert "Throughput, tcp-up: " in answer
+    assert answer.startswith("Choose ")
     assert (
         "Which are enough" not in Path(report).read_text() and "<h1>" in Path("first/report.html").read_text()
     )

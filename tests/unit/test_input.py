@@ -24,11 +24,12 @@ def plan_from(toml=None, **flags):
 
 def test_the_default_plan():
     plan = plan_from()
-    assert plan.rounds == 5
+    assert plan.rounds == 10
     assert [target.name for target in plan.targets] == ["wireguard", "openvpn", "ipsec", "direct"]
-    assert [(w.name, w.warmup, w.duration) for w in plan.workloads] == [
-        (name, 1, 3) for name in ("tcp-up", "tcp-down", "latency", "cpu")
-    ]
+    assert [w.name for w in plan.workloads] == ["tcp-up", "tcp-down", "latency", "cpu"]
+    # A plan of the user's takes those workloads, and not their times.
+    Path("own.toml").write_text("duration = 7")
+    assert [(w.warmup, w.duration) for w in plan_from(plan="own.toml").workloads] == [(1, 7)] * 4
 
 
 @pytest.mark.parametrize("name", ready_plans())
@@ -161,7 +162,7 @@ def test_a_wrong_plan(toml, expected):
         (["quik"], "Did you mean 'quick'"),
         (["exprot"], "export"),
         (["--resume", "nowhere"], "nowhere is not a run folder"),
-        (["--resume", ".", "--rounds", "2"], "takes no --rounds"),
+        (["--resume", ".", "--slices", "2"], "takes no --slices"),
         (["--out", ".env/below"], "not a folder that you can write to"),
         (["export"], "there is no run under results/"),
         (["export", "absent.json"], "there is no file or folder absent.json"),
@@ -214,7 +215,7 @@ def test_dry_run_estimates_time_and_bytes_and_starts_nothing(tmp_path):
         "7",
         "--dry-run",
     )
-    shown = vpnbench(*arguments).stdout
+    shown = vpnbench(*arguments, "--slices", 1, "--warmup", 1, "--duration", 3).stdout
     # 20 trials of 4 s at 10 MB/s.
     assert "20 trials, about 1 min 32 s" in shown
     assert "the hub 0.80 GB" in shown

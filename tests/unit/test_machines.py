@@ -93,7 +93,8 @@ def test_a_resumed_run_keeps_its_spoke_unless_a_flag_moves_it():
 
 
 def test_past_ten_gigabytes_nothing_is_contacted_without_consent():
-    said = vpnbench("--spoke", "nobody@127.0.0.1:1", status=2).stderr
+    whole = ("--rounds", 5, "--slices", 1, "--warmup", 1, "--duration", 3)
+    said = vpnbench("--spoke", "nobody@127.0.0.1:1", *whole, status=2).stderr
     # Up: 10 GB of tcp-up, 5 of cpu and 1.5 of pilot. Down: 10 of tcp-down. And 5% of each comes back.
     assert "The spoke sends about 17.00 GB and the hub 10.82 GB" in said
     assert "Give --yes, or a cap" in said

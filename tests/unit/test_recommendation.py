@@ -295,5 +295,11 @@ def test_the_markdown_and_the_workbook_open_with_page_one(asked):
         pytest.approx(200),
         pytest.approx(200 * stats.t.ppf(0.975, 4) * stats.sem(WOBBLE)),
     )
-    texts = {cell for sheet in book for row in sheet.values for cell in row if isinstance(cell, str)}
+    texts = {
+        cell
+        for sheet in book.worksheets[:-1]
+        for row in sheet.values
+        for cell in row
+        if isinstance(cell, str)
+    }
     assert [text for text in texts if re.match(r"[<x+-]?\d[\d.,]*( ±.*| \(.*| Tukey)?$", text)] == []

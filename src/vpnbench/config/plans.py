@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BeforeValidator, Field
 
@@ -16,7 +16,7 @@ from vpnbench.config.given import Given, Settings, read_text
 from vpnbench.config.matrix import expand
 from vpnbench.errors import RefusalError, unknown
 from vpnbench.model.link import Link
-from vpnbench.model.plan import AUTO, DIRECT, MOST_ROUNDS, Plan, Target, Workload
+from vpnbench.model.plan import AUTO, DIRECT, MOST_ROUNDS, MOST_SLICES, Plan, Target, Workload
 from vpnbench.tunnels.catalog import FROM_CONFIG, KINDS, NAMEABLE
 from vpnbench.tunnels.settings import ADDRESS, CONFIG, SERVER
 from vpnbench.workloads.catalog import WORKLOADS
@@ -24,7 +24,6 @@ from vpnbench.workloads.keys import TIMES, WARMUP
 
 _READY = ASSETS / "plans"
 _DEFAULT = "default"
-_MOST_SLICES = 1000
 _Item = TypeVar("_Item", Target, Workload)
 
 
@@ -36,8 +35,8 @@ def _not_boolean(given: object) -> object:
 
 def _slices(given: object) -> object:
     text = str(given).strip().lower()
-    if text != AUTO and not (text.isdecimal() and 1 <= int(text) <= _MOST_SLICES):
-        raise ValueError(f'should be a whole number from 1 to {_MOST_SLICES}, or "{AUTO}", not {given!r}')
+    if text != AUTO and not (text.isdecimal() and 1 <= int(text) <= MOST_SLICES):
+        raise ValueError(f'should be a whole number from 1 to {MOST_SLICES}, or "{AUTO}", not {given!r}')
     return AUTO if text == AUTO else int(text)
 
 
@@ -55,6 +54,7 @@ _RULES = {
     "rounds": ROUNDS,
     "seed": Annotated[int, Field(ge=0, lt=2**32), BeforeValidator(_not_boolean)],
     "slices": Annotated[int | str, BeforeValidator(_slices)],
+    "scaled": list[Literal["warmup", "duration"]],
     "pause": WARMUP.rule,
     **dict.fromkeys(("details", "stack", "pin", "together"), bool),
     **dict.fromkeys(("targets", "workloads", "links"), Annotated[list[Any], BeforeValidator(_as_list)]),
@@ -90,6 +90,7 @@ def resolve_plan(settings: Settings) -> Plan:
         workloads = _select(settings["workload"], workloads, "kind", WORKLOADS, read)
     times = given("warmup", "duration")
     changes |= {
+        "scaled": tuple(key for key in plan.scaled if key not in times),
         "targets": tuple(targets),
         "workloads": tuple(one.model_copy(update=times) for one in workloads),
     }

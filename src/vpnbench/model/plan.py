@@ -10,7 +10,7 @@ from vpnbench.model.units import BITS_PER_MBIT, parse_rate
 DIRECT = "direct"
 OWN = "own"
 AUTO: Final = "auto"
-MOST_ROUNDS = 10_000
+MOST_ROUNDS, MOST_SLICES = 10_000, 1000
 Slices = int | Literal["auto"]
 DataPlane = Literal["kernel", "dco", "userspace", "none"]
 
@@ -102,6 +102,7 @@ class Plan(Spec):
     rounds: int = 5
     seed: int
     slices: Slices = 1  # Of a trial. A stored plan that does not say had whole trials.
+    scaled: tuple[str, ...] = ()  # Of `warmup` and `duration`, those that a long path lengthens.
     pause: float = 0
     details: bool = False
     stack: bool = True

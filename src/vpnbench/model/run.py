@@ -96,6 +96,7 @@ class RunInfo(Record):
     precision: Precision | None = None
     question: dict[str, str] = Field(default_factory=dict)  # The text of --need, --weights and so on.
     hosts: list[HostFacts] = Field(default_factory=list)
+    round_trips_s: dict[str, float] = Field(default_factory=dict)  # By link, where times are scaled.
     pilots: list[Pilot] = Field(default_factory=list)
     proofs: list[MarkerProof] = Field(default_factory=list)
 

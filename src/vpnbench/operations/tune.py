@@ -99,6 +99,7 @@ def base_plan(plan: Plan) -> Plan:
             "together": False,
             "pin": False,
             "slices": 1,
+            "scaled": (),
         }
     )
 

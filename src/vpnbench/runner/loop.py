@@ -22,7 +22,7 @@ from vpnbench.runner.preflight import Skips
 from vpnbench.runner.proof import marker_checks, send_marker
 from vpnbench.runner.reading import units_of
 from vpnbench.runner.schedule import Visit, pairing_id, trial_id
-from vpnbench.runner.slicing import Slicing
+from vpnbench.runner.slicing import Slicing, scaled
 from vpnbench.runner.steps import Steps, alone, in_turns, together
 from vpnbench.runner.traffic_cap import TrafficGuard
 from vpnbench.store import layout
@@ -130,7 +130,9 @@ class Runner:
         return trials
 
     def _trials(self, connections: Sequence[_Connection], workload: Workload) -> Iterator[Trial]:
-        first, slicing = connections[0].visit, self._slicing(connections, workload)
+        first, paths = connections[0].visit, [one.path for one in connections if one.path]
+        workload = self._scaled(workload, first.link.name, paths)
+        slicing = self._slicing(paths, workload)
         for company in [connections] if slicing else ([one] for one in connections):
             self._observer.starting([one.visit for one in company], workload)
             steps = [self._trial(one, one.visit, workload, len(company), slicing) for one in company]
@@ -141,9 +143,19 @@ class Runner:
             if self._publishing and is_long:
                 self._publishing.catch_up()
 
-    def _slicing(self, connections: Sequence[_Connection], workload: Workload) -> Slicing | None:
+    def _scaled(self, workload: Workload, link: str, paths: Sequence[Path]) -> Workload:
+        """A link's first round trip stands for the whole run, so that its trials have one length."""
+        info = self._info
+        if not (info.plan.scaled and paths and WORKLOADS[workload.kind].share_of_link):
+            return workload
+        if link not in info.round_trips_s:
+            info.round_trips_s[link] = min(path.rtt_s for path in paths)
+            self._writer.save_info(info)
+        return scaled(workload, info.plan.scaled, info.round_trips_s[link])
+
+    def _slicing(self, paths: Sequence[Path], workload: Workload) -> Slicing | None:
         """None where whole trials do as well."""
-        plan, paths = self._info.plan, [one.path for one in connections if one.path]
+        plan = self._info.plan
         if len(paths) < 2 or not is_sliced(plan, workload):
             return None
         is_sampled = self._publishing and self._publishing.has_metricbeat

@@ -60,4 +60,5 @@ def pairing_id(plan: Plan, target: Target, link: Link) -> str:
 
 def trial_id(plan: Plan, visit: Visit, workload: Workload) -> str:
     pairing = pairing_id(plan, visit.target, visit.link)
-    return f"r{visit.round}-{pairing}-{slug(workload.name)}.{plan.workloads.index(workload) + 1}"
+    place = [one.name for one in plan.workloads].index(workload.name)
+    return f"r{visit.round}-{pairing}-{slug(workload.name)}.{place + 1}"

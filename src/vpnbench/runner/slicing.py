@@ -1,10 +1,11 @@
 """How the trials of one workload are cut into slices, which take turns and so meet the same noise."""
 
 import math
+from collections.abc import Sequence
 from functools import cached_property
 from statistics import median
 
-from vpnbench.model.plan import AUTO, Slices, Workload
+from vpnbench.model.plan import AUTO, MOST_SLICES, Slices, Workload
 
 # A sender that was held needs about this long to be back at its rate. A slice shorter than the usual one
 # tells no more for its time, and the looks at its edges take a larger share of it.
@@ -15,6 +16,12 @@ _SETTLING_ROUND_TRIPS, _LONGEST_SETTLING_S = 12, 3
 LONGEST_TURN_S, MOST_TARGETS = 5, 8
 _MOST_CHOSEN, _LEAST_MEASURED = 100, 0.8
 _REQUESTS = 8  # To each node, for a slice.
+
+
+def scaled(workload: Workload, keys: Sequence[str], rtt_s: float) -> Workload:
+    """With each of these times long enough for TCP on such a path."""
+    least_s = math.ceil(10 * _SETTLING_ROUND_TRIPS * rtt_s) / 10
+    return workload.model_copy(update={key: max(getattr(workload, key), least_s) for key in keys})
 
 
 class Slicing:
@@ -57,7 +64,9 @@ class Slicing:
             wanted = min(self._fitting(max(_USUAL_S, _LEAST_MEASURED * cost_s)), _MOST_CHOSEN)
         else:
             wanted = min(int(self._asked), self._fitting(_SHORTEST_S))
-        return max(wanted, math.ceil(self._duration / LONGEST_TURN_S)) if wanted > 1 else 1
+        fewest = math.ceil(self._duration / LONGEST_TURN_S)
+        fits = fewest <= (_MOST_CHOSEN if self._asked == AUTO else MOST_SLICES)
+        return max(wanted, fewest) if wanted > 1 and fits else 1
 
     def _fitting(self, length_s: float) -> int:
         return math.floor(round(self._duration / length_s, 6))
