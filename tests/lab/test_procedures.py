@@ -128,9 +128,8 @@ def test_a_stored_run_is_extended_by_rounds_and_by_precision_and_keeps_its_quest
     # It goes on as it began, in whole trials.
     assert [(trial.round, trial.slices) for trial in run.trials[4:]] == [(2, 1)] * 4
     assert "Choose openvpn" in said
-    assert "extended after round 1," in said
     assert "interrupted" not in said
-    assert "It needs rate of at least 1 Mbit/s" in vpnbench("export", "run").stdout
+    assert "The needs are a rate of at least 1 Mbit/s" in vpnbench("export", "run").stdout
     assert "this one has 2" in vpnbench("--resume", "run", "--rounds", 1, status=2).stderr
 
 
@@ -146,6 +145,7 @@ def test_precision_adds_the_rounds_that_the_first_ask_for_within_the_budget():
     assert run.info.precision.needed_rounds == pytest.approx(needed, abs=1)
     assert [trial.round for trial in run.trials] == sorted([*range(1, rounds + 1)] * 2)
     assert f"the budget allowed {rounds}" in done.stdout
-    assert "extended" not in done.stdout
+    assert "extended after round 2," in done.stdout
+    assert "up to 10% of the time" in done.stdout
     with noisy():
         assert needed > rounds > 5

@@ -6,12 +6,15 @@ import re
 import shutil
 import subprocess
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 from statistics import fmean
 
 import pytest
 
-from support.product import ROOT, SHORT
+from support.product import ROOT, SHORT, shim
+from vpnbench.errors import RefusalError
+from vpnbench.hosts.packages import System
 from vpnbench.store.reader import read_run
 
 MAIN_JOB = ("--rounds", "1", "--workload", "tcp-up", "--link", "rate=30mbit", *SHORT)
@@ -93,3 +96,15 @@ def test_the_wheel_runs_the_python_examples_and_a_copy_from_git_the_command(chec
     shutil.rmtree(tmp_path / "clone")
     shell("env/bin/vpnbench", "quick", *MAIN_JOB)
     assert proven(shell("env/bin/vpnbench", "export", "--format", "csv")) == ["ipsec", "openvpn", "wireguard"]
+
+
+@pytest.mark.parametrize("status", [0, 100])
+def test_the_package_managers_output_is_shown_only_when_it_fails(tmp_path, monkeypatch, capfd, status):
+    """The shell that would install stands in for apt, which cannot be made to fail on demand."""
+    monkeypatch.setenv("PATH", shim(tmp_path / "bin", "sh", f"echo Unpacking; exit {status}")["PATH"])
+    monkeypatch.setattr("os.geteuid", lambda: 0)
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    with pytest.raises(RefusalError, match="which ends:\nUnpacking") if status else nullcontext():
+        System().install(["iperf3"])
+    assert capfd.readouterr() == ("", "")
+    assert [log.read_text() for log in tmp_path.glob("*.log")] == ["Unpacking\n"] * bool(status)

@@ -44,7 +44,9 @@ def test_it_does_not_pass_a_vpn_that_it_did_not_measure(new, said):
 
 
 def test_it_does_not_pass_a_workload_that_it_did_not_measure():
-    assert "Idle latency (missing)" in gate([*both(), *rounds("latency", "rtt_mean_ms", a=STEADY)], both(), 2)
+    assert "Mean idle latency (missing)" in gate(
+        [*both(), *rounds("latency", "rtt_mean_ms", a=STEADY)], both(), 2
+    )
 
 
 @pytest.mark.parametrize(("trials", "failed", "status"), [(10, 7, 1), (10, 10, 1), (10, 1, 0), (5, 3, 2)])

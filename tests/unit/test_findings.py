@@ -8,6 +8,7 @@ import pytest
 from support import made_up
 from support.product import FIXTURES
 from vpnbench.analysis.experiments.catalog import experiments
+from vpnbench.analysis.limits import explain
 from vpnbench.analysis.questions import Questions
 from vpnbench.analysis.study import Study
 from vpnbench.model.plan import Target
@@ -133,3 +134,22 @@ def test_tune_gives_a_config_only_for_a_gain_that_fresh_rounds_confirm(tuned, ve
     lines = [line.text.strip() for line in outcomes([Search(default, 5, best)], study, "throughput")]
     assert lines[0].startswith(f"openvpn: {verdict}")
     assert ("fast-io" in lines) == verdict.startswith("a gain")
+
+
+@pytest.mark.parametrize(
+    ("vpn", "data_plane", "settings"),
+    [
+        ("openvpn", "userspace", {"socket_buffer", "queue_length"}),
+        ("openvpn", "dco", set()),
+        ("wireguard", "userspace", {"queue_length"}),
+        ("ipsec", "kernel", set()),
+        ("own", "userspace", set()),
+    ],
+)
+def test_advice_names_only_settings_that_the_vpn_and_its_data_plane_have(vpn, data_plane, settings):
+    metrics = {"throughput_mbps": 100, "received_bytes": 1e7, "udp_drops": 500, "tun_drops": 500}
+    trials = repeated(vpn, "tcp-up", metrics, ends=[EndFacts(node="hub", data_plane=data_plane)])
+    study = Study([Source("made up", trials, info=made_up.run(trials).info)], trials, Questions())
+    advice = " ".join(finding.advice for finding in explain(study, study.links[0])[0].findings)
+    assert "rmem_default" in advice
+    assert {name for name in ("socket_buffer", "queue_length") if name in advice} == settings

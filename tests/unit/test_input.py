@@ -204,18 +204,9 @@ def test_any_link_is_refused_or_within_bounds(pairs):
 
 
 def test_dry_run_estimates_time_and_bytes_and_starts_nothing(tmp_path):
-    arguments = (
-        "--link",
-        "rate=80mbit",
-        "--workload",
-        "tcp-down",
-        "--rounds",
-        "5",
-        "--seed",
-        "7",
-        "--dry-run",
-    )
-    shown = vpnbench(*arguments, "--slices", 1, "--warmup", 1, "--duration", 3).stdout
+    whole = ("--slices", 1, "--warmup", 1, "--duration", 3, "--rounds", 5)
+    arguments = ("--link", "rate=80mbit", "--workload", "tcp-down", *whole, "--seed", 7, "--dry-run")
+    shown = vpnbench(*arguments).stdout
     # 20 trials of 4 s at 10 MB/s.
     assert "20 trials, about 1 min 32 s" in shown
     assert "the hub 0.80 GB" in shown

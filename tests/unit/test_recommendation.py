@@ -73,8 +73,9 @@ def simulated(random, truths, count=5, paired=True):
         ({"a": (120, 20, 16.8), "b": (90.85, 20, 8), "c": (120, 32.1, 8)}, 5, True),
         ({"a": (120, 20, 16.8), "b": (90.85, 20, 8), "c": (120, 32.1, 8)}, 3, False),
         (dict.fromkeys("abcdef", (100,)), 4, True),
+        ({"a": (104,), "b": (100,)}, 5, True),
     ],
-    ids=["equal", "trade-offs", "three unpaired trials", "six VPNs"],
+    ids=["equal", "trade-offs", "three unpaired trials", "six VPNs", "a small lead"],
 )
 def test_the_best_is_seldom_ruled_out_and_the_bounds_cover(truths, count, paired):
     random, ruled_out, uncovered = np.random.default_rng(1), 0, np.zeros(len(truths["a"]))
@@ -110,7 +111,7 @@ def test_the_bound_is_a_one_sided_t_bound_against_each_of_the_others():
 def test_what_nobody_would_feel_decides_nothing():
     found = made(steady(fast=(104, 0.2, 8.2), lean=(100, 0.6, 8)))
     assert (found.choose, found.contenders) == ("lean", ["fast"])
-    assert "is within 4% of fast in throughput" in because(found)
+    assert "against fast, the next best, it is within 4% in throughput" in because(found)
     assert "the lower CPU cost decides" in because(found)
     assert found.link.of_role("latency")[0].pairs[0].verdict == "equivalent"
 
@@ -133,7 +134,7 @@ TRADE_OFF = {"fast": (200, 20, 8), "lean": (100, 10, 2)}
 @pytest.mark.parametrize(
     ("questions", "choice", "ruled_out", "words"),
     [
-        ({}, "lean", ["fast"], "makes up for 50% less throughput than fast"),
+        ({}, "lean", ["fast"], "makes up for 50% less throughput"),
         ({"weights": READY_WEIGHTS["bulk"]}, "fast", ["lean"], "100% more throughput"),
         ({"needs": {"rate": 150}}, "fast", ["lean"], "the only VPN that surely meets the needs"),
         ({"needs": {"rate": 100}}, "fast", [], "lean is still a contender"),
@@ -178,7 +179,7 @@ def test_loss_is_shown_and_counts_against_latency():
     ]
     text = vpnbench("export", made_up.save(made_up.run(trials), Path("run"))).stdout
     assert text.startswith("Choose whole")
-    assert "Packets were lost in latency: lossy 13%" in text
+    assert "Packets were lost on the idle path: lossy 13%" in text
     assert len(re.findall(r"^lossy .* 12\.6 ±", text, re.MULTILINE)) == 2
 
 
@@ -190,6 +191,33 @@ def test_a_cost_below_resolution_is_not_weighed_and_shows_the_most_that_it_may_b
     assert list(charts.radar(found.ranking)) == []
     # 30 and t(2) = 4.303 times 20 / sqrt(3).
     assert r"below resolution (\<79.7)" in to_markdown(compose(whole))
+
+
+def test_a_cost_that_is_left_out_cannot_rule_out_the_cheaper_vpn():
+    trials = [one for one in steady(a=(120, 20, 300), b=(100, 20, 6)) if one.workload != "latency"]
+    found = made([*trials, *rounds(c=50 * WOBBLE), *rounds("cpu", "cpu_s_per_gb", c=[-1, 1, 0, 2, -1])])
+    assert (found.choose, found.contenders) == ("a", ["b", "c"])
+    assert "a surely costs more CPU than b and c" in because(found)
+
+
+def test_a_vpn_with_only_a_ping_takes_no_metric_from_the_others():
+    found = made([*steady(a=(100, 10, 50), b=(900, 12, 5)), *rounds("latency", "rtt_p50_ms", c=30 * WOBBLE)])
+    assert (found.choose, found.contenders, found.ruled_out) == ("b", ["c"], ["a"])
+
+
+def test_failed_trials_break_a_tie():
+    failed = [trial("a", number, status="failed") for number in (6, 7)]
+    found = made([*steady(a=(101, 20, 7.9), b=(100, 20, 8)), *failed])
+    assert (found.choose, "fewer failed trials decide" in because(found)) == ("b", True)
+
+
+def test_a_tables_own_loss_column_outweighs_a_little_speed_and_is_given_as_the_reason():
+    lines = [f"a,{110 + n},{30 + n}\nb,{100 - n},0\n" for n in range(4)]
+    Path("t.csv").write_text("vpn,throughput,Loss %\n" + "".join(lines))
+    text = vpnbench("export", "t.csv").stdout
+    assert text.startswith(
+        "Choose b: against a, the next best, it measured 32 points less loss, and makes up for"
+    )
 
 
 def test_no_interval_is_drawn_below_zero():
@@ -273,7 +301,7 @@ def test_a_runs_question_stands_until_another_is_asked(asked):
         "fast",
     )
     text = vpnbench("export", asked).stdout
-    assert "The needs are rate of at least 150 Mbit/s" in text
+    assert "The needs are a rate of at least 150 Mbit/s" in text
     assert "Traffic is 2,000 GB of payload a month. A core costs 25 a month." in text
 
     other = made_up.run(steady(**TRADE_OFF), question={"need": "rate=5mbit"})

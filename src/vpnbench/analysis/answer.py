@@ -64,7 +64,7 @@ def subject(comparison: Comparison) -> str:
         and metric.role in _ROLE_NAMES
         and scope.label == scope.kind
     ):
-        return _ROLE_NAMES[metric.role]
+        return "Mean idle latency" if metric.name == "rtt_mean_ms" else _ROLE_NAMES[metric.role]
     return metric.title if scope.label == "table" else f"{metric.title}, {scope.label}"
 
 
@@ -119,4 +119,4 @@ def size_of(pair: Pair, first: str, unit: str) -> str:
 
 
 def listing(names: list[str]) -> str:
-    return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"
+    return f"{', '.join(names[:-1])} and {names[-1]}" if names[1:] else "".join(names)

@@ -162,6 +162,12 @@ def _left_out(trials: Sequence[Trial], if_failed: str, if_skipped: str) -> Itera
         yield Caveat(Kind.SKIPPED, seen, "The figures leave that out.", if_skipped)
 
 
+def _resolution_pct(trial: Trial) -> float:
+    """/proc counts in hundredths of a second, so each slice's time may be off by one."""
+    duration = trial.parameters.get("duration")
+    return trial.slices / duration if trial.slices and isinstance(duration, int | float) else 0
+
+
 def _noise(run: Run) -> Iterator[Caveat]:
     for metric, thief, remedy in (
         ("other_cpu_pct", "Other programs used", "Stop them and run again."),
@@ -170,7 +176,7 @@ def _noise(run: Run) -> Iterator[Caveat]:
         noisy = [
             trial
             for trial in _measured(run)
-            if trial.metrics.get(metric, 0)
+            if trial.metrics.get(metric, 0) - _resolution_pct(trial)
             > max(_NOISE_PCT, trial.metrics.get("hub_cpu_pct", 0) * _NOISE_PCT / 100)
         ]
         if noisy:
@@ -307,7 +313,8 @@ def _resumed(run: Run) -> Iterator[Caveat]:
 
 
 def _extended(run: Run) -> Iterator[Caveat]:
-    if earlier := run.info.extended_from:
+    # A single round has no verdict to see.
+    if earlier := [rounds for rounds in run.info.extended_from if 1 < rounds < run.info.plan.rounds]:
         looks = len(earlier) + 1
         yield Caveat(
             Kind.EXTENDED,

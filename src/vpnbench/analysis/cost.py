@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from vpnbench.analysis.interval import Mean
 from vpnbench.analysis.questions import Prices
 from vpnbench.analysis.study import LinkStudy
+from vpnbench.model.source import TABLE
 from vpnbench.model.units import BITS_PER_MBIT, BYTES_PER_GB
 
 
@@ -36,9 +37,9 @@ def _cost(link: LinkStudy, target: str, prices: Prices) -> Cost:
         return next((group.mean for group in groups if group), None)
 
     gb_per_s = prices.rate_mbps * BITS_PER_MBIT / 8 / BYTES_PER_GB
-    cpu, rate = first("cpu_s_per_gb", "cpu"), first("throughput_mbps", "tcp")
+    cpu, rate = first("cpu_s_per_gb", "cpu", TABLE), first("throughput_mbps", "tcp", TABLE)
     # At the `cpu` workload's steady rate there are next to no retransmits in it.
-    overhead = first("wire_overhead_pct", "cpu", "tcp")
+    overhead = first("wire_overhead_pct", "cpu", "tcp", TABLE)
     cores = cpu and _scaled(replace(cpu, value=max(cpu.value, 0)), gb_per_s)
     wire_gb = overhead and _scaled(replace(overhead, value=100 + overhead.value), prices.payload_gb / 100)
     parts = [(cores, prices.core_per_month), (wire_gb, prices.per_gb)]

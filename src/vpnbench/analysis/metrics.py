@@ -8,6 +8,7 @@ from vpnbench.model.units import unit_factor
 from vpnbench.workloads.catalog import METRICS
 
 _GUESSES: tuple[tuple[str, Better, str], ...] = (
+    ("loss(?!less).*(%|pct|percent)|(%|pct|percent).*loss(?!less)", "lower", "loss"),
     ("loss(?!less)|handshake|power|jitter|retrans|mem|(?<![a-z])ram|error|drop|time|overhead", "lower", ""),
     ("latency|rtt|delay|ping", "lower", "latency"),
     ("cpu", "lower", "cpu"),

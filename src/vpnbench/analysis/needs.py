@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from vpnbench.analysis.comparison import Comparison
+from vpnbench.analysis.groups import Scope
 from vpnbench.analysis.study import LinkStudy
+from vpnbench.model.source import TABLE
 from vpnbench.model.units import significant, unit_factor
 from vpnbench.workloads.catalog import METRICS
 
@@ -38,6 +40,11 @@ def judge_needs(link: LinkStudy, needs: Mapping[str, float]) -> list[Sufficiency
     return results
 
 
+def place_of(scope: Scope) -> str:
+    """What follows a figure's name in a sentence."""
+    return {TABLE: "", "latency": " on the idle path"}.get(scope.label, f" in {scope.label}")
+
+
 def _relevant(link: LinkStudy, need: str) -> list[Comparison]:
     if need == "rate":
         return link.of_role("throughput")
@@ -49,7 +56,7 @@ def _doubts(link: LinkStudy, target: str, need: str, limit: float) -> Iterator[t
         hidden = ", or --metric leaves it out" if link.chosen_metrics else ""
         yield "unclear", f"{need} was not measured{hidden}"
     for one in comparisons:
-        where, unit = f"{need} in {one.scope.label}", METRICS[NEED_METRICS[need]].unit
+        where, unit = f"{need}{place_of(one.scope)}", METRICS[NEED_METRICS[need]].unit
         if failed := sum(trial.target == target and trial.status == "failed" for trial in one.scope.trials):
             yield "unclear", f"{where}: {failed} of its trials failed"
         factor = 1 if one.metric.name in METRICS else unit_factor(one.metric.name, unit)

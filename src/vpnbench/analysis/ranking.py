@@ -12,9 +12,10 @@ from scipy.special import stdtrit
 
 from vpnbench.analysis.comparison import Comparison
 from vpnbench.analysis.groups import Group, Values
-from vpnbench.analysis.questions import ROLES
+from vpnbench.analysis.questions import READY_WEIGHTS, ROLES
 from vpnbench.analysis.study import LinkStudy
 from vpnbench.analysis.verdict import ALPHA
+from vpnbench.workloads.catalog import family
 
 _DRAWS = 1000
 _TIE = 1e-9
@@ -101,14 +102,22 @@ class Ranker:
         }
 
     def _rankable(self, every: Sequence[Comparison]) -> list[str]:
-        """A VPN whose trials failed loses its place. One that was not measured costs the others a metric."""
+        """A VPN whose trials failed loses its place. Where some were not measured in everything, either they
+        or those metrics are left out: whichever keeps more."""
         tested = [name for name in self._link.rivals if any(_has_spread(one, name) for one in every)]
         shared = [one for one in every if sum(_has_spread(one, name) for name in tested) > 1] or every
         sound = [
             n for n in tested if all(_has_spread(c, n) or not _has_failed(c, n) for c in shared)
         ] or tested
-        widest = max(every, key=lambda one: sum(_has_spread(one, name) for name in sound), default=None)
-        return [name for name in sound if widest and _has_spread(widest, name)]
+        has = {name: frozenset(one for one in every if _has_spread(one, name)) for name in sound}
+        options = dict.fromkeys([*has.values(), *(frozenset([one]) for one in every)])
+        crowds = [[name for name in sound if option <= has[name]] for option in options]
+
+        def kept(crowd: list[str]) -> tuple[bool, float]:
+            roles = {one.metric.role for one in every if all(one in has[name] for name in crowd)}
+            return len(crowd) > 1, len(crowd) * sum(READY_WEIGHTS["default"].get(role, 1) for role in roles)
+
+        return max(crowds, key=kept, default=[])
 
     def rank(self, weights: Mapping[str, float]) -> Ranking | None:
         given = {role: weights.get(role, 0) if self.has_roles else 1 for role in self.weighed}
@@ -116,10 +125,15 @@ class Ranker:
             return None
         shares = {role: weight / total for role, weight in given.items()}
         index = _Scores.weighted([(shares[role], scores) for role, scores in self._scores.items()])
+        index = self._with_loss(index)
         first_shares = self._first_shares(index)
         order = sorted(
             range(len(self.targets)),
-            key=lambda row: (-round(float(index.felt[row]), 9), self._cpu_cost(row), -index.exact[row]),
+            key=lambda row: (
+                -round(float(index.felt[row]), 9),
+                *self.tie_breakers(self.targets[row]),
+                -index.exact[row],
+            ),
         )
         standings = [
             Standing(
@@ -130,13 +144,28 @@ class Ranker:
             )
             for row in order
         ]
-        return Ranking(shares, standings, {self.targets[row]: self._better_than(row, index) for row in order})
+        beaten_by = {
+            name: [
+                better
+                for better in self._better_than(row, index)
+                if not (weights.get("cpu") and self.is_surely_cheaper(name, better))
+            ]
+            for row, name in enumerate(self.targets)
+        }
+        return Ranking(shares, standings, beaten_by)
 
-    def _cpu_cost(self, row: int) -> float:
-        """It breaks a tie. Below resolution, the most that the cost may be stands for it."""
+    def is_surely_cheaper(self, name: str, other: str) -> bool:
+        """In a CPU cost that the index leaves out, which therefore cannot rule it out."""
+        pairs = (pair for one in self.unresolved for pair in one.pairs)
+        return any({pair.a, pair.b} == {name, other} and pair.winner == name for pair in pairs)
+
+    def tie_breakers(self, name: str) -> tuple[float, float]:
+        """Its share of failed trials, and its CPU cost: below resolution, the most that this may be."""
         costs = [*self.weighed.get("cpu", ()), *self.unresolved]
-        means = [(one, self._groups(one)[row].mean) for one in costs]
-        return sum(mean.value + (mean.margin or 0) * (one in self.unresolved) for one, mean in means)
+        means = [(one, group.mean) for one in costs if (group := one.group(name))]
+        failed = [trial.status == "failed" for trial in self._link.trials if trial.target == name]
+        cost = sum(mean.value + (mean.margin or 0) * (one in self.unresolved) for one, mean in means)
+        return sum(failed) / len(failed), cost
 
     def _better_than(self, row: int, index: _Scores) -> list[str]:
         if len(self.targets) < 2:
@@ -164,17 +193,19 @@ class Ranker:
     def _groups(self, comparison: Comparison) -> list[Group]:
         return [group for name in self.targets if (group := comparison.group(name))]
 
-    def _loss_beside(self, comparison: Comparison) -> Comparison | None:
-        own = (one for one in self._link.find("loss_pct") if one.scope is comparison.scope)
-        found = next(own, None) if comparison in self.weighed.get("latency", ()) else None
-        return found if found and all(_has_spread(found, name) for name in self.targets) else None
+    @cached_property
+    def loss(self) -> Comparison | None:
+        """Loss that anybody would feel. What TCP lost is in its throughput already."""
+        for one in self._link.losses:
+            is_shared = self.targets and all(_has_spread(one, name) for name in self.targets)
+            if is_shared and self.has_roles and family(one.scope.kind) != "tcp":
+                return one if max(group.mean.value for group in self._groups(one)) >= FELT_LOSS_PCT else None
+        return None
 
     @cached_property
     def _every_group(self) -> list[Group]:
-        weighed = [one for own in self.weighed.values() for one in own]
-        return [
-            g for one in (*weighed, *filter(None, map(self._loss_beside, weighed))) for g in self._groups(one)
-        ]
+        weighed = [*(one for own in self.weighed.values() for one in own), *filter(None, [self.loss])]
+        return [group for one in weighed for group in self._groups(one)]
 
     @cached_property
     def _columns(self) -> dict[Hashable, int]:
@@ -195,7 +226,7 @@ class Ranker:
     @cached_property
     def _scores(self) -> dict[str, _Scores]:
         return {
-            role: _Scores.weighted([(1 / len(own), self._with_loss(one)) for one in own])
+            role: _Scores.weighted([(1 / len(own), self._score(one)) for one in own])
             for role, own in self.weighed.items()
         }
 
@@ -205,12 +236,11 @@ class Ranker:
             moves[row, [self._columns[key] for key in group.moves]] = list(group.moves.values())
         return np.array([group.mean.value for group in groups]), moves
 
-    def _with_loss(self, comparison: Comparison) -> _Scores:
-        """A round trip is only as good as the share of probes that make it."""
-        scores = self._score(comparison)
-        if not (loss := self._loss_beside(comparison)):
+    def _with_loss(self, scores: _Scores) -> _Scores:
+        """A tunnel is only as good as the share of packets that it delivers."""
+        if not self.loss:
             return scores
-        lost, moves = self._estimates(loss)
+        lost, moves = self._estimates(self.loss)
         beyond = lost - lost.min()
         felt, exact = (np.clip(1 - (beyond - slack) / 100, 0, 1) for slack in (FELT_LOSS_PCT, 0))
         of_loss = (moves[lost.argmin()] - moves) / 100

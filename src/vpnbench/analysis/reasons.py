@@ -1,12 +1,14 @@
 """A recommendation in plain words."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator
-from statistics import fmean
+from statistics import fmean, geometric_mean
 
 from vpnbench.analysis.answer import listing, subject
 from vpnbench.analysis.comparison import Comparison
+from vpnbench.analysis.needs import place_of
 from vpnbench.analysis.ranking import FELT_LOSS_PCT, tolerance
 from vpnbench.analysis.recommendation import Recommendation, Shortfall
 from vpnbench.analysis.study import LinkStudy, Study
@@ -14,7 +16,6 @@ from vpnbench.model.metrics import Metric
 from vpnbench.model.units import significant
 
 _MOST_NAMED = 4
-_NOUNS = {"throughput_mbps": "throughput", "cpu_s_per_gb": "CPU per GB"}
 
 
 def because(found: Recommendation) -> str:
@@ -31,9 +32,13 @@ def sentences(found: Recommendation) -> list[str]:
         alone = f"Choose {found.choose}: it is the only VPN {only}."
         return [alone, f"Nothing bounds what it gives up against another{others and f'; {others}'}."]
     risks = [_risk(own) for own in found.gives_up.values() if own.share]
-    rest = ", and nothing in the rest" * (not all(own.share for own in found.gives_up.values()))
-    risk = f"it gives up at most {_some(risks)}{rest}" if risks else "it is the best in all that was weighed"
-    return [f"Choose {found.choose}: {_why(found)}.", f"With 95% confidence {risk}; {others}."]
+    rest = ", and nothing else that was weighed" * (not all(own.share for own in found.gives_up.values()))
+    risk = f"it gives up at most {_some(risks)}{rest}" if risks else "it gives up nothing that was weighed"
+    if not any(own.is_tested for own in found.gives_up.values()):
+        sureness = "By trials that never varied, and so cannot be tested,"
+    else:
+        sureness = "With 95% confidence" + " in each figure," * (len(risks) > 1)
+    return [f"Choose {found.choose}: {_why(found)}.", f"{sureness} {risk}; {others}."]
 
 
 def qualifications(found: Recommendation) -> Iterator[str]:
@@ -42,6 +47,9 @@ def qualifications(found: Recommendation) -> Iterator[str]:
     if found.choose and found.outcome_of_needs(found.choose) == "unclear":
         reasons = next(one.reasons for one in found.needs if one.target == found.choose)
         yield f"No VPN is sure to meet the needs; for {found.choose}, {'; '.join(reasons[:_MOST_NAMED])}."
+    for one in [one for one in found.needs if one.reasons and one.target != found.choose][:_MOST_NAMED]:
+        how = "may not meet" if one.outcome == "unclear" else "does not meet"
+        yield f"{one.target} {how} the needs: {one.reasons[0]}."
     made, failed = (
         Counter(t.target for t in link.trials),
         Counter(t.target for t in link.trials if t.status == "failed"),
@@ -53,13 +61,17 @@ def qualifications(found: Recommendation) -> Iterator[str]:
         f"{name} {count} of {made[name]}" for name, count in failed.items() if name != found.choose
     ]:
         yield f"Trials failed, and are left out: {_some(others)}."
+    if lost := [s.label for s in link.scopes if all(t.status == "failed" for t in s.trials) and link.rivals]:
+        yield f"Every trial of {_some(lost)} failed, so that is not weighed."
     yield from _losses(link)
     if not found.ranking:
         return
     if unranked := [name for name in link.rivals if name not in ranker.targets]:
-        yield f"Too few trials were measured to rank {_some(unranked)}."
+        yield f"Too little was measured to rank {_some(unranked)}."
     if ranker.unresolved:
         yield "CPU is not weighed, since a cost is below resolution; the table has the most that it may be."
+        if cheaper := [name for name in ranker.targets if ranker.is_surely_cheaper(name, found.choose or "")]:
+            yield f"{found.choose} surely costs more CPU than {_some(cheaper)}."
     if unshared := [subject(one) for one in ranker.unshared]:
         yield f"These cannot be compared across all the VPNs, and are not weighed: {_some(unshared)}."
     if found.ignores_weights:
@@ -92,90 +104,102 @@ def _why_none(found: Recommendation) -> str:
     if not link.rivals:
         return "no VPN was measured"
     if not link.headline:
-        return "of nothing that was measured is more or less known to be better"
+        return "it is not known whether more or less of these figures is better"
     if reason := next((one.notes[-1] for one in link.headline if not one.can_be_judged), ""):
         return reason[0].lower() + reason[1:].rstrip(".")
-    return "one trial each does not show how much a result varies, so make two or more (--rounds)"
+    return "one trial each does not show how much a result varies, so measure each VPN twice or more"
 
 
 def _why(found: Recommendation) -> str:
-    """Against the best of the others in each metric, by the means."""
+    """Against the next best, by the means."""
     assert found.choose and found.ranking
-    choice, pool = found.choose, [one.target for one in found.ranking.standings]
-    eligible = [name for name in pool if found.outcome_of_needs(name) == found.outcome_of_needs(choice)]
-    lead = ""
-    if len(eligible) < len(pool):
-        how = "surely meets" if found.outcome_of_needs(choice) == "enough" else "may meet"
-        if len(eligible) == 1:
-            return f"it is the only VPN that {how} the needs"
-        lead = f"it {how} the needs, and "
-    ahead, behind, level = list[tuple[str, str]](), list[tuple[str, str]](), list[str]()
-    for own in list(found.gives_up.values())[:_MOST_NAMED]:
-        one, means = own.comparisons[0], {name: _level(own.comparisons, name) for name in eligible}
-        mine, sign = means.pop(choice), 1 if one.metric.better == "higher" else -1
-        rival = max(means, key=lambda name: sign * means[name])
-        gap, noun = _gap(one.metric, mine, means[rival]), _noun(one.metric)
+    choice, outcome = found.choose, found.outcome_of_needs(found.choose)
+    eligible = [one for one in found.ranking.standings if found.outcome_of_needs(one.target) == outcome]
+    how = "surely meets" if outcome == "enough" else "may meet"
+    if len(eligible) == 1:
+        return f"it is the only VPN that {how} the needs"
+    rival = eligible[1].target
+    ahead, behind, level, fills = list[str](), list[str](), list[str](), False
+    for own in found.gives_up.values():
+        one, (mine, theirs) = own.comparisons[0], _levels(own.comparisons, choice, rival)
+        gap, noun = (
+            _gap(one.metric, mine, theirs),
+            "average " * (len(own.comparisons) > 1) + _noun(one.metric),
+        )
         if all(map(found.link.is_link_limited, own.comparisons)):
-            level.append("fills the link, as every VPN does")
-        elif abs(mine - means[rival]) <= tolerance(one, min(mine, means[rival])):
-            level.append(f"is within {gap} of {rival} in {noun}")
+            fills = True
+        elif abs(mine - theirs) <= tolerance(one, min(mine, theirs)):
+            level.append(f"{gap} in {noun}")
         else:
-            more = f"{gap} {'more' if mine > means[rival] else 'less'} {noun}"
-            (ahead if sign * (mine - means[rival]) > 0 else behind).append((more, rival))
-    clauses = [*([f"measured {_than(ahead)}"] if ahead else []), *level]
-    said = f"it {', and '.join(clauses)}" if clauses else "it is the best all-rounder"
+            is_more = mine > theirs
+            side = ahead if is_more == (one.metric.better == "higher") else behind
+            side.append(f"{gap} {'more' if is_more else 'less'} {noun}")
+    clauses = [f"measured {_some(ahead)}"] * bool(ahead) + [f"is within {_some(level)}"] * bool(level)
     if behind:
-        return f"{lead}{said}; by the weights, that makes up for {_than(behind)}"
-    return lead + said + ("" if ahead else f"; {_tie_break(found, eligible)}")
+        clauses.append(f"makes up for {_some(behind)}" if ahead else f"measured {_some(behind)}")
+    next_best = (
+        f"the next best that {how} the needs"
+        if len(eligible) < len(found.ranking.standings)
+        else "the next best"
+    )
+    parts = ["it fills the link, as every VPN does"] * fills
+    parts += [f"against {rival}, {next_best}, it {', and '.join(clauses)}"] * bool(clauses)
+    if math.isclose(eligible[0].index, eligible[1].index):
+        parts.append(_tie_break(found, choice, rival))
+    elif not ahead:
+        parts.append("its lead shows only when each workload is scored by itself")
+    return "; ".join(parts)
 
 
-def _than(differences: list[tuple[str, str]]) -> str:
-    by_rival = {rival: [what for what, own in differences if own == rival] for _, rival in differences}
-    return ", and ".join(f"{listing(own)} than {rival}" for rival, own in by_rival.items())
+def _tie_break(found: Recommendation, choice: str, rival: str) -> str:
+    mine, theirs = map(found.ranker.tie_breakers, (choice, rival))
+    if mine == theirs:
+        return "nobody would feel the difference, so either will do"
+    decider = "fewer failed trials decide" if mine[0] < theirs[0] else "the lower CPU cost decides"
+    return f"nobody would feel the difference, so {decider}"
 
 
-def _tie_break(found: Recommendation, eligible: list[str]) -> str:
-    assert found.ranking
-    first, second = [one for one in found.ranking.standings if one.target in eligible][:2]
-    if not math.isclose(first.index, second.index):
-        return "it is the best all-rounder"
-    has_costs = "cpu" in found.ranker.weighed or found.ranker.unresolved
-    decider = "the lower CPU cost" if has_costs else "its slight lead"
-    return f"nobody would feel the difference, so {decider} decides"
-
-
-def _level(comparisons: list[Comparison], target: str) -> float:
-    return fmean(group.mean.value for one in comparisons if (group := one.group(target)))
+def _levels(comparisons: list[Comparison], *targets: str) -> list[float]:
+    """Geometric means where there are any, so that a slow workload counts as much as a fast one."""
+    means = [[group.mean.value for one in comparisons if (group := one.group(name))] for name in targets]
+    average = geometric_mean if min(map(min, means)) > 0 else fmean
+    return [average(own) for own in means]
 
 
 def _noun(metric: Metric) -> str:
-    if metric.name in ("rtt_p50_ms", "rtt_mean_ms") and metric.role == "latency":
-        return "latency"
-    return _NOUNS.get(metric.name) or (
-        metric.label[0].lower() + metric.label[1:] if metric.label else metric.name
-    )
+    if metric.role in ("throughput", "latency", "loss"):
+        return metric.role
+    return re.sub(r"^[A-Z](?=[a-z])", lambda first: first[0].lower(), metric.label) or metric.name
 
 
 def _has_amounts(metric: Metric) -> bool:
     """Whether a person thinks of it in its unit, and not in percent."""
-    return metric.name not in _NOUNS and bool(metric.unit) and bool(metric.least_margin or metric.margin)
+    has_margin = bool(metric.unit and (metric.least_margin or metric.margin))
+    return metric.role == "loss" or (has_margin and metric.role != "cpu")
 
 
 def _gap(metric: Metric, mine: float, theirs: float) -> str:
     if _has_amounts(metric) or min(mine, theirs) <= 0:
-        return f"{significant(abs(mine - theirs), 2)} {metric.unit}".rstrip()
+        return _amount(abs(mine - theirs), metric)
     return _percent(abs(mine / theirs - 1))
+
+
+def _amount(value: float, metric: Metric) -> str:
+    unit = "points" if metric.role == "loss" else metric.unit.replace("CPU-s/GB", "s")
+    return f"{significant(value, 2)} {unit}".rstrip()
 
 
 def _risk(shortfall: Shortfall) -> str:
     metric = shortfall.comparisons[0].metric
     if _has_amounts(metric):
-        return f"{significant(shortfall.amount, 2)} {metric.unit} in {_noun(metric)}"
+        return f"{_amount(shortfall.amount, metric)} in {_noun(metric)}"
     return f"{_percent(shortfall.share, math.ceil)} in {_noun(metric)}"
 
 
 def _percent(share: float, whole: Callable[[float], int] = round) -> str:
-    return f"{significant(100 * share, 2)}%" if share > 10 else f"{max(whole(100 * share), 1)}%"
+    return (
+        f"{significant(100 * share, 2)}%" if share > 10 else f"{max(whole(100 * share), int(share > 1e-12))}%"
+    )
 
 
 def _others(found: Recommendation) -> str:
@@ -193,7 +217,7 @@ def _losses(link: LinkStudy) -> Iterator[str]:
         if lossy := [
             f"{g.name} {significant(g.mean.value, 2)}%" for g in one.groups if g.mean.value >= FELT_LOSS_PCT
         ]:
-            yield f"Packets were lost in {one.scope.label}: {_some(lossy)}."
+            yield f"Packets were lost{place_of(one.scope)}: {_some(lossy)}."
 
 
 def _some(names: list[str]) -> str:

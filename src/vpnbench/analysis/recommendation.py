@@ -21,6 +21,7 @@ class Shortfall:
     comparisons: list[Comparison]
     share: float  # Of the best.
     amount: float  # In the metric's unit.
+    is_tested: bool  # It is not where the trials never varied.
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,8 @@ def recommend(link: LinkStudy, questions: Questions) -> Recommendation:
 
     others = [name for name in dict.fromkeys([*order, *link.rivals]) if name != choice]
     by_metric: dict[str, list[Comparison]] = {}
-    for one in (one for role, own in ranker.weighed.items() if ranking.weights[role] for one in own):
+    weighed = [one for role, own in ranker.weighed.items() if ranking.weights[role] for one in own]
+    for one in (*weighed, *filter(None, [ranker.loss])):
         by_metric.setdefault(one.metric.name, []).append(one)
     return Recommendation(
         link,
@@ -82,7 +84,7 @@ def recommend(link: LinkStudy, questions: Questions) -> Recommendation:
 
 def _shortfall(comparisons: list[Comparison], choice: str, ranked: Sequence[str]) -> Shortfall:
     """Hsu's upper bound. It holds for every VPN at once, and so for one that the same trials chose."""
-    shares, amounts = [0.0], [0.0]
+    shares, amounts, is_tested = [0.0], [0.0], False
     for one in comparisons:
         own, is_higher = one.group(choice), one.metric.better == "higher"
         rivals = [group for group in one.rivals if group.name in ranked]
@@ -91,6 +93,7 @@ def _shortfall(comparisons: list[Comparison], choice: str, ranked: Sequence[str]
         for other in (group for group in rivals if group is not own):
             found = contrast(other, own, as_ratio=True) if is_higher else contrast(own, other, as_ratio=True)
             bound = max(found.centre + float(reach(found.df, len(rivals) - 1)) * found.error, 0)
+            is_tested |= found.error > 0
             if found.is_ratio:
                 shares.append(-math.expm1(-bound) if is_higher else math.expm1(min(bound, _LARGEST_LOG)))
                 amounts.append(shares[-1] * best)
@@ -98,4 +101,4 @@ def _shortfall(comparisons: list[Comparison], choice: str, ranked: Sequence[str]
                 # The best may be zero, and then its margin is the least that counts.
                 shares.append(bound / (max(abs(best), one.metric.margin or 0) or abs(own.mean.value) or 1))
                 amounts.append(bound)
-    return Shortfall(comparisons, max(shares), min(max(amounts), math.exp(_LARGEST_LOG)))
+    return Shortfall(comparisons, max(shares), min(max(amounts), math.exp(_LARGEST_LOG)), is_tested)

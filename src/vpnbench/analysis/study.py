@@ -106,7 +106,11 @@ class LinkStudy:
     @cached_property
     def losses(self) -> list[Comparison]:
         """Where any packet was lost. An idle path goes first, since TCP fills queues until they drop."""
-        found = [one for one in self.find("loss_pct") if not load_of(one.scope.kind).overloads]
+        found = [
+            one
+            for one in self.comparisons
+            if one.metric.role == "loss" and not load_of(one.scope.kind).overloads
+        ]
         idle = [one for one in found if family(one.scope.kind) == "latency"]
         kept = [one for one in found if one in idle or not (idle and family(one.scope.kind) == "tcp")]
         return [one for one in dict.fromkeys([*idle, *kept]) if any(g.values.any() for g in one.groups)]

@@ -65,6 +65,7 @@ COMMON_METRICS = (
         "lower",
         "Probes to the last hop that got no reply; in `udp*`, packets lost",
         0.1,
+        role="loss",
         label="Loss",
         heading="loss %",
     ),

@@ -108,15 +108,14 @@ def _begin(request: RunRequest) -> tuple[Run, Path]:
 
 
 def _extend(run: Run, request: RunRequest) -> None:
-    """Rounds that follow from a first stage's variance keep the error rate. Any others are on record."""
+    """Whoever extends a run has seen its results, and that look goes on record."""
     info, had = run.info, run.info.plan.rounds
     info.question |= request.questions.asked
-    if request.precision:
-        info.precision = request.precision
     rounds = max(had, request.rounds or 0, request.precision.first_stage_rounds if request.precision else 0)
+    if (rounds > had or request.precision) and (seen := max((t.round or 0 for t in run.trials), default=0)):
+        info.extended_from = sorted({*info.extended_from, seen})
+    info.precision = request.precision or info.precision
     if rounds > had:
-        if request.rounds and run.trials:
-            info.extended_from.append(max(trial.round or 0 for trial in run.trials))
         info.plan, info.finished = info.plan.model_copy(update={"rounds": rounds}), None
 
 

@@ -21,7 +21,7 @@ def weights_in_words(shares: Mapping[str, float]) -> str:
 def needs_in_words(needs: Mapping[str, float]) -> str:
     def said(need: str, limit: float) -> str:
         amount = f"{plain_number(limit)} {METRICS[NEED_METRICS[need]].unit}".replace(" %", "%")
-        return f"{need} of at {'least' if need == 'rate' else 'most'} {amount}"
+        return f"a {need} of at {'least' if need == 'rate' else 'most'} {amount}"
 
     return listing([said(need, limit) for need, limit in needs.items()])
 
@@ -66,11 +66,19 @@ def _costs(link: LinkStudy, prices: Prices, on: str) -> Sheet:
         + ("." if prices.given_rate_mbps is not None else ", which is the volume spread evenly."),
         "± is the 95% interval.",
     ]
+    if prices.rate_mbps < (least := Prices(None, gb_per_month=prices.payload_gb).rate_mbps) * 0.99:
+        notes.append(
+            f"That volume takes {significant(least)} Mbit/s day and night, so the rate is too low for it."
+        )
     if unmeasured := [one.target for one in each if one.cores is None]:
         notes.append(f"There is no `cpu` trial to scale from for {', '.join(unmeasured)}.")
     if unmeasured := [one.target for one in each if one.wire_overhead_pct is None]:
         notes.append(f"Traffic needs the wire overhead, which was not measured for {', '.join(unmeasured)}.")
-    title = f"Cost of {volume}" if prices.given_rate_mbps is None else f"Cost at {prices.rate_mbps:g} Mbit/s"
+    title = (
+        "Cost of a monthly volume"
+        if prices.given_rate_mbps is None
+        else f"Cost at {prices.rate_mbps:g} Mbit/s"
+    )
     return Sheet(title + on, columns, rows, " ".join(notes))
 
 

@@ -82,17 +82,22 @@ def _by_link(found: list[Recommendation]) -> Sheet:
 def _rests_on(study: Study, found: list[Recommendation]) -> Iterator[str]:
     if chosen := [one for one in found if one.choose]:
         yield holds_for(study, [one.link for one in found])
-    for one in found[:1]:
-        if one.ranking and len(one.ranking.standings) > 1:
-            yield f"It weighs {weights_in_words(one.ranking.weights)}" + (
-                "; --weights changes that." if one.ranker.has_roles else "."
-            )
+    weights = {
+        one.link.link: weights_in_words(one.ranking.weights)
+        for one in found
+        if one.ranking and len(one.ranking.standings) > 1
+    }
+    for link, words in weights.items():
+        where = f" on {link}" * (len(set(weights.values())) > 1)
+        yield f"The weights{where} are {words}" + (
+            "; --weights changes them." if found[0].ranker.has_roles else "."
+        )
     if needs := study.questions.needs:
-        yield f"It needs {needs_in_words(needs)}."
+        yield f"The needs are {needs_in_words(needs)}, in every workload that measures them."
     if proven := sorted({trial.target for trial in study.trials if trial.tunnel_verified}):
         yield f"Proven by counters and a capture of the link: {', '.join(proven)}."
     runs = [source for source in study.sources if source.info]
     if len(runs) == len(study.sources) == 1 and runs[0].info and any(one.contenders for one in chosen):
         more = ("run", "--resume", runs[0].name, "--rounds", str(2 * runs[0].info.plan.rounds))
-        if not runs[0].published:
+        if not (runs[0].published or any(caveat.kind == Kind.FEW_ROUNDS for caveat in study.caveats)):
             yield f"To be surer, add rounds: vpnbench {shlex.join(more)}"

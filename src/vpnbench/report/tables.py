@@ -148,7 +148,7 @@ def ranking(ranked: dict[str, Ranking], questions: Questions) -> Sheet:
     for name, one in ranked.items():
         for place, standing in enumerate(one.standings):
             names = ["", ""] if place else [name, weights_in_words(one.weights)]
-            status = "ruled out" if one.beaten_by[standing.target] else "contender" if place else "leads"
+            status = "surely behind" if one.beaten_by[standing.target] else "may lead" if place else "leads"
             rows.append([*names, standing.target, status, standing.index])
     note = "An index of 1 is within the margin of the best VPN in everything. Your weights come first."
     if questions.needs:
