@@ -181,7 +181,7 @@ def test_tuning_from_a_plan_without_tcp_takes_its_times_and_goes_flat_out(name):
 def test_a_dry_run_tells_the_pilot_from_the_most_that_precision_may_take():
     said = vpnbench("--precision", "5%", "--dry-run").stdout
     assert "Round 11," in said
-    assert "The pilot, 10 rounds in about 4 min" in said
+    assert "The pilot, 12 rounds in about 4 min" in said
 
 
 def test_ciphers_masks_the_cpus_instructions_and_its_table_can_be_compared():

@@ -216,7 +216,7 @@ def test_a_tables_own_loss_column_outweighs_a_little_speed_and_is_given_as_the_r
     Path("t.csv").write_text("vpn,throughput,Loss %\n" + "".join(lines))
     text = vpnbench("export", "t.csv").stdout
     assert text.startswith(
-        "Choose b: against a, the next best, it measured 32 points less loss, and makes up for"
+        "Choose b: against a, the next best, it measured 32 points less loss, which makes up for"
     )
 
 

@@ -124,7 +124,7 @@ def _why(found: Recommendation) -> str:
         one, (mine, theirs) = own.comparisons[0], _levels(own.comparisons, choice, rival)
         gap, noun = (
             _gap(one.metric, mine, theirs),
-            "average " * (len(own.comparisons) > 1) + _noun(one.metric),
+            _noun(one.metric) + " on average" * (len(own.comparisons) > 1),
         )
         if all(map(found.link.is_link_limited, own.comparisons)):
             fills = True
@@ -134,9 +134,10 @@ def _why(found: Recommendation) -> str:
             is_more = mine > theirs
             side = ahead if is_more == (one.metric.better == "higher") else behind
             side.append(f"{gap} {'more' if is_more else 'less'} {noun}")
-    clauses = [f"measured {_some(ahead)}"] * bool(ahead) + [f"is within {_some(level)}"] * bool(level)
-    if behind:
-        clauses.append(f"makes up for {_some(behind)}" if ahead else f"measured {_some(behind)}")
+    clauses = [f"measured {_some(ahead or behind)}"] * bool(ahead or behind)
+    if ahead and behind:
+        clauses[0] += f", which makes up for {_some(behind)}"
+    clauses += [f"is within {_some(level)}"] * bool(level)
     next_best = (
         f"the next best that {how} the needs"
         if len(eligible) < len(found.ranking.standings)

@@ -14,6 +14,7 @@ from vpnbench.workloads.catalog import WORKLOADS
 ASSUMED_RATE_BPS = 1e9
 _VISIT_OVERHEAD_S = 0.4
 _TRIAL_OVERHEAD_S = 0.2
+_SLICED_OVERHEAD_S = 0.1  # It does not wait for iperf3 to report.
 _DRAIN_S = 0.08  # After each slice.
 _REQUESTS = 30  # To each node, for a trial or for bringing a target up.
 # One tunnelled acknowledgement for every two full packets.
@@ -29,7 +30,8 @@ class Estimate:
 
 
 def trial_seconds(plan: Plan, workload: Workload) -> float:
-    return _flowing_seconds(plan, workload) + _TRIAL_OVERHEAD_S * (1 + (workload.peers or 0) / 2)
+    overhead_s = _SLICED_OVERHEAD_S if is_sliced(plan, workload) else _TRIAL_OVERHEAD_S
+    return _flowing_seconds(plan, workload) + overhead_s * (1 + (workload.peers or 0) / 2)
 
 
 def _flowing_seconds(plan: Plan, workload: Workload) -> float:
