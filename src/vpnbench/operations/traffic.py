@@ -21,6 +21,8 @@ def describe_schedule(plan: Plan, visits: Sequence[Visit]) -> Iterator[str]:
     for workload in plan.workloads:
         times = f": {workload.warmup:g} s of warm-up, {workload.duration:g} s measured"
         yield f"  {workload.name}{times if DURATION in WORKLOADS[workload.kind].keys else ''}"
+    if plan.scaled:
+        yield "  On a long path TCP's times grow with the round trip, and so does the traffic."
     for (number, link, peers), group in groupby(visits, lambda v: (v.round, v.link.name, v.peers)):
         when = f"Round {number}" if number else "Pilot"
         crowd = f", {peers} peers" if peers > 1 else ""

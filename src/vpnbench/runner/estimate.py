@@ -8,7 +8,7 @@ from vpnbench.model.units import BITS_PER_MBIT
 from vpnbench.runner.batches import is_sliced
 from vpnbench.runner.pilot import pilot_workload
 from vpnbench.runner.schedule import Visit
-from vpnbench.runner.slicing import Slicing
+from vpnbench.runner.slicing import Slicing, scaled
 from vpnbench.workloads.catalog import WORKLOADS
 
 ASSUMED_RATE_BPS = 1e9
@@ -29,15 +29,17 @@ class Estimate:
     assumes_rate: bool = False
 
 
-def trial_seconds(plan: Plan, workload: Workload) -> float:
+def trial_seconds(plan: Plan, workload: Workload, rtt_s: float = 0) -> float:
     overhead_s = _SLICED_OVERHEAD_S if is_sliced(plan, workload) else _TRIAL_OVERHEAD_S
-    return _flowing_seconds(plan, workload) + overhead_s * (1 + (workload.peers or 0) / 2)
+    return _flowing_seconds(plan, workload, rtt_s) + overhead_s * (1 + (workload.peers or 0) / 2)
 
 
-def _flowing_seconds(plan: Plan, workload: Workload) -> float:
-    """A sliced trial as on a short path."""
+def _flowing_seconds(plan: Plan, workload: Workload, rtt_s: float) -> float:
     kind = WORKLOADS[workload.kind]
-    slicing = Slicing(workload, plan.slices if is_sliced(plan, workload) else 1, bool(kind.share_of_link))
+    if kind.share_of_link:
+        workload = scaled(workload, plan.scaled, rtt_s)
+    asked = plan.slices if is_sliced(plan, workload) else 1
+    slicing = Slicing(workload, asked, bool(kind.share_of_link), rtt_s)
     if slicing.planned == 1:
         return kind.expected_seconds(workload)
     settling_s = slicing.warmup_s + (slicing.planned - 1) * slicing.least_settling_s
@@ -57,8 +59,10 @@ def estimate(visits: Iterable[Visit], plan: Plan, control_round_trip_s: float = 
     """Traffic is for targets that fill the link: its own rate, else an assumed one."""
     total = Estimate()
     for visit in visits:
+        # The way to a far node is taken to be as long as the path that is measured.
+        rtt_s = 2 * visit.link.delay_ms / 1000 + control_round_trip_s
         seconds = control_round_trip_s * _REQUESTS * (1 + len(visit.workloads)) * visit.peers
-        seconds += sum(trial_seconds(plan, workload) for workload in visit.workloads)
+        seconds += sum(trial_seconds(plan, workload, rtt_s) for workload in visit.workloads)
         if plan.together:
             total.seconds += seconds / len(plan.targets)
         else:
@@ -71,7 +75,7 @@ def estimate(visits: Iterable[Visit], plan: Plan, control_round_trip_s: float = 
             if not rate_bps:
                 rate_bps = (visit.link.rate_bps or ASSUMED_RATE_BPS) * kind.share_of_link
                 total.assumes_rate |= bool(rate_bps) and not visit.link.rate_bps
-            forward = rate_bps / 8 * _flowing_seconds(plan, workload)
+            forward = rate_bps / 8 * _flowing_seconds(plan, workload, rtt_s)
             back = forward * _ACKNOWLEDGEMENT_SHARE
             total.spoke_sends += back if kind.direction == "down" else forward
             total.hub_sends += back if kind.direction == "up" else forward
