@@ -90,31 +90,19 @@ def test_what_the_servers_already_run_survives(spoke, server, at_office):
 
 
 def test_iperf3_listens_only_inside_the_tunnel_and_a_second_run_is_refused(spoke, server, at_office):
-    arguments = (
-        "--vpn",
-        "wireguard",
-        "--workload",
-        "tcp-up",
-        "--rounds",
-        500,
-        "--warmup",
-        0,
-        "--duration",
-        1,
-    )
+    arguments = ("--vpn", "wireguard", "--workload", "tcp-up", "--rounds", 60, "--warmup", 0, "--duration", 1)
     first = start(*PAIR, *arguments, "--link", "rate=10mbit", "--out", RUN, **at_office)
     eventually(lambda: trials_so_far(RUN))
     second, seen = start(*PAIR, "quick", **at_office), set()
     while second.poll() is None or len(seen) < 2:
         assert first.poll() is None
         time.sleep(0.1)
-        shown = server.run("ss -Hltn sport = :5201; ip -br link; ss -Hltn sport = :5201").splitlines()
-        if shown[0].startswith("LISTEN") and shown[-1] == shown[0]:
-            seen.add((shown[0].split()[3].startswith("198.19."), any("vpnb" in line for line in shown)))
+        listening = server.run("ss -Hltn sport '>=' :5201 and sport '<' :5300")
+        seen |= {re.sub(r"^198\.19\.[\d.]+", "tunnel", line.split()[3]) for line in listening.splitlines()}
     said = finish(second, 2).stderr
     first.terminate()
     finish(first, 130)
-    assert seen == {(True, True), (False, False)}
+    assert seen == {"tunnel:5211", "0.0.0.0:5201"}
     assert re.search(rf"using the spoke \(process {first.pid} of .* since .*would disturb it", said)
 
 
@@ -125,7 +113,7 @@ def test_the_hubs_own_firewall_is_named(spoke, server, at_office):
 
 
 def test_a_firewall_inside_the_tunnel_is_named(spoke, server, at_office):
-    firewall(server, "input", "tcp dport 5201 reject")
+    firewall(server, "input", "tcp dport 5201-5299 reject")
     vpnbench(*PAIR, *BRIEF, "--vpn", "wireguard", status=1, **at_office)
     reasons = {row["target"]: row["reason"] for row in rows(RUN)}
     assert "in the hub's firewall, allow that port" in reasons["wireguard"]
@@ -133,7 +121,7 @@ def test_a_firewall_inside_the_tunnel_is_named(spoke, server, at_office):
 
 
 def test_a_link_faster_than_assumed_stops_at_ten_gigabytes_without_consent(spoke, server, at_office):
-    arguments = ("--vpn", "direct", "--workload", "tcp-up", "--rounds", 60, *SHORT)
+    arguments = ("--vpn", "direct", "--workload", "tcp-up", "--rounds", 55, *SHORT)
     assert "has sent over 10 GB" in vpnbench(*PAIR[1:], *arguments, status=2, **at_office).stderr
 
 
@@ -161,12 +149,12 @@ def test_each_way_that_a_login_fails_is_named(net, spoke, at_office, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("workload", "target", "cap"),
-    [("tcp-up", "", 300e6), ("tcp-down", "", 300e6), ("tcp-up", ", mss = 200", 100e6)],
-    ids=["up", "down", "small segments"],
+    ("workload", "slices", "target", "cap"),
+    [("tcp-up", 4, "", 300e6), ("tcp-down", 1, "", 300e6), ("tcp-up", 1, ", mss = 200", 100e6)],
+    ids=["up in slices", "down", "small segments"],
 )
 def test_max_bytes_is_never_passed_however_fast_the_link(
-    net, spoke, server, at_office, workload, target, cap
+    net, spoke, server, at_office, workload, slices, target, cap
 ):
     def crossed():
         return sum(map(int, spoke.run("cat /sys/class/net/eth0/statistics/?x_bytes").split()))
@@ -174,14 +162,15 @@ def test_max_bytes_is_never_passed_however_fast_the_link(
     # The small segments go first, and get the time to use up all that they are allowed.
     times = ("--warmup", 0, "--duration", 120) if target else SHORT
     Path("plan.toml").write_text(f'targets = [{{ vpn = "wireguard"{target} }}]\nrounds = 20\nseed = 1')
-    flags = ("--workload", workload, *times, "--max-bytes", f"{cap:.0f}", "--out", RUN)
+    flags = ("--workload", workload, "--slices", slices, *times, "--max-bytes", f"{cap:.0f}", "--out", RUN)
     said = vpnbench("plan.toml", *PAIR, *flags, status=2, **at_office).stderr
     assert "stopped short of --max-bytes" in said
     assert f"--resume run --max-bytes {cap:.0f}" in said
-    # The cap allows for an acknowledgement of each small segment, which TCP seldom sends.
-    assert cap / (3 if target else 2) < crossed() <= cap
+    # Trials that take turns share what is left, and each small segment is allowed an acknowledgement.
+    assert cap / 3 < crossed() <= cap
     assert [path.name for path in RUN.glob("configs/*")] == ["wireguard.1.1"] or not target
-    assert {(row["status"], row["reason"]) for row in rows(RUN)} == (set() if target else {("ok", "")})
+    # A trial that the cap cuts short is dropped, with those that took turns with it, and is no failure.
+    assert {row["status"] for row in rows(RUN)} == (set() if target or slices > 1 else {"ok"})
 
 
 def test_a_run_that_started_on_a_machine_and_one_that_comes_over_ssh_see_each_other(spoke, server, at_office):
