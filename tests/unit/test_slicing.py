@@ -42,14 +42,14 @@ def test_the_slices_add_up_to_the_duration_and_each_has_settled(asked, warmup, t
 
 
 def test_longer_round_trips_and_fuller_queues_get_fewer_slices_and_then_whole_trials():
-    assert [cut(rtt_s=ms / 1000).planned for ms in (0.3, 20, 80)] == [7, 5, 1]
+    assert [cut(rtt_s=ms / 1000).planned for ms in (0.3, 30, 80)] == [5, 3, 1]
     assert [len(cut(drain_s=drain_s).later) for drain_s in (0.07, 0.2, 2)] == [6, 3, 1]
     assert cut(3, rtt_s=0.08).planned == 3
 
 
 @pytest.mark.parametrize(
     ("flags", "rtt_s", "times"),
-    [({}, 0.001, (0.6, 1)), ({}, 0.22, (2.7, 2.7)), ({"warmup": "1"}, 0.22, (1, 2.7))],
+    [({}, 0.001, (0.4, 1)), ({}, 0.22, (2.7, 2.7)), ({"warmup": "1"}, 0.22, (1, 2.7))],
 )
 def test_a_long_path_lengthens_the_default_plans_trials_but_not_what_the_user_set(flags, rtt_s, times):
     plan = resolve_plan(gather(flags))

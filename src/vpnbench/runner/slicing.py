@@ -9,7 +9,7 @@ from vpnbench.model.plan import AUTO, MOST_SLICES, Slices, Workload
 
 # A sender that was held needs about this long to be back at its rate. A slice shorter than the usual one
 # tells no more for its time, and the looks at its edges take a larger share of it.
-_SHORTEST_SETTLING_S, _USUAL_S, _SHORTEST_S = 0.05, 0.15, 0.1
+_SHORTEST_SETTLING_S, _USUAL_S, _SHORTEST_S = 0.05, 0.2, 0.1
 # BBR remembers a rate for ten round trips, and a link that has been idle lets a burst through.
 _SETTLING_ROUND_TRIPS, _LONGEST_SETTLING_S = 12, 3
 # iperf3 gives a silent peer up after 120 s, which two turns of every other target must stay under.
