@@ -3,7 +3,7 @@
 
     PYTHONPATH=src .venv/bin/python benchmarks/decision.py [--only PART,...] [--runs N] [--pairs N]
 
-It runs in the lab. With no options it takes about an hour, and nothing else should run meanwhile."""
+It runs in the lab. With no options it takes about 45 minutes, and nothing else should run meanwhile."""
 
 import argparse
 import json
@@ -152,7 +152,7 @@ def main() -> int:
     parser.add_argument(
         "--runs", type=int, default=5, help="of the default plan; and one more than that of twins"
     )
-    parser.add_argument("--pairs", type=int, default=12, help="of sliced and long transfers, for each VPN")
+    parser.add_argument("--pairs", type=int, default=6, help="of sliced and long transfers, for each VPN")
     parser.add_argument("--keep", type=Path, help="a new folder for the runs")
     options, is_met = parser.parse_args(), True
     with tempfile.TemporaryDirectory() as scratch:

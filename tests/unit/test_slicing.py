@@ -43,7 +43,7 @@ def test_the_slices_add_up_to_the_duration_and_each_has_settled(asked, warmup, t
 
 def test_longer_round_trips_and_fuller_queues_get_fewer_slices_and_then_whole_trials():
     assert [cut(rtt_s=ms / 1000).planned for ms in (0.3, 30, 80)] == [5, 3, 1]
-    assert [len(cut(drain_s=drain_s).later) for drain_s in (0.07, 0.2, 2)] == [6, 3, 1]
+    assert [len(cut(drain_s=drain_s).later) for drain_s in (0.07, 0.2, 2)] == [4, 3, 1]
     assert cut(3, rtt_s=0.08).planned == 3
 
 

@@ -133,5 +133,6 @@ def _summary(trials: Sequence[Trial]) -> str:
         t for t in measured if (t.link, t.workload) == (first.link, first.workload) and metric in t.metrics
     ]
     figures = sorted(f"{trial.target} {significant(trial.metrics[metric])}" for trial in alike)
-    shown = f"; {first.workload}: {', '.join(figures)} {METRICS[metric].unit}".rstrip()
+    what = f"{first.workload}: " if first.round else ""
+    shown = f"; {what}{', '.join(figures)} {METRICS[metric].unit}".rstrip()
     return counted + shown * (len(figures) <= _MOST_SHOWN)
