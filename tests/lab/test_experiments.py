@@ -110,6 +110,7 @@ def test_streams():
     cubic, bbr = (trials["ipsec", f"tcp-up {name} streams=1"] for name in ("cubic", "bbr"))
     assert f"bbr against cubic: {shown(bbr)} against {shown(cubic)} Mbit/s" in said
     both = trials["ipsec", "tcp-bidir"]
+    assert (both.slices, cubic.slices > 1) == (1, True)
     assert f"up + down: ipsec {shown(both, 'up_mbps')} + {shown(both, 'down_mbps')} Mbit/s" in said
     assert {row["streams"] for row in rows("run")} == {"1", "16", ""}
 

@@ -24,7 +24,7 @@ def plan_from(toml=None, **flags):
 
 def test_the_default_plan():
     plan = plan_from()
-    assert plan.rounds == 10
+    assert plan.rounds == 12
     assert [target.name for target in plan.targets] == ["wireguard", "openvpn", "ipsec", "direct"]
     assert [w.name for w in plan.workloads] == ["tcp-up", "tcp-down", "latency", "cpu"]
     # A plan of the user's takes those workloads, and not their times.

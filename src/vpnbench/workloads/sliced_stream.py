@@ -16,7 +16,7 @@ from vpnbench.model.units import BITS_PER_MBIT
 from vpnbench.nodes.node import Node, Process, wait_until
 from vpnbench.workloads.keys import LONGEST_TEST_S
 from vpnbench.workloads.load import Direction, Measurement, Path
-from vpnbench.workloads.stream import Stream, both_ways
+from vpnbench.workloads.stream import Stream
 from vpnbench.workloads.transfer import Spawn, iperf3_version
 
 _START_TIMEOUT_S = _DRAIN_TIMEOUT_S = 10
@@ -46,8 +46,6 @@ class _Edge:
 
 
 class _Flow:
-    """One direction."""
-
     def __init__(self, sender: _Side, receiver: _Side) -> None:
         self.sender, self.receiver = sender, receiver
         self.edges: list[_Edge] = []
@@ -136,23 +134,20 @@ class SlicedStream:
         self._direction, self._rate_mbps = direction, rate_mbps
         hub = _Side(path.hub, (f"sport = :{path.listen_port}",))
         spoke = _Side(path.spoke, (f"dport = :{path.port}", "dst", f"[{path.address}]"))
-        ways = {"up": [(spoke, hub)], "down": [(hub, spoke)], "both": [(spoke, hub), (hub, spoke)]}
-        self._flows = [_Flow(*way) for way in ways[direction]]
+        self._flow = _Flow(*{"up": (spoke, hub), "down": (hub, spoke)}[direction])
         self._is_flowing = True
         self._open()
 
     def _open(self) -> None:
         path = self._path
         if path.most_bytes:
-            path = replace(path, most_bytes=max(path.most_bytes - self._flows[0].arrived, 1))
+            path = replace(path, most_bytes=max(path.most_bytes - self._flow.arrived, 1))
         endless = self._workload.model_copy(update={"warmup": 0, "duration": LONGEST_TEST_S})
         self._stream = Stream(path, self._spawn, endless, self._direction, self._rate_mbps)
 
         def is_flowing() -> bool:
             self.check()
-            return all(
-                flow.receiver.look()[1].total("bytes_received") > _OPENING_BYTES for flow in self._flows
-            )
+            return self._flow.receiver.look()[1].total("bytes_received") > _OPENING_BYTES
 
         if not wait_until(is_flowing, _START_TIMEOUT_S + 20 * path.rtt_s):
             raise TrialError(
@@ -161,9 +156,8 @@ class SlicedStream:
             )
 
     @property
-    def _senders(self) -> list[Process]:
-        client, server = self._stream.client, self._stream.server
-        return {"up": [client], "down": [server], "both": [client, server]}[self._direction]
+    def _sender(self) -> Process:
+        return self._stream.client if self._direction == "up" else self._stream.server
 
     def check(self) -> None:
         self._stream.check()
@@ -173,28 +167,24 @@ class SlicedStream:
         if self._rate_mbps:
             self._stream.server.stop()
             self._open()
-            return
-        for sender in self._senders:
-            sender.signal("CONT")
+        else:
+            self._sender.signal("CONT")
 
     def mark_edge(self) -> None:
-        """A look takes a core for some milliseconds, so the senders' are outside the window."""
-        opens = len(self._flows[0].edges) % 2 == 0
-        for flow in self._flows if opens else ():
-            flow.look_at_sender()
-        for flow in self._flows:
-            flow.look_at_receiver(awaits_flow=not self._rate_mbps)
+        """A look takes a core for some milliseconds, so the sender's are outside the window."""
+        if opens := len(self._flow.edges) % 2 == 0:
+            self._flow.look_at_sender()
+        self._flow.look_at_receiver(awaits_flow=not self._rate_mbps)
         if not opens:
             self._hold()
-            for flow in self._flows:
-                flow.look_at_sender()
+            self._flow.look_at_sender()
 
     def round_trip_s(self) -> float:
-        return max(flow.sender.look()[1].round_trip_s for flow in self._flows)
+        return self._flow.sender.look()[1].round_trip_s
 
     def _hold(self) -> None:
-        for sender in self._senders if self._is_flowing else ():
-            sender.signal("STOP")
+        if self._is_flowing:
+            self._sender.signal("STOP")
         self._is_flowing = False
 
     def look_at_socket(self) -> None:
@@ -202,28 +192,23 @@ class SlicedStream:
 
     def pause(self) -> None:
         self._hold()
-        for flow in self._flows:
-            flow.drain()
+        self._flow.drain()
         self.check()
         if self._rate_mbps:
             self._end()
 
     def _end(self) -> None:
-        """The senders go first, so that nothing more is sent."""
-        for flow in self._flows:
-            flow.count_arrived()
-        for process in dict.fromkeys([*self._senders, self._stream.client, self._stream.server]):
+        """The sender goes first, so that nothing more is sent."""
+        self._flow.count_arrived()
+        for process in dict.fromkeys([self._sender, self._stream.client, self._stream.server]):
             process.signal("TERM", "CONT")
 
     def measure(self) -> Measurement:
         if not self._rate_mbps:
             self._end()
-        used = self._flows[0].sent[-1].congestion_control
+        used = self._flow.sent[-1].congestion_control
         self._stream.confirm_congestion(used)
-        each = [flow.measure() for flow in self._flows]
-        measured = both_ways(*each) if len(each) > 1 else each[0]
-        if len(each) > 1 and "window_limited_pct" in measured.metrics:
-            measured.metrics["window_limited_pct"] /= len(each)
+        measured = self._flow.measure()
         versions: dict[str, JsonValue] = {
             f"iperf3_{side}": ".".join(map(str, iperf3_version(node)))
             for side, node in (("client", self._path.spoke), ("server", self._path.hub))

@@ -98,7 +98,7 @@ class Stream(TimedTransfer):
         self.confirm_congestion(used)
         spoke, hub = self._path.spoke, self._path.hub
         if self._direction == "both":
-            measured = both_ways(
+            measured = _both_ways(
                 self._one_way(client.one_way(sending=True), spoke, server.one_way(sending=False), hub),
                 self._one_way(server.one_way(sending=True), hub, client.one_way(sending=False), spoke),
             )
@@ -175,7 +175,7 @@ def samples(
     )
 
 
-def both_ways(up: Measurement, down: Measurement) -> Measurement:
+def _both_ways(up: Measurement, down: Measurement) -> Measurement:
     """The two directions peak at different times, so their peaks have no sum."""
     names = [name for name in up.metrics if name in down.metrics and name != "throughput_peak_mbps"]
     metrics = {name: up.metrics[name] + down.metrics[name] for name in names}

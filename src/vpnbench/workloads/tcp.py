@@ -68,4 +68,5 @@ class TcpBidir(TcpUp):
     )
     headline = Headline(_MAIN, place=3)
     direction = "both"
-    can_be_sliced = True
+    # Each iperf3 also receives, and one that is held would let the other's queue never drain.
+    can_be_sliced = False
