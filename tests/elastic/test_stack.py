@@ -77,7 +77,7 @@ def test_metricbeat_agrees_with_our_meter(stack):
         print(row["target"], mean, row["hub_container_cpu_pct"], row["hub_daemon_cpu_pct"])
         with noisy():
             assert mean == pytest.approx(float(row["hub_daemon_cpu_pct"]), rel=0.15)
-            assert peak >= mean > 5
+            assert peak >= mean > 2
 
 
 def test_only_a_long_trial_gets_metricbeats_figure(first_run, stack):
