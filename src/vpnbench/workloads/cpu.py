@@ -33,9 +33,11 @@ class Cpu(Load):
         self._transfer.mark_edge()
 
     def pause(self) -> None:
+        assert isinstance(self._transfer, SlicedStream)
         self._transfer.pause()
 
     def resume(self) -> None:
+        assert isinstance(self._transfer, SlicedStream)
         self._transfer.resume()
 
     def finish(self) -> Measurement:

@@ -68,15 +68,6 @@ class Stream(TimedTransfer):
     def mark_edge(self) -> None:
         """iperf3's own intervals mark the window."""
 
-    def round_trip_s(self) -> float:
-        raise NotImplementedError
-
-    def pause(self) -> None:
-        raise NotImplementedError
-
-    def resume(self) -> None:
-        raise NotImplementedError
-
     def look_at_socket(self) -> None:
         """The kernel keeps account of what held the sender back."""
         path, self._looks = self._path, f"{secrets.token_hex(4)}.socket"

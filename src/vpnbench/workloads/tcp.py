@@ -37,13 +37,16 @@ class TcpUp(Load):
         self._stream.look_at_socket()
 
     def round_trip_s(self) -> float:
+        assert isinstance(self._stream, SlicedStream)
         return self._stream.round_trip_s()
 
     def pause(self) -> None:
+        assert isinstance(self._stream, SlicedStream)
         self._probing.pause()
         self._stream.pause()
 
     def resume(self) -> None:
+        assert isinstance(self._stream, SlicedStream)
         self._probing.resume()
         self._stream.resume()
 
