@@ -170,7 +170,8 @@ def test_max_bytes_is_never_passed_however_fast_the_link(
     assert cap / 3 < crossed() <= cap
     assert [path.name for path in RUN.glob("configs/*")] == ["wireguard.1.1"] or not target
     # A trial that the cap cuts short is dropped, with those that took turns with it, and is no failure.
-    assert {row["status"] for row in rows(RUN)} == (set() if target or slices > 1 else {"ok"})
+    outcomes = {(row["status"], row["reason"]) for row in rows(RUN)}
+    assert outcomes == (set() if target or slices > 1 else {("ok", "")})
 
 
 def test_a_run_that_started_on_a_machine_and_one_that_comes_over_ssh_see_each_other(spoke, server, at_office):

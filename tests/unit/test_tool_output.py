@@ -22,6 +22,13 @@ def test_a_stopped_clients_server_counts_every_byte_once():
     assert report.received_bytes == 15_597_568
 
 
+def test_a_sending_server_may_meet_its_stopped_clients_reset_first():
+    text = (FIXTURES / "iperf3-server-reset.json").read_text()
+    assert [i.retransmits for i in read_report(text, was_stopped=True).intervals] == [1, 0]
+    with pytest.raises(TrialError, match="Connection reset by peer"):
+        read_report(text)
+
+
 @pytest.mark.parametrize(
     ("text", "reason"),
     [

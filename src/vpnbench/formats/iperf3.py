@@ -1,12 +1,16 @@
 """iperf3's JSON output."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from vpnbench.errors import TrialError
 from vpnbench.model.units import BITS_PER_MBIT
+
+# A server that is sending may meet the closed socket before it reads the client's goodbye.
+_CLIENT_LEFT = re.compile("client has terminated|unable to write to stream socket")
 
 
 @dataclass(frozen=True)
@@ -66,7 +70,7 @@ def read_report(text: str, was_stopped: bool = False) -> Report:
     document = _first_document(text)
     if document is None:
         raise TrialError(f"iperf3 gave no report: {' '.join(text.split())[-200:] or 'it printed nothing'}")
-    if "error" in document and not (was_stopped and "client has terminated" in document["error"]):
+    if "error" in document and not (was_stopped and _CLIENT_LEFT.search(document["error"])):
         raise TrialError(f"iperf3: {document['error']}")
     try:
         intervals, end = document["intervals"], document["end"]
