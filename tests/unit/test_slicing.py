@@ -110,8 +110,11 @@ def test_the_kernels_account_of_two_connections():
         "0      0      198.19.1.2:4000 198.19.1.1:5202\n"
         "\t cubic rto:204 bytes_sent:170 bytes_acked:171 bytes_received:4 lastrcv:900 busy:4ms\n"
         "0      3000   198.19.1.2:4002 198.19.1.1:5202\n"
-        "\t bbr rto:204 bytes_retrans:900 bytes_acked:9000 lastrcv:30 busy:96ms "
-        "rwnd_limited:8ms(8.3%) retrans:2/7 notsent:1000\n"
+        "\t bbr rto:204 mss:1000 rcvmss:536 bytes_retrans:900 bytes_acked:9000 lastrcv:30 busy:96ms "
+        "rwnd_limited:8ms(8.3%) retrans:2/7 sacked:2 notsent:1000\n"
     )
     assert (sockets.unacknowledged_bytes, sockets.retransmits, sockets.total("busy")) == (3000, 7, 100)
-    assert (sockets.congestion_control, sockets.window_limited_ms, sockets.silent_s) == ("bbr", 8, 0.03)
+    assert (sockets.congestion_control, sockets.window_limited_ms) == ("bbr", 8)
+    assert sockets.seconds_since("lastrcv") == [0.9, 0.03]
+    assert (sockets.acknowledged_bytes, sockets.has_lost_packets) == (171 + 9000 + 2 * 1000, True)
+    assert not Sockets(sockets.text.partition("0      3000")[0]).has_lost_packets

@@ -24,6 +24,15 @@ class Sockets:
         return sum(map(int, re.findall(r"^\d+\s+(\d+)\s", self.text, re.MULTILINE)))
 
     @property
+    def acknowledged_bytes(self) -> int:
+        """With those that wait at the receiver for a lost packet before them."""
+        return sum(one.total("bytes_acked") + one.total("sacked") * one.total("mss") for one in self._each)
+
+    @property
+    def has_lost_packets(self) -> bool:
+        return bool(self.retransmits or self.total("sacked"))
+
+    @property
     def window_limited_ms(self) -> int:
         return self.total("rwnd_limited") + self.total("sndbuf_limited")
 
@@ -31,11 +40,13 @@ class Sockets:
     def round_trip_s(self) -> float:
         return max(map(float, re.findall(r"\brtt:([\d.]+)/", self.text)), default=0) / 1000
 
+    def seconds_since(self, event: str) -> list[float]:
+        """For each connection: `lastrcv` is its last data, and `lastack` its last acknowledgement."""
+        return [one.total(event) / 1000 for one in self._each]
+
     @property
-    def silent_s(self) -> float:
-        """Since any of them last received data."""
-        each = (Sockets(line).total("lastrcv") for line in self.text.splitlines() if line[:1].isspace())
-        return min(each, default=0) / 1000
+    def _each(self) -> list["Sockets"]:
+        return [Sockets(line) for line in self.text.splitlines() if line[:1].isspace()]
 
     @property
     def congestion_control(self) -> str:

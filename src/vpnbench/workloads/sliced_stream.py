@@ -1,4 +1,4 @@
-"""TCP that flows only during its trial's slices, as the receiver's kernel counted it.
+"""TCP that flows only during its trial's slices, as the receiver's kernel counted or acknowledged it.
 
 Flat out, one connection lasts the whole trial and its sender is held between slices, so TCP keeps what it
 has learnt of the path. At a set rate iperf3 would make up for the pause, so each slice has its own."""
@@ -22,6 +22,7 @@ from vpnbench.workloads.transfer import Spawn, iperf3_version
 _START_TIMEOUT_S = _DRAIN_TIMEOUT_S = 10
 _DRAIN_POLL_S, _SURE_SHARE = 0.005, 0.6
 _STALL_S = 0.02
+_END_TIMEOUT_S = 2
 _OPENING_BYTES = 1000  # More than iperf3 exchanges before the payload.
 
 
@@ -41,8 +42,9 @@ class _Side:
 @dataclass(frozen=True)
 class _Edge:
     at: float  # On the controller's monotonic clock.
-    stamp: float  # By the receiver's.
+    stamp: float  # By that of the node that counted.
     arrived: int
+    silent_s: float
 
 
 class _Flow:
@@ -56,15 +58,28 @@ class _Flow:
     def look_at_sender(self) -> None:
         self.sent.append(self.sender.look()[1])
 
-    def look_at_receiver(self, awaits_flow: bool) -> None:
+    def mark_edge(self, awaits_flow: bool) -> None:
         """A stall outlasts a slice. So that each counts whole or not at all, no edge falls in one."""
-        deadline, (stamp, got) = time.monotonic() + _DRAIN_TIMEOUT_S, self.receiver.look()
-        while awaits_flow and got.silent_s > _STALL_S:
+        deadline, edge = time.monotonic() + _DRAIN_TIMEOUT_S, self._edge()
+        while awaits_flow and edge.silent_s > _STALL_S:
             if time.monotonic() > deadline:
                 raise TrialError(f"nothing arrived for {_DRAIN_TIMEOUT_S} s: the path went dead")
             time.sleep(_DRAIN_POLL_S)
-            stamp, got = self.receiver.look()
-        self.edges.append(_Edge(time.monotonic(), stamp, got.total("bytes_received")))
+            edge = self._edge()
+        self.edges.append(edge)
+
+    def _edge(self) -> _Edge:
+        """The receiver's socket counts what arrives behind a lost packet only once that has been sent again,
+        and so in the wrong slice. Its acknowledgements count it at once. They are the second choice,
+        because a proxy beside the sender acknowledges what has yet to cross the link."""
+        # The look before a slice decides for both of its edges.
+        if self.sent[-1].has_lost_packets:
+            stamp, sockets = self.sender.look()
+            arrived, sign_of_life = sockets.acknowledged_bytes, "lastack"
+        else:
+            stamp, sockets = self.receiver.look()
+            arrived, sign_of_life = sockets.total("bytes_received"), "lastrcv"
+        return _Edge(time.monotonic(), stamp, arrived, min(sockets.seconds_since(sign_of_life), default=0))
 
     def drain(self) -> None:
         """What the sender had queued must not run into the next slice."""
@@ -174,7 +189,7 @@ class SlicedStream:
         """A look takes a core for some milliseconds, so the sender's are outside the window."""
         if opens := len(self._flow.edges) % 2 == 0:
             self._flow.look_at_sender()
-        self._flow.look_at_receiver(awaits_flow=not self._rate_mbps)
+        self._flow.mark_edge(awaits_flow=not self._rate_mbps)
         if not opens:
             self._hold()
             self._flow.look_at_sender()
@@ -198,14 +213,15 @@ class SlicedStream:
             self._end()
 
     def _end(self) -> None:
-        """The sender goes first, so that nothing more is sent."""
+        """The sender tells its peer, which would add a line to its JSON if a signal met it as it ends."""
         self._flow.count_arrived()
-        for process in dict.fromkeys([self._sender, self._stream.client, self._stream.server]):
-            process.signal("TERM", "CONT")
+        self._sender.signal("TERM", "CONT")
 
     def measure(self) -> Measurement:
         if not self._rate_mbps:
             self._end()
+        for process in (self._stream.client, self._stream.server):
+            process.wait(_END_TIMEOUT_S + self._path.rtt_s)
         used = self._flow.sent[-1].congestion_control
         self._stream.confirm_congestion(used)
         measured = self._flow.measure()
