@@ -189,6 +189,8 @@ def test_a_cost_below_resolution_is_not_weighed_and_shows_the_most_that_it_may_b
     found, charts = recommend(whole.links[0], whole.questions), Charts(whole, whole.links[0])
     assert (found.choose, list(found.ranking.weights)) == ("b", ["throughput", "latency"])
     assert list(charts.radar(found.ranking)) == []
+    assert "the lower ceiling on CPU cost decides" in because(found)
+    assert "CPU only breaks a tie" in because(found)
     # 30 and t(2) = 4.303 times 20 / sqrt(3).
     assert r"below resolution (\<79.7)" in to_markdown(compose(whole))
 

@@ -69,7 +69,7 @@ def qualifications(found: Recommendation) -> Iterator[str]:
     if unranked := [name for name in link.rivals if name not in ranker.targets]:
         yield f"Too little was measured to rank {_some(unranked)}."
     if ranker.unresolved:
-        yield "CPU is not weighed, since a cost is below resolution; the table has the most that it may be."
+        yield "A CPU cost is below resolution, so CPU only breaks a tie; the table has that cost's ceiling."
         if cheaper := [name for name in ranker.targets if ranker.is_surely_cheaper(name, found.choose or "")]:
             yield f"{found.choose} surely costs more CPU than {_some(cheaper)}."
     if unshared := [subject(one) for one in ranker.unshared]:
@@ -156,7 +156,8 @@ def _tie_break(found: Recommendation, choice: str, rival: str) -> str:
     mine, theirs = map(found.ranker.tie_breakers, (choice, rival))
     if mine == theirs:
         return "nobody would feel the difference, so either will do"
-    decider = "fewer failed trials decide" if mine[0] < theirs[0] else "the lower CPU cost decides"
+    cost = "ceiling on CPU cost" if found.ranker.unresolved else "CPU cost"
+    decider = "fewer failed trials decide" if mine[0] < theirs[0] else f"the lower {cost} decides"
     return f"nobody would feel the difference, so {decider}"
 
 

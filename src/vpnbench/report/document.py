@@ -86,5 +86,6 @@ def _grounds(page: PageOne) -> Iterator[Block]:
 
 def _experiments(study: Study) -> Iterator[Block]:
     for experiment in experiments(study):
-        yield Line(f"{experiment.name}:", "answer")
-        yield from map(Line, experiment.findings)
+        if experiment.findings:
+            yield Line(f"{experiment.name}:", "answer")
+            yield from map(Line, experiment.findings)
