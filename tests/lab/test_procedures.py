@@ -12,6 +12,7 @@ from scipy.stats import t as student
 
 from support.passes import noisy
 from support.product import FIXTURES, shim, vpnbench
+from vpnbench.model.units import significant
 from vpnbench.store.reader import read_run
 
 BRIEF = ("--warmup", "0.4", "--duration", "0.6")
@@ -97,7 +98,7 @@ def test_tune_confirms_a_gain_and_says_that_it_fragments():
         fmean(t.metrics["throughput_mbps"] for t in run.trials if (t.target, t.kind) == (name, "tcp-up"))
         for name in ("openvpn-tuned", "openvpn")
     )
-    assert f"Throughput, {tuned:.0f} against {default:.0f} Mbit/s: better" in said
+    assert f"Throughput, {significant(tuned)} against {significant(default)} Mbit/s: better" in said
     assert {end.mtu for t in run.trials if t.target == "openvpn-tuned" for end in t.ends} == {9000}
 
 
