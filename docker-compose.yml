@@ -96,6 +96,36 @@ services:
     network_mode: service:ipsec-node
     pid: service:ipsec-node
 
+  tailscale-node:
+    <<: *vpn
+    labels: &tailscale { vpnbench: container, vpnbench.vpn: tailscale }
+    image: &tailscale-image vpnbench-tailscale:${VPNBENCH_IMAGE_TAG:-local}
+    build: { <<: *build, context: tailscale }
+    networks: [vpn-net]
+    ports:
+      - ${PUBLISH_ON:-0.0.0.0}:${TAILSCALE_PORT:-41642}:41642/udp
+      # The run's own control server and relay.
+      - ${PUBLISH_ON:-0.0.0.0}:${TAILSCALE_PORT:-41642}:41642/tcp
+  tailscale-tools:
+    <<: *tools
+    labels: *tailscale
+    network_mode: service:tailscale-node
+    pid: service:tailscale-node
+
+  nebula-node:
+    <<: *vpn
+    labels: &nebula { vpnbench: container, vpnbench.vpn: nebula }
+    image: &nebula-image vpnbench-nebula:${VPNBENCH_IMAGE_TAG:-local}
+    build: { <<: *build, context: nebula }
+    networks: [vpn-net]
+    ports:
+      - ${PUBLISH_ON:-0.0.0.0}:${NEBULA_PORT:-4242}:4242/udp
+  nebula-tools:
+    <<: *tools
+    labels: *nebula
+    network_mode: service:nebula-node
+    pid: service:nebula-node
+
   # The baseline. iperf3 listens here only during a `direct` trial.
   direct-node:
     <<: *tools
@@ -126,6 +156,18 @@ services:
     <<: *vpn
     labels: *ipsec
     image: *ipsec-image
+    network_mode: service:spoke-node
+    pid: service:spoke-node
+  tailscale-spoke:
+    <<: *vpn
+    labels: *tailscale
+    image: *tailscale-image
+    network_mode: service:spoke-node
+    pid: service:spoke-node
+  nebula-spoke:
+    <<: *vpn
+    labels: *nebula
+    image: *nebula-image
     network_mode: service:spoke-node
     pid: service:spoke-node
 

@@ -11,8 +11,17 @@ from vpnbench.model.plan import OWN
 from vpnbench.model.run import Condition, Run
 from vpnbench.model.settling import is_warmup_short, warmup_s
 from vpnbench.model.source import LOOPBACK, Source
-from vpnbench.model.trial import COUNTERS_LAG, CPU_BASELINE, ENDS_AT_ROUTER, IGNORED_SETTINGS, PATH_RTT, Trial
+from vpnbench.model.trial import (
+    COUNTERS_LAG,
+    CPU_BASELINE,
+    ENDS_AT_ROUTER,
+    IGNORED_SETTINGS,
+    PATH_RTT,
+    RELAYED_PATH,
+    Trial,
+)
 from vpnbench.model.units import significant
+from vpnbench.tunnels.catalog import kind_of
 from vpnbench.workloads.catalog import load_of
 
 # Noise matters once it is this share of a core, and of the trial's own use.
@@ -35,6 +44,7 @@ class Kind(StrEnum):
     UNSETTLED = auto()
     ONE_STREAM = auto()
     IGNORED_SETTING = auto()
+    RELAYED = auto()
     TESTBED = auto()
     BURSTABLE = auto()
     NAT_ROUTER = auto()
@@ -122,7 +132,7 @@ def _in_userspace(trials: Sequence[Trial]) -> Iterator[Caveat]:
         for trial in trials
         if trial.vpn != OWN
         and "data_plane" not in trial.settings
-        and any(end.data_plane == "userspace" for end in trial.ends)
+        and any(map(kind_of(trial.vpn).is_fallback, trial.ends))
     ]
     if fallen:
         yield Caveat(
@@ -259,6 +269,24 @@ def _ignored_settings(run: Run) -> Iterator[Caveat]:
             )
 
 
+def _relayed(run: Run) -> Iterator[Caveat]:
+    relayed = [t for t in _measured(run) if t.slices and RELAYED_PATH in t.observed("path")]
+    if ours := [trial.target for trial in relayed if trial.vpn != OWN]:
+        yield Caveat(
+            Kind.RELAYED,
+            f"The relay ran on the hub ({_listing(ours)}), which is a relay's best case.",
+            "A public one is a detour, and is shared.",
+            "",
+        )
+    if theirs := [trial.target for trial in relayed if trial.vpn == OWN]:
+        yield Caveat(
+            Kind.RELAYED,
+            f"Traffic went through a relay, and not direct ({_listing(theirs)}).",
+            "The figures are as much the relay's as the VPN's.",
+            "Let the VPN's UDP port in at one end.",
+        )
+
+
 def _testbed(run: Run) -> Iterator[Caveat]:
     if engine := run.info.conditions.get(Condition.DESKTOP_ENGINE):
         yield Caveat(
@@ -388,6 +416,7 @@ _CHECKS: tuple[Callable[[Run], Iterator[Caveat]], ...] = (
     _drift,
     _slow_start,
     _ignored_settings,
+    _relayed,
     _testbed,
     _narrower_method,
     _counters_lag,

@@ -162,7 +162,7 @@ def _environment(study: Study) -> Iterator[tuple[str, str]]:
     yield "links", "; ".join(link.link for link in study.links)
     yield "targets", ", ".join(sorted(study.targets))
     for trial in {(t.target, t.workload): t for t in study.trials if t.status == "ok"}.values():
-        for fact in ("data_plane", "version", "cipher", "mtu"):
+        for fact in ("data_plane", "version", "cipher", "mtu", "path"):
             if observed := trial.observed(fact):
                 yield f"{trial.target} {fact}", observed
         for name, value in trial.parameters.items():

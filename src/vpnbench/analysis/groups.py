@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vpnbench.analysis.interval import Mean, mean_of
+from vpnbench.model.plan import OWN
 from vpnbench.model.trial import CPU_BASELINE, FIRST_STAGE_ROUNDS, Trial
 from vpnbench.model.units import plain_number
 
@@ -134,7 +135,9 @@ def with_distinct_targets(trials: Sequence[Trial]) -> list[Trial]:
     """One name for one thing: a target that ran with other settings or another data plane gets another."""
 
     def identity(trial: Trial) -> dict[str, object]:
-        return {"vpn": trial.vpn, **trial.settings, "data_plane": trial.observed("data_plane")}
+        # A tunnel of ours is held to the path in its settings, and the user's takes its own.
+        path = {"path": trial.observed("path")} if trial.vpn == OWN else {}
+        return {"vpn": trial.vpn, **trial.settings, "data_plane": trial.observed("data_plane"), **path}
 
     by_name: dict[str, list[Trial]] = {}
     for trial in trials:

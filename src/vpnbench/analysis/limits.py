@@ -321,7 +321,7 @@ def _fragmentation(result: _Result) -> Iterator[Finding]:
 
 def _implementation(result: _Result) -> Iterator[Finding]:
     trial = result.group.trials[0]
-    ends = [end for end in trial.ends[:2] if end.data_plane == "userspace"]
+    ends = [end for end in trial.ends[:2] if kind_of(trial.vpn).is_fallback(end)]
     if ends and not trial.settings.keys() & {"data_plane", "interface"}:
         evidence = f"It fell back to userspace on the {' and the '.join(end.node for end in ends)}."
         yield Finding(Cause.USERSPACE, evidence, "`vpnbench doctor` says how to get the kernel's data plane.")

@@ -122,6 +122,7 @@ class Documents:
             "implementation": f"{trial.observed('implementation')} {trial.observed('version')}".strip()
             or "-",
             "cipher": trial.observed("cipher"),
+            "path": trial.observed("path"),
             "parameters": ", ".join(f"{key}={value}" for key, value in trial.parameters.items()),
             "parameter": {
                 name: value for name, value in trial.parameters.items() if name in mapping.NUMERIC_PARAMETERS

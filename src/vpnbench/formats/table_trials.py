@@ -19,7 +19,7 @@ from vpnbench.model.selection import Selection, folded, matches
 
 GROUP_COLUMNS = ("target", "vpn", "protocol", "group", "name")
 # What vpnbench's own CSV says about a trial, so that it reads back the same.
-END_FACTS = ("data_plane", "implementation", "version", "cipher", "mtu")
+END_FACTS = ("data_plane", "implementation", "version", "cipher", "mtu", "path")
 LABELS = ("run_id", "round", "workload", "link", "status", "reason", "vpn", "trial_id", "streams", *END_FACTS)
 PARAMETERS = {"warmup_s": "warmup", "duration_s": "duration", "rate_mbps": "rate_mbps"}
 _NOT_METRICS = {

@@ -14,13 +14,12 @@ VECTOR_FLAGS = ("ssse3", "avx", "avx2", "avx512f", "asimd", "neon", "sve")
 def read_facts(node: Node, tools: Iterable[Tool]) -> HostFacts:
     cpuinfo = node.read("/proc/cpuinfo")
     flags = _field(cpuinfo, "flags|Features").split()
-    kernel, architecture = node.run("uname", "-rm").split()
     return HostFacts(
         node=node.name,
         boot_id=node.boot_id,
         system=_field(node.read("/etc/os-release"), "PRETTY_NAME").strip('"'),
-        kernel=kernel,
-        architecture=architecture,
+        kernel=node.run("uname", "-r").strip(),
+        architecture=node.architecture,
         cpu_model=_field(cpuinfo, "model name|Model"),
         cores=len(re.findall(r"^cpu\d", node.read("/proc/stat"), re.MULTILINE)),
         cpu_flags=[flag for flag in (*AES_FLAGS, *VECTOR_FLAGS) if flag in flags],

@@ -1,6 +1,7 @@
 """Questions to a node's network stack."""
 
 import json
+import re
 import secrets
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -72,6 +73,13 @@ def is_real_root(node: Node) -> bool:
 
 def is_listening(node: Node, port: int, protocol: str = "tcp") -> bool:
     return bool(node.attempt("ss", "-Hln", f"--{protocol}", f"sport = :{port}", quiet=True).output.strip())
+
+
+def port_of(node: Node, pid: int, protocol: str) -> int | None:
+    """One that a process has open, and not only on loopback."""
+    sockets = node.run("ss", "-Hanp", f"--{protocol}")
+    port = re.search(rf"^(?:\S+\s+){{3}}(?!127\.)\S+:(\d+)\s.*pid={pid},", sockets, re.MULTILINE)
+    return int(port[1]) if port else None
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,9 @@ TUNNEL_AGE = "tunnel_age_s"
 
 ENCRYPTED = "encrypted"  # A key of its settings, there only where it is false.
 
+# How a mesh VPN reaches its peer.
+DIRECT_PATH, RELAYED_PATH = "direct", "relay"
+
 Status = Literal["ok", "failed", "skipped"]
 
 
@@ -36,6 +39,7 @@ class EndFacts(Record):
     cipher: str = ""
     mtu: int | None = None
     port: int | None = None
+    path: str = ""  # Only of a VPN that has more than one.
 
 
 class Evidence(Record):

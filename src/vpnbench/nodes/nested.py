@@ -12,11 +12,15 @@ _HOLD = "echo ready; exec sleep 2147483647"
 
 class _Nested(Node):
     def __init__(self, name: str, host: Node, holder: int) -> None:
-        self.name, self._holder = name, holder
+        self.name, self._host, self._holder = name, host, holder
         self.channel, self.folder, self._entries = host.channel, host.folder, host._entries
         self.is_container, self.rootless_python = False, host.rootless_python
         self.entering = ("nsenter", f"--net=/proc/{holder}/ns/net")
         self.sampling = ("in_network", str(holder))
+
+    @property
+    def host(self) -> Node:
+        return self._host
 
     @property
     def network_pid(self) -> int:

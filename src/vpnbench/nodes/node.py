@@ -155,6 +155,10 @@ class Node:
             self._installed[name] = path
         return path
 
+    def provide(self, name: str, path: str) -> None:
+        """From now on, `locate` finds a program there."""
+        self._installed[name] = path
+
     @cached_property
     def _installed(self) -> dict[str, str]:
         return {}
@@ -182,6 +186,15 @@ class Node:
     def network_pid(self) -> int:
         """A process in this node's network namespace."""
         return self.channel.keeper_pid
+
+    @property
+    def host(self) -> "Node":
+        """The node whose files this one has."""
+        return self
+
+    @cached_property
+    def architecture(self) -> str:
+        return self.run("uname", "-m").strip()
 
     @cached_property
     def boot_id(self) -> str:

@@ -3,7 +3,7 @@
 from vpnbench.config.measuring import CalibrateRequest
 from vpnbench.errors import RefusalError
 from vpnbench.hosts.lock import sole_benchmark
-from vpnbench.operations.preparing import prepare_testbed
+from vpnbench.operations.preparing import open_testbed
 from vpnbench.procedures.calibration import Calibration, Check
 from vpnbench.runner.preflight import preflight
 from vpnbench.testbeds.lab import Lab
@@ -12,7 +12,7 @@ from vpnbench.user import tell
 
 def calibrate(request: CalibrateRequest) -> list[Check]:
     plan = request.plan
-    with sole_benchmark("`calibrate`"), prepare_testbed(request, plan) as lab:
+    with sole_benchmark("`calibrate`"), open_testbed(request, plan) as lab:
         assert isinstance(lab, Lab)
         skipped = preflight(plan, lab).targets
         checks = [Check(f"throughput, {name}", "skipped", note=reason) for name, reason in skipped.items()]

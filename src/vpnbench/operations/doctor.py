@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
+from itertools import product
 
 from vpnbench.config.measuring import Setup
 from vpnbench.errors import RefusalError, TrialError
@@ -17,7 +18,13 @@ from vpnbench.model.machines import LOCAL, Machines
 from vpnbench.model.plan import Plan, Target
 from vpnbench.nodes.namespace import choose_privilege
 from vpnbench.nodes.node import Node
-from vpnbench.operations.preparing import install_missing, lab_privilege, prepare_testbed, tools_of
+from vpnbench.operations.preparing import (
+    build_missing,
+    install_missing,
+    lab_privilege,
+    prepare_testbed,
+    tools_of,
+)
 from vpnbench.runner.port_probe import probe_port
 from vpnbench.runner.preflight import target_obstacle, workload_obstacle
 from vpnbench.testbeds.compose import Compose
@@ -70,7 +77,10 @@ def doctor(setup: Setup, install: bool) -> Iterator[Check]:
                 testbed = prepare_testbed(
                     replace(setup, machines=machines), plan if machines.hub else with_shaping
                 )
-            yield from _check_testbed(made.enter_context(testbed), plan)
+            made.enter_context(testbed)
+            if install:
+                build_missing(plan, testbed)
+            yield from _check_testbed(testbed, plan)
     except RefusalError as refusal:
         yield Check("miss", "testbed", refusal.cause, refusal.remedy)
 
@@ -169,6 +179,15 @@ def _check_data_planes(target: Target, node: Node) -> Iterator[Check]:
         yield Check("note", kind.vpn, f"falls back to {offered[0]}", f"For {best}: {obstacles[best]}.")
     else:
         yield Check("miss", kind.vpn, "cannot run", "; ".join(dict.fromkeys(obstacles.values())) + ".")
+    for program in kind.programs:
+        if offered and program.only_for in (None, offered[0]):
+            if program.provide(node):
+                yield Check(
+                    "ok", kind.vpn, f"{program.name} is built from {program.module} {program.version}"
+                )
+            else:
+                finding = f"{program.name} is the system's, which may be old and slow"
+                yield Check("note", kind.vpn, finding, "`vpnbench doctor --install` builds a current one.")
 
 
 def _check_as_planned(target: Target, testbed: Testbed) -> Check:
@@ -209,11 +228,8 @@ def _check_ports(testbed: Testbed, targets: list[Target]) -> Iterator[Check]:
             for spare in testbed.spare_ports()
             if spare.vpn == target.vpn
         ]
-        for entrance in (wiring, *spares):
-            report, subject = (
-                probe_port(entrance, tunnel_for(target).protocol_of(target)),
-                f"{target.vpn} port",
-            )
+        for entrance, protocol in product((wiring, *spares), tunnel_for(target).protocols_of(target)):
+            report, subject = probe_port(entrance, protocol), f"{target.vpn} port"
             if report.fault and entrance is not wiring:
                 yield Check("note", subject, report.fault, "vpnbench's own spokes do not need it.")
             elif report.fault:

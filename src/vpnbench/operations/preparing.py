@@ -1,16 +1,19 @@
 """Choose a testbed, and get what it needs."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 from vpnbench.config.measuring import Setup
 from vpnbench.errors import RefusalError
 from vpnbench.hosts.docker import find_engine
+from vpnbench.hosts.go_build import build
 from vpnbench.hosts.packages import System
+from vpnbench.hosts.programs import cache_folder
 from vpnbench.hosts.tools import COMMON_TOOLS, Tool, names
 from vpnbench.model.machines import LOCAL, Machines
-from vpnbench.model.plan import Plan
+from vpnbench.model.plan import DIRECT_TARGET, Plan
 from vpnbench.nodes.namespace import Privilege, choose_privilege
 from vpnbench.testbeds.compose import Compose, images_for
 from vpnbench.testbeds.lab import LAB_TOOLS, Lab
@@ -20,6 +23,14 @@ from vpnbench.testbeds.testbed import Demands, Testbed
 from vpnbench.tunnels.catalog import tunnel_for
 from vpnbench.user import confirm, tell, warn
 from vpnbench.workloads.catalog import WORKLOADS
+
+
+@contextmanager
+def open_testbed(setup: Setup, plan: Plan) -> Iterator[Testbed]:
+    with prepare_testbed(setup, plan) as testbed:
+        if setup.invocation.may_install:
+            build_missing(plan, testbed)
+        yield testbed
 
 
 def prepare_testbed(setup: Setup, plan: Plan) -> Testbed:
@@ -74,6 +85,23 @@ def _set_up_here(essential: Iterable[Tool], wanted: Iterable[Tool], may_install:
         install_missing([*essential, *wanted], here)
     if sys.platform == "linux" and (absent := here.lacks(essential)):
         raise RefusalError(f"this machine lacks {names(absent)}.", here.advice(absent))
+
+
+def build_missing(plan: Plan, testbed: Testbed) -> None:
+    """Only what a node will run, which depends on its kernel. A failure costs only what needs the program."""
+    nodes = [end.node for end in (*testbed.ends(DIRECT_TARGET), *testbed.exits()[1:])]
+    wanted = {
+        (program, node.host.architecture): None
+        for target in plan.targets
+        for node in (nodes[1:] if target.is_users else nodes)
+        for program in tunnel_for(target).programs_to_build(target, node)
+    }
+    for program, architecture in wanted:
+        tell(f"Building {program.name} {program.version} in {cache_folder()}: {program.takes}, once.")
+        try:
+            build(program, architecture)
+        except (RefusalError, OSError) as failure:
+            warn("Warning: %s cannot be built: %s.", program.name, failure)
 
 
 def install_missing(tools: Iterable[Tool], system: System) -> None:

@@ -13,7 +13,7 @@ from vpnbench.model.run import Run
 from vpnbench.operations import precision
 from vpnbench.operations.live import LivePublishing
 from vpnbench.operations.measuring import Execution, Watcher, describe_testbed, fitted, new_run, remaining
-from vpnbench.operations.preparing import prepare_testbed
+from vpnbench.operations.preparing import open_testbed
 from vpnbench.operations.traffic import FAR_S, agree_on_traffic, describe_far, describe_schedule
 from vpnbench.runner.distances import Distances
 from vpnbench.runner.pinning import pin_ends
@@ -67,7 +67,7 @@ def measure(request: RunRequest, watcher: Watcher) -> Measured:
         with ExitStack() as made:
             if request.machines.uses_this_machine:
                 made.enter_context(sole_benchmark(f"writing to {folder.absolute()}"))
-            testbed = made.enter_context(prepare_testbed(request, plan))
+            testbed = made.enter_context(open_testbed(request, plan))
             skips = preflight(plan, testbed)
             writer = made.enter_context(RunWriter(folder))
             # Look again, now that nobody else can write here.

@@ -12,7 +12,7 @@ from vpnbench.hosts.lock import sole_benchmark
 from vpnbench.model.plan import Plan, Target, Workload
 from vpnbench.model.units import format_duration
 from vpnbench.operations.measuring import Execution, Watcher, describe_testbed, new_run
-from vpnbench.operations.preparing import prepare_testbed
+from vpnbench.operations.preparing import open_testbed
 from vpnbench.operations.report import write_report
 from vpnbench.operations.sources import study_of_folder
 from vpnbench.operations.traffic import agree_on_traffic
@@ -57,7 +57,7 @@ def tune(request: TuneRequest, watcher: Watcher) -> Tuned:
     with ExitStack() as made:
         if machines.uses_this_machine:
             made.enter_context(sole_benchmark("`tune`"))
-        testbed = made.enter_context(prepare_testbed(request, plan))
+        testbed = made.enter_context(open_testbed(request, plan))
         skips, started = preflight(plan, testbed), time.monotonic()
         guard = TrafficGuard(cap, testbed.exits()) if cap else None
         distances = measure_distances(plan, testbed, skips, {})

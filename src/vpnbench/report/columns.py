@@ -44,6 +44,7 @@ COLUMNS: dict[str, Callable[[Trial], object]] = {
     **{key: _detail(key) for key in (CPU_BASELINE, ENDS_AT_ROUTER)},
     **{name: _metric(name) for name in METRICS},
     "slices": _field("slices"),
+    "path": _observed("path"),
 }
 
 

@@ -93,7 +93,14 @@ def hosts(study: Study) -> Sheet:
 
 def implementations(study: Study) -> Sheet:
     rows = dict.fromkeys(
-        (trial.target, end.node, end.data_plane, f"{end.implementation} {end.version}", end.cipher, end.mtu)
+        (
+            trial.target,
+            end.node,
+            ", ".join(filter(None, (end.data_plane, end.path))),
+            f"{end.implementation} {end.version}",
+            end.cipher,
+            end.mtu,
+        )
         for trial in study.trials
         for end in trial.ends[:2]
         if not trial.is_direct

@@ -1,5 +1,6 @@
 """A target that is up and has passed its probes, and the trials on it."""
 
+from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -123,6 +124,7 @@ def run_trial(
     try:
         if not around.counted:
             tunnel.check_daemons()
+        tunnel.wake()
         with awake():
             metrics = yield from _measure(load, tunnel, outcome, around)
         trial.status, trial.metrics = "ok", metrics
@@ -166,6 +168,7 @@ def _measure(load: Load, tunnel: Tunnel, outcome: Outcome, around: Circumstances
     in_tunnel = [
         later - earlier if later and earlier else None for earlier, later in zip(before, counted, strict=True)
     ]
+    _record_path(trial, tunnel, zip(before, counted, strict=True), must_keep=load.is_timed)
     _prove(trial, load, in_tunnel, tally, measured.received_bytes)
     if measured.fault:
         raise TrialError(measured.fault)
@@ -182,6 +185,19 @@ def _measure(load: Load, tunnel: Tunnel, outcome: Outcome, around: Circumstances
 
 def _counters(tunnel: Tunnel) -> list[Counters | None]:
     return [tunnel.counters(spoke) for spoke in tunnel.wiring.spokes]
+
+
+def _record_path(
+    trial: Trial, tunnel: Tunnel, looks: Iterable[tuple[Counters | None, Counters | None]], must_keep: bool
+) -> None:
+    """A trial that times a recovery may end on either path. Any other's figures would be of neither."""
+    taken = [tunnel.path_between(earlier, later) for earlier, later in looks if earlier and later]
+    if not (paths := [path for path in taken if path]):
+        return
+    names = [paths[0].name] * (len(trial.ends) - len(paths)) + [path.name for path in paths]
+    trial.ends = [end.model_copy(update={"path": name}) for end, name in zip(trial.ends, names, strict=True)]
+    if must_keep and (change := next((path.change for path in paths if path.change), "")):
+        raise TrialError(f"its path changed during the trial: {change}")
 
 
 def _prove(

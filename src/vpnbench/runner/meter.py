@@ -51,7 +51,7 @@ class Metered:
 
 
 def meter(
-    load: Load, ends: Sequence[End], daemons: Mapping[End, int], stack: ContainerCpu | None
+    load: Load, ends: Sequence[End], daemons: Mapping[End, Sequence[int]], stack: ContainerCpu | None
 ) -> Steps[Metered]:
     """Start a load, and return as its measured window closes."""
     units = {channel: units_of(one.node) for channel, one in watch(ends, {}, {}).items()}
@@ -92,7 +92,7 @@ def as_metered(
 
 
 def watch(
-    ends: Sequence[End], processes: Mapping[str, Process], daemons: Mapping[End, int]
+    ends: Sequence[End], processes: Mapping[str, Process], daemons: Mapping[End, Sequence[int]]
 ) -> dict[Channel, Watched]:
     """One for each shell: peers that are namespaces on one machine share theirs."""
     watched: dict[Channel, Watched] = {}
@@ -104,10 +104,10 @@ def watch(
         watched[process.node.channel].our_pids.append(process.pid)
         if "iperf3" in output:
             watched[process.node.channel].iperf3_pids.append(process.pid)
-    for end, pid in daemons.items():
-        watched[end.observer.channel].our_pids.append(pid)
+    for end, pids in daemons.items():
+        watched[end.observer.channel].our_pids += pids
         if end in ends[:2]:
-            watched[end.observer.channel].daemon_pid = pid
+            watched[end.observer.channel].daemon_pid = pids[0]
     return watched
 
 

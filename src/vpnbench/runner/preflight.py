@@ -89,8 +89,8 @@ def workload_obstacle(workload: Workload, testbed: Testbed) -> str:
 
 def _check_ports(targets: Sequence[Target], testbed: Testbed, has_vpn: bool) -> dict[str, str]:
     """A blocked VPN stops the run before it costs anything. The TCP ports can be done without."""
-    ports = {target: (target.vpn, tunnel_for(target).protocol_of(target)) for target in targets}
-    examples = {port: target for target, port in ports.items()}
+    ports = [(t, (t.vpn, protocol)) for t in targets for protocol in tunnel_for(t).protocols_of(t)]
+    examples = {port: target for target, port in ports}
     reports = {
         port: probe_port(testbed.wire(target, PLAIN_LINK), port[1]) for port, target in examples.items()
     }
@@ -102,4 +102,4 @@ def _check_ports(targets: Sequence[Target], testbed: Testbed, has_vpn: bool) -> 
             "\n".join(f"{vpn}: {report.fault}." for (vpn, _), report in blocked.items()),
             "\n".join(dict.fromkeys(report.remedy for report in blocked.values())),
         )
-    return {target.name: blocked[port].fault for target, port in ports.items() if port in blocked}
+    return {target.name: blocked[port].fault for target, port in ports if port in blocked}

@@ -32,7 +32,7 @@ class _Window:
 def sliced_meter(
     load: Load,
     ends: Sequence[End],
-    daemons: Mapping[End, int],
+    daemons: Mapping[End, Sequence[int]],
     stack: ContainerCpu | None,
     slicing: Slicing,
     tally: Tally,

@@ -35,7 +35,7 @@ HUB_PORTS = {port.setting: port for kind in TUNNELS.values() for port in _ports_
 
 def protocols(vpn: str, targets: Sequence[Target]) -> set[str]:
     kind = TUNNELS[vpn]
-    return {kind.protocols[0], *(kind.protocol_of(target) for target in targets if target.vpn == vpn)}
+    return {kind.protocols[0]}.union(*(kind.protocols_of(target) for target in targets if target.vpn == vpn))
 
 
 def choose_port(

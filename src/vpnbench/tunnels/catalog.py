@@ -22,7 +22,7 @@ SETTINGS = {setting.name: setting for kind in reversed(_CLASSES) for setting in 
 KNOWN_NAMES = (
     *NAMEABLE,
     *("wg", "wire guard", "boringtun", "ovpn", "open vpn", "ikev", "strongswan", "libreswan"),
-    *("tailscale", "headscale", "nebula", "zerotier", "netbird", "netmaker", "tinc", "softether"),
+    *("headscale", "zerotier", "netbird", "netmaker", "tinc", "softether"),
     *("openconnect", "anyconnect", "l2tp", "pptp", "sstp"),
     *("baseline", "native", "no vpn", "no tunnel", "without vpn"),
 )

@@ -9,7 +9,7 @@ from vpnbench.tunnels.wiring import Wiring
 
 class Direct(Tunnel):
     vpn = DIRECT
-    place = 4
+    place = 10
     colour = "#666666"
     default_port = 5201
     default_mtu = 1500

@@ -6,9 +6,8 @@ import textwrap
 from functools import cached_property
 from typing import ClassVar
 
-from vpnbench.hosts.network import Counters, can_add_interface, describe_interface, is_real_root
+from vpnbench.hosts.network import Counters, can_add_interface, describe_interface, is_real_root, port_of
 from vpnbench.hosts.tools import Tool
-from vpnbench.model.keys import Bytes
 from vpnbench.model.plan import Target
 from vpnbench.model.trial import EndFacts
 from vpnbench.model.units import version_numbers
@@ -16,6 +15,7 @@ from vpnbench.nodes.node import End, Node, Process
 from vpnbench.tunnels.confinement import private_view
 from vpnbench.tunnels.pki import Authority
 from vpnbench.tunnels.settings import (
+    BOTH_QUEUES,
     CIPHER,
     DATA_PLANE,
     INNER,
@@ -24,6 +24,7 @@ from vpnbench.tunnels.settings import (
     MTU,
     QUEUE_LENGTH,
     REKEY,
+    SOCKET_BUFFER,
     TRANSPORT,
     Setting,
     cipher_named,
@@ -35,7 +36,6 @@ from vpnbench.tunnels.wiring import Wiring
 _OPENVPN = Tool("openvpn", "openvpn", "openvpn", oldest=(2, 5))
 _FAST_IO = Setting("fast_io", bool, line="fast-io", only_for="userspace", tries=(True,))
 _FIRST_WITHOUT_FAST_IO = (2, 7)
-_BUFFER = 4 * 2**20  # The kernel cuts it to net.core.rmem_max, which stays as it is.
 _ALLOWED_FOLDER = "/etc/openvpn"
 _READY = "Initialization Sequence Completed"
 # The server logs its data channel a second late, but at once the cipher that it pushed.
@@ -60,13 +60,7 @@ class OpenVpn(Tunnel):
         MTU.written("tun-mtu {}\nmssfix 0"),
         MSS.written("# Once it is up: ip route replace PEER_NETWORK dev tun0 advmss {}"),
         CIPHER.written("data-ciphers {}"),
-        Setting(
-            "socket_buffer",
-            Bytes,
-            line="sndbuf {0}\nrcvbuf {0}",
-            only_for="userspace",
-            tries=(65_536, _BUFFER),
-        ),
+        SOCKET_BUFFER.written("sndbuf {0}\nrcvbuf {0}"),
         QUEUE_LENGTH.written("txqueuelen {}"),
         _FAST_IO,
         DATA_PLANE.written("disable-dco"),
@@ -75,8 +69,7 @@ class OpenVpn(Tunnel):
         REKEY.written("reneg-sec {}"),
         INNER,
     )
-    # Neither helps much while the other still drops.
-    tuned_together = ({"socket_buffer": _BUFFER, "queue_length": 5000},)
+    tuned_together = (BOTH_QUEUES,)
 
     def __init__(self, target: Target, wiring: Wiring) -> None:
         super().__init__(target, wiring)
@@ -177,8 +170,6 @@ class OpenVpn(Tunnel):
         self._await(end, lambda: _CIPHER.search(daemon.output()), "negotiated cipher")
         # The log says [DCO] even when it is off; the interface's kind is the evidence.
         interface = describe_interface(end.node, self._interfaces[end])
-        sockets = end.node.run("ss", "-Hanp", f"--{self.protocol_of(self.target)}")
-        port = re.search(rf":(\d+)\s.*pid={daemon.pid},", sockets)
         return EndFacts(
             node=end.node.name,
             data_plane="userspace" if interface.kind == "tun" else "dco",
@@ -186,7 +177,7 @@ class OpenVpn(Tunnel):
             version=_OPENVPN.version(end.node),
             cipher=cipher_named(_CIPHER.findall(daemon.output())[-1]),
             mtu=interface.mtu,
-            port=int(port[1]) if port else None,
+            port=port_of(end.node, daemon.pid, self.protocol_of(self.target)),
         )
 
     def counters(self, spoke: End) -> Counters:

@@ -14,6 +14,7 @@ from vpnbench.model.trial import EndFacts
 from vpnbench.nodes.node import End, Node, wait_until
 from vpnbench.tunnels.far_end import FarEnd, as_failed_trial
 from vpnbench.tunnels.observed import DCO_KINDS, observe
+from vpnbench.tunnels.own_tailscale import DAEMON, OwnTailscale
 from vpnbench.tunnels.settings import (
     ADDRESS,
     INTERFACE,
@@ -22,6 +23,7 @@ from vpnbench.tunnels.settings import (
     Setting,
 )
 from vpnbench.tunnels.tunnel import CONNECT_TIMEOUT_S, Tunnel
+from vpnbench.tunnels.vpn import TakenPath
 from vpnbench.tunnels.wiring import Wiring
 
 _COMMAND_TIMEOUT_S = 60
@@ -42,6 +44,7 @@ class Own(Tunnel):
         super().__init__(target, wiring)
         self._spoke, self._interface = wiring.spokes[0], INTERFACE.of(target) or ""
         self._is_dco, self._has_far_end = False, bool(ADDRESS.of(target))
+        self._tailscale: OwnTailscale | None = None
 
     @classmethod
     def choose_data_plane(cls, target: Target, node: Node) -> DataPlane:
@@ -98,6 +101,10 @@ class Own(Tunnel):
     def _observe(self, end: End) -> EndFacts:
         facts = observe(end.node, self._interface)
         self._is_dco, self.mtu = facts.data_plane == "dco", self._fixed_mtu or facts.mtu or self.mtu
+        if facts.implementation == DAEMON:
+            self._tailscale = OwnTailscale(end.node, self._interface, self.far_address)
+            self.wake()
+            facts.path = self._tailscale.path
         return facts
 
     def _observe_ends(self) -> list[EndFacts]:
@@ -113,7 +120,17 @@ class Own(Tunnel):
 
     def counters(self, spoke: End) -> Counters | None:
         # A DCO interface's counters are wrong on some kernels, and 0 on others.
-        return None if self._is_dco else interface_counters(spoke.node, self._interface)
+        if self._is_dco:
+            return None
+        counters = interface_counters(spoke.node, self._interface)
+        return self._tailscale.with_paths(counters) if self._tailscale else counters
+
+    def wake(self) -> None:
+        if self._tailscale:
+            self._tailscale.wake()
+
+    def path_between(self, earlier: Counters, later: Counters) -> TakenPath | None:
+        return self._tailscale.path_between(earlier, later) if self._tailscale else None
 
 
 def _far_end(target: Target, spoke: Node, server: Node) -> FarEnd:

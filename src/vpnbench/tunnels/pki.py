@@ -1,7 +1,9 @@
 """A certificate authority that exists only in memory, for one run."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from ipaddress import ip_address
 
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
@@ -9,7 +11,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 # Wide on both sides, because a node's clock may be far off.
-_VALIDITY = timedelta(days=400)
+VALIDITY = timedelta(days=400)
 
 
 @dataclass(frozen=True)
@@ -25,13 +27,14 @@ class Authority:
         own = self._draft(self._name, self._key, is_authority=True)
         self.certificate = self._sign(own)
 
-    def issue(self, name: str, is_server: bool) -> Identity:
+    def issue(self, name: str, is_server: bool, addresses: Iterable[str] = ()) -> Identity:
+        names = [x509.DNSName(name), *(x509.IPAddress(ip_address(address)) for address in addresses)]
         key = ec.generate_private_key(ec.SECP256R1())
         purpose = ExtendedKeyUsageOID.SERVER_AUTH if is_server else ExtendedKeyUsageOID.CLIENT_AUTH
         draft = (
             self._draft(_name(name), key, is_authority=False)
             .add_extension(x509.ExtendedKeyUsage([purpose]), critical=False)
-            .add_extension(x509.SubjectAlternativeName([x509.DNSName(name)]), critical=False)
+            .add_extension(x509.SubjectAlternativeName(names), critical=False)
         )
         pem = key.private_bytes(
             serialization.Encoding.PEM,
@@ -61,8 +64,8 @@ class Authority:
             .issuer_name(self._name)
             .public_key(key.public_key())
             .serial_number(x509.random_serial_number())
-            .not_valid_before(now - _VALIDITY)
-            .not_valid_after(now + _VALIDITY)
+            .not_valid_before(now - VALIDITY)
+            .not_valid_after(now + VALIDITY)
             .add_extension(x509.BasicConstraints(ca=is_authority, path_length=None), critical=True)
             .add_extension(usage, critical=True)
         )

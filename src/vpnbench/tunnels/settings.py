@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator
 
-from vpnbench.model.keys import Key, whole
+from vpnbench.model.keys import Bytes, Key, whole
 from vpnbench.model.link import IpVersion
 from vpnbench.model.machines import Destination
 from vpnbench.model.plan import DataPlane
@@ -58,6 +58,10 @@ CIPHER = Setting(
     "cipher", Annotated[str, AfterValidator(cipher_named)], is_self_evident=True, tries=CIPHERS[2:]
 )
 QUEUE_LENGTH = Setting("queue_length", whole(1, 100_000), only_for="userspace", tries=(100, 5000))
+# The kernel cuts OpenVPN's to net.core.rmem_max, which stays as it is.
+SOCKET_BUFFER = Setting("socket_buffer", Bytes, only_for="userspace", tries=(65_536, 4 * 2**20))
+# Neither helps much while the other still drops.
+BOTH_QUEUES = {setting.name: setting.tries[-1] for setting in (SOCKET_BUFFER, QUEUE_LENGTH)}
 DATA_PLANE = Setting("data_plane", str, is_self_evident=True, tries=("userspace",))
 TRANSPORT = Setting("transport", Literal["udp", "tcp"], is_self_evident=True)
 KEEPALIVE = Setting("keepalive", whole(1, 600))

@@ -8,13 +8,14 @@ from ipaddress import IPv6Network
 from vpnbench.errors import SkipError, TrialError
 from vpnbench.hosts.network import can_open_tun, has_ipv6, interface_with, new_interface_name, tun_holder
 from vpnbench.hosts.ping import ip_header
+from vpnbench.hosts.programs import Program
 from vpnbench.hosts.tools import missing, names
 from vpnbench.model.link import IPV6_LEAST_MTU
 from vpnbench.model.plan import DataPlane, Target
 from vpnbench.model.trial import EndFacts
 from vpnbench.nodes.node import End, Node, Process, wait_until
 from vpnbench.tunnels.daemon_log import telling_lines
-from vpnbench.tunnels.settings import ADDRESS, CIPHER, FIT, INNER, MSS, MTU, REKEY
+from vpnbench.tunnels.settings import ADDRESS, CIPHER, FIT, INNER, MSS, MTU, QUEUE_LENGTH, REKEY
 from vpnbench.tunnels.templates import render
 from vpnbench.tunnels.vpn import Vpn
 from vpnbench.tunnels.wiring import Wiring
@@ -51,6 +52,7 @@ class Tunnel(Vpn):
         # The far end of a user's own tunnel is theirs, and is left alone.
         self._ends = wiring.spokes if target.is_users else wiring.ends
         self.daemons: dict[End, Process] = {}
+        self._services: dict[str, Process] = {}
         self._users_daemons: dict[End, int] = {}
         self.configs: dict[str, str] = {}
         self.logs: dict[str, str] = {}
@@ -59,6 +61,7 @@ class Tunnel(Vpn):
         self._made: dict[End, ExitStack] = {}
 
     def _connect(self) -> None:
+        self.start_services()
         for end in self.wiring.ends:
             self.start(end)
         for spoke in self.wiring.spokes:
@@ -95,9 +98,13 @@ class Tunnel(Vpn):
         mss = MSS.of(self.target)
         return min(self.mtu, mss + _TCP_AND_IP_HEADERS) if mss else self.mtu
 
-    def daemon_pids(self) -> dict[End, int]:
-        """Ours, and those that the user runs at the ends of a tunnel of their own."""
-        return self._users_daemons | {end: daemon.pid for end, daemon in self.daemons.items()}
+    def daemon_pids(self) -> dict[End, list[int]]:
+        """Ours, or the user's at the ends of their own tunnel. The one that moves the packets is first."""
+        pids = {end: [pid] for end, pid in self._users_daemons.items()}
+        pids |= {end: [daemon.pid] for end, daemon in self.daemons.items()}
+        for service in self._services.values():
+            pids[self.wiring.hub].append(service.pid)
+        return pids
 
     @classmethod
     def ignored_settings(cls, target: Target, ends: Sequence[EndFacts]) -> dict[str, list[str]]:
@@ -109,12 +116,25 @@ class Tunnel(Vpn):
     @classmethod
     def obstacle(cls, node: Node, data_plane: DataPlane) -> str:
         """Say why a node cannot run a data plane; nothing if it can."""
-        needed = (tool for tool in cls.tools if tool.only_for in (None, data_plane))
+        unbuilt = [p.name for p in cls.programs if p.only_for in (None, data_plane) and not p.provide(node)]
+        needed = [tool for tool in cls.tools if tool.only_for in (None, data_plane)]
+        getting = f"`vpnbench doctor --vpn {cls.vpn} --install` gets it"
         if absent := missing(needed, node.locate):
-            return f"{names(absent)} is not installed"
+            return f"{names(absent)} is not installed; {getting}"
+        if lacking := set(unbuilt) - {tool.name for tool in needed}:
+            return f"{min(lacking)} is not built yet; {getting}"
         if data_plane != "userspace":
             return cls.kernel_obstacle(node)
         return "" if can_open_tun(node) else "/dev/net/tun cannot be opened; run `modprobe tun`"
+
+    @classmethod
+    def programs_to_build(cls, target: Target, node: Node) -> list[Program]:
+        unbuilt = [one for one in cls.programs if not one.file(node.host.architecture).exists()]
+        if not unbuilt:
+            return []
+        allowed = [plane for plane in cls.data_planes if target.data_plane in ("auto", plane)]
+        used = next((p for p in allowed if p == "userspace" or not cls.kernel_obstacle(node)), None)
+        return [program for program in unbuilt if program.only_for in (None, used)]
 
     @classmethod
     def choose_data_plane(cls, target: Target, node: Node) -> DataPlane:
@@ -136,12 +156,15 @@ class Tunnel(Vpn):
     def up(self) -> Iterator[list[EndFacts]]:
         """Connect, and give what each end turned out to be. Leaving the block removes all of it."""
         self.daemons.clear()
+        self._services.clear()
         self.logs.clear()
         self._check_carried()
         with ExitStack() as made:
             try:
                 for end in self._ends:
                     made.enter_context(end.node.undoing("rm", "-rf", self._folder(end)))
+                self._lasting = made.enter_context(ExitStack())
+                for end in self._ends:
                     self._made[end] = made.enter_context(ExitStack())
                 self._connect()
                 facts = self._observe_ends()
@@ -150,6 +173,9 @@ class Tunnel(Vpn):
             finally:
                 for end in self.daemons:
                     self._keep_log(end)
+                for name, service in self._services.items():
+                    if service.node.channel.usable:
+                        self.logs[f"{name}.log"] = service.output()
 
     def _observe_ends(self) -> list[EndFacts]:
         return [self._confirm(end) for end in self._ends]
@@ -182,6 +208,10 @@ class Tunnel(Vpn):
                 raise TrialError(
                     f"{self.label} on the {end.node.name} exited with status {status}: {self._telling(end)}"
                 )
+        for name, service in self._services.items():
+            if (status := service.status()) is not None:
+                said = telling_lines(service.output())
+                raise TrialError(f"{self.label}'s {name} on the hub exited with status {status}: {said}")
 
     def _confirm(self, end: End) -> EndFacts:
         facts = self._observe(end)
@@ -193,6 +223,13 @@ class Tunnel(Vpn):
         if (cipher := CIPHER.of(self.target)) not in (None, facts.cipher):
             raise TrialError(f"the plan asks for {cipher}, but the {end.node.name} negotiated {facts.cipher}")
         return facts
+
+    def _address_interface(self, end: End, address: str) -> None:
+        interface = self._interfaces[end]
+        end.node.run("ip", "address", "add", address, "dev", interface)
+        queue = ("txqueuelen", QUEUE_LENGTH.of(self.target)) if QUEUE_LENGTH.of(self.target) else ()
+        end.node.run("ip", "link", "set", interface, "mtu", self.mtu, *queue, "up")
+        self._limit_segments(end)
 
     def _limit_segments(self, end: End) -> None:
         """The subnet's two halves are more specific than the interface's own route."""
@@ -208,6 +245,10 @@ class Tunnel(Vpn):
     def _start_daemon(self, end: End, *argv: str) -> Process:
         self.daemons[end] = self._made[end].enter_context(end.node.start(*argv))
         return self.daemons[end]
+
+    def _start_service(self, name: str, *argv: str) -> Process:
+        self._services[name] = self._lasting.enter_context(self.wiring.hub.node.start(*argv))
+        return self._services[name]
 
     def _undo_later(self, end: End, *argv: str | int) -> None:
         self._made[end].enter_context(end.node.undoing(*argv))
@@ -231,6 +272,7 @@ class Tunnel(Vpn):
             "listen_port": wiring.listen_port,
             "dial_address": wiring.dial_address,
             "dial_port": wiring.dial_port,
+            "dialled": wiring.dialled,
             "mtu": self.mtu,
             "target": {setting.name: None for setting in self.settings} | self.target.settings,
             "outer_version": 6 if ":" in wiring.dial_address else 4,
@@ -256,8 +298,8 @@ class Tunnel(Vpn):
                 f"{self.label} on the {end.node.name}: no {what} in {CONNECT_TIMEOUT_S:g} s{log}"
             )
 
-    def _await_hub(self, spoke: End, is_connected: Callable[[], object]) -> None:
-        protocol = self.protocol_of(self.target).upper()
+    def _await_hub(self, spoke: End, is_connected: Callable[[], object], protocol: str = "") -> None:
+        protocol = (protocol or self.protocol_of(self.target)).upper()
         hub = f"{self.wiring.dial_address}, {protocol} port {self.wiring.dial_port},"
         self._await(spoke, is_connected, f"handshake with {'its server' if self.target.is_users else hub}")
 

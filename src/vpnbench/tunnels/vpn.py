@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from vpnbench.hosts.network import Counters
+from vpnbench.hosts.programs import Program
 from vpnbench.hosts.tools import Tool
 from vpnbench.model.plan import DataPlane, Target
 from vpnbench.model.trial import EndFacts
@@ -21,6 +22,14 @@ class Sessions:
 
     rekeys: int | None = None
     reconnects: int | None = None
+
+
+@dataclass(frozen=True)
+class TakenPath:
+    """How a mesh VPN's packets went during a trial."""
+
+    name: str
+    change: str = ""  # The evidence that they did not all go that way.
 
 
 @dataclass(frozen=True)
@@ -46,10 +55,11 @@ class Vpn(ABC):
 
     default_mtu: ClassVar[int]
     overhead: ClassVar[int]  # The most that it adds to a packet, outer IPv4 header included.
-    data_planes: ClassVar[tuple[DataPlane, ...]]  # Best first.
+    data_planes: ClassVar[tuple[DataPlane, ...]] = ()  # Best first.
     has_one_thread: ClassVar[bool] = False  # In userspace, for each direction.
     ciphers: ClassVar[tuple[str, ...]] = ()  # The default first. With none it is a reference, and no rival.
     tools: ClassVar[tuple[Tool, ...]] = ()
+    programs: ClassVar[tuple[Program, ...]] = ()  # Built by vpnbench. Each replaces a tool of its name.
 
     settings: ClassVar[tuple[Setting, ...]] = ()
     tuned_together: ClassVar[tuple[Mapping[str, Any], ...]] = ()  # Beside each setting's own tries.
@@ -76,6 +86,14 @@ class Vpn(ABC):
         """Whether other targets may be up beside it. A config of the user's may claim their addresses."""
         return not target.is_users
 
+    @classmethod
+    def is_fallback(cls, end: EndFacts) -> bool:
+        return end.data_plane == "userspace" and cls.data_planes[:1] != ("userspace",)
+
+    def start_services(self) -> None:
+        """Start what the ends rely on, such as a control server. It outlasts a restart of the hub."""
+        return
+
     def start(self, end: End) -> None:
         """Make the hub listen, or a spoke ready to dial."""
         return
@@ -95,6 +113,14 @@ class Vpn(ABC):
     def counters(self, spoke: End) -> Counters | None:
         """The tunnel's own count of bytes at a spoke since `up`, summed across rekeys."""
 
+    def wake(self) -> None:
+        """Before a trial, where an idle tunnel forgets its path."""
+        return
+
+    def path_between(self, earlier: Counters, later: Counters) -> TakenPath | None:
+        """From two of its `counters`, where it has more than one path."""
+        return None
+
     def sessions(self, spoke: End) -> Sessions:
         return Sessions()
 
@@ -107,7 +133,7 @@ class Vpn(ABC):
         return None
 
     @classmethod
-    def added_bytes(cls, end: EndFacts) -> int:
+    def added_bytes(cls, end: EndFacts) -> float:
         """Just what it adds to a full-size packet over IPv4."""
         return cls.overhead
 
@@ -116,5 +142,10 @@ class Vpn(ABC):
         return next(setting.line for setting in cls.settings if setting.name == key).format(value)
 
     @classmethod
+    def protocols_of(cls, target: Target) -> tuple[str, ...]:
+        """All that a spoke dials on the hub's port, with that of the tunnel's packets first."""
+        return (TRANSPORT.of(target) or cls.protocols[0],)
+
+    @classmethod
     def protocol_of(cls, target: Target) -> str:
-        return TRANSPORT.of(target) or cls.protocols[0]
+        return cls.protocols_of(target)[0]

@@ -8,6 +8,7 @@ from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 
 from vpnbench.errors import reading_output_of
 from vpnbench.hosts.network import Counters, can_add_interface, describe_interface
+from vpnbench.hosts.programs import Program
 from vpnbench.hosts.tools import Tool
 from vpnbench.model.keys import whole
 from vpnbench.model.trial import EndFacts
@@ -31,6 +32,16 @@ from vpnbench.tunnels.vpn import Advice, Sessions
 _WIREGUARD_GO = Tool(
     "wireguard-go", "wireguard-go", None, places=("wireguard-go", "/usr/bin/wireguard"), only_for="userspace"
 )
+# Distributions' builds are old, and that of 2022 is several times slower. It calls itself 0.0.20250522.
+_CURRENT = Program(
+    name=_WIREGUARD_GO.name,
+    module="golang.zx2c4.com/wireguard",
+    version="v0.0.0-20261024220952-b3bc704ef0ee",
+    checksum="h1:hByBPN/P/BVzJ591rJfvNhdoL94vmBtRbnVw77QJL20=",
+    least_go=(1, 23, 1),
+    takes="about a minute",
+    only_for="userspace",
+)
 _FIRST_TO_BATCH = (0, 0, 20230000)
 _THREADS = Setting("threads", whole(1, 1024), only_for="userspace", tries=(1,))
 _SOCKETS = "/run/wireguard"
@@ -53,6 +64,7 @@ class WireGuard(Tunnel):
     overhead = 20 + 8 + 16 + 16  # IPv4, UDP, header, tag
     data_planes = ("kernel", "userspace")
     tools = (Tool("wg", "wireguard-tools", "wireguard-tools"), _WIREGUARD_GO)
+    programs = (_CURRENT,)
     ciphers = ("ChaCha20-Poly1305",)
     settings: ClassVar[tuple[Setting, ...]] = (
         MTU.written("MTU = {}"),
@@ -70,9 +82,8 @@ class WireGuard(Tunnel):
         if end.implementation != "wireguard-go" or not () < version_numbers(end.version) < _FIRST_TO_BATCH:
             return None
         evidence = f"wireguard-go {end.version} moves one packet for each system call."
-        return Advice(
-            "old_implementation", evidence, "Use a build from 2023 or later, which moves them in batches."
-        )
+        remedy = "A build from 2023 or later moves them in batches; `vpnbench doctor --install` gets one."
+        return Advice("old_implementation", evidence, remedy)
 
     @classmethod
     def kernel_obstacle(cls, node: Node) -> str:
@@ -120,10 +131,7 @@ class WireGuard(Tunnel):
             node.run("ip", "link", "add", interface, "type", "wireguard")
         else:
             self._start_wireguard_go(end)
-        node.run("ip", "address", "add", address, "dev", interface)
-        queue = ("txqueuelen", QUEUE_LENGTH.of(self.target)) if QUEUE_LENGTH.of(self.target) else ()
-        node.run("ip", "link", "set", interface, "mtu", self.mtu, *queue, "up")
-        self._limit_segments(end)
+        self._address_interface(end, address)
 
     def _start_wireguard_go(self, end: End) -> None:
         node, folder, name = end.node, self._folder(end), f"{self._interfaces[end]}.sock"

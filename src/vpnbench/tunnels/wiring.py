@@ -27,5 +27,11 @@ class Wiring:
     def ends(self) -> tuple[End, ...]:
         return (self.hub, *self.spokes)
 
+    @property
+    def dialled(self) -> str:
+        """The hub's address and port, as a URL writes them."""
+        address = f"[{self.dial_address}]" if ":" in self.dial_address else self.dial_address
+        return f"{address}:{self.dial_port}"
+
     def inner_address(self, end: End) -> str:
         return str(self.subnet[1 + self.ends.index(end)])

@@ -122,7 +122,7 @@ class Rekey(Pinged):
         controls = self.path.controls
         if not (lifetime_s := controls.rekey_s) or lifetime_s > _LONGEST_KEY_S:
             raise SkipError(
-                f"it has no key that lasts {_LONGEST_KEY_S} s or less; a target's `rekey` sets that"
+                f"it has no key that lasts {_LONGEST_KEY_S} s or less; some VPNs take `rekey` for that"
             )
         pings, deadline = Pings(self.path, self.spawn), time.monotonic() + lifetime_s + 60
         controls.new_sessions()
