@@ -7,11 +7,13 @@ from vpnbench.analysis.comparison import Comparison
 from vpnbench.analysis.groups import Group
 from vpnbench.model.link import LONG_PATH_S
 from vpnbench.model.run import SeveralStreams
-from vpnbench.model.trial import PATH_RTT, Trial
+from vpnbench.model.trial import PATH_RTT, RELAYED_PATH, Trial
 from vpnbench.model.units import BITS_PER_MBIT, significant
 
 # Framing alone leaves a VPN 95% of what the bare link carries, and 91% of the link's rate.
 _SHARE_OF_DIRECT, _FULL_SHARE_OF_RATE = 0.9, 0.86
+# A relay adds TLS and a TCP of its own, which leave 85% of the rate.
+_RELAYED_SHARE_OF_RATE = 0.8
 _MORE = 1.05  # Several streams get more than one, beyond the noise of a single trial.
 _WAITING_PCT, _RISING_PCT = 25, 10
 LOSS_PCT = 0.3
@@ -26,6 +28,10 @@ def idle_round_trip_s(group: Group) -> float:
 
 def is_bbr(trial: Trial) -> bool:
     return str(trial.details.get("congestion_control")).startswith("bbr")
+
+
+def is_relayed(group: Group) -> bool:
+    return all(trial.observed("path") == RELAYED_PATH for trial in group.trials)
 
 
 def has_queue(group: Group) -> bool:
@@ -99,9 +105,8 @@ class Fullness:
         if not self.rate_mbps or (self.needs_several and waits_for_window(group)):
             return ""
         share = group.typical("throughput_mbps") / self.rate_mbps
-        return f"the payload alone takes {share:.0%} of its {self.rate_mbps:g} Mbit/s" * (
-            share >= _FULL_SHARE_OF_RATE
-        )
+        least = _RELAYED_SHARE_OF_RATE if is_relayed(group) else _FULL_SHARE_OF_RATE
+        return f"the payload alone takes {share:.0%} of its {self.rate_mbps:g} Mbit/s" * (share >= least)
 
     @property
     def is_surely_full(self) -> bool:

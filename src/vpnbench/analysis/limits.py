@@ -13,6 +13,7 @@ from vpnbench.analysis.fullness import (
     idle_round_trip_s,
     is_bbr,
     is_lossy,
+    is_relayed,
     is_rising,
     pct_of_segments,
     waits_for_window,
@@ -41,6 +42,7 @@ class Cause(StrEnum):
     ONE_CORE = auto()
     IPERF3 = auto()
     TCP_WINDOW = auto()
+    RELAY = auto()
     LOSS = auto()
     RAMP = auto()
     ONE_STREAM = auto()
@@ -267,6 +269,14 @@ def _window(result: _Result) -> Iterator[Finding]:
         yield Finding(Cause.TCP_WINDOW, f"{evidence}.{_several(result)}", advice)
 
 
+def _relay(result: _Result) -> Iterator[Finding]:
+    """It drops what it cannot pass on in time, which TCP takes for loss on the path."""
+    if is_relayed(result.group):
+        resent = significant(pct_of_segments(result.group, "retransmits"), 2)
+        evidence = f"The relay: every packet passed through it, and {resent}% of segments were sent again."
+        yield Finding(Cause.RELAY, evidence, "Open the VPN's UDP port, so that it can take a direct path.")
+
+
 def _loss(result: _Result) -> Iterator[Finding]:
     if is_lossy(result.group):
         resent = significant(pct_of_segments(result.group, "retransmits"), 2)
@@ -366,6 +376,7 @@ _LIMITS: _Checks = (
     _signs_of_link_rate,
     _drops_on_a_long_path,
     _window,
+    _relay,
     _loss,
     _many_drops,
     _one_stream,

@@ -111,7 +111,9 @@ def doctor(
     testbed: TestbedName = None,
     hub: Hub = None,
     spoke: Spoke = None,
-    install: Annotated[bool, typer.Option("--install", help="Install missing packages first.")] = False,
+    install: Annotated[
+        bool, typer.Option("--install", help="Install or build what is missing first.")
+    ] = False,
     verbose: Verbose = False,
 ) -> int:
     """Check what a plan can measure here, and say how to get the rest."""
@@ -126,7 +128,9 @@ def clean(
     context: typer.Context,
     hub: Hub = None,
     spoke: Spoke = None,
-    images: Annotated[bool, typer.Option("--images", help="Remove vpnbench's Docker images too.")] = False,
+    images: Annotated[
+        bool, typer.Option("--images", help="Remove vpnbench's Docker images and built programs too.")
+    ] = False,
     verbose: Verbose = False,
 ) -> int:
     """Remove what a killed run left, here and on the machines named, and nothing else."""

@@ -4,6 +4,7 @@ import base64
 import gzip
 import hashlib
 import os
+import shutil
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -16,6 +17,7 @@ from vpnbench.user import tell
 _PART = 2**17  # Each renews the node's lease, also on a slow link.
 _NODES_CACHE = '"${HOME:-/root}/.cache/vpnbench/programs"'
 _LOOK = f'file={_NODES_CACHE}/$0; echo "$file"; sha256sum "$file"'
+_REMOVE = f'folder={_NODES_CACHE}; [ ! -d "$folder" ] || {{ rm -r "$folder" && echo "$folder"; }}'
 _ASSEMBLE = (
     'mkdir -p "${0%/*}" && cat "$1"/* | base64 -d | gzip -d >"$0.part" && chmod 700 "$0.part" '
     '&& mv "$0.part" "$0"; status=$?; rm -rf "$1" "$0.part"; exit $status'
@@ -80,8 +82,13 @@ def _sent(file: Path, node: Node) -> str:
     return path
 
 
-def remove_from(node: Node) -> str:
-    """Give the folder that held the programs sent to a node, if there was one."""
-    return node.run(
-        "sh", "-c", f"[ ! -d {_NODES_CACHE} ] || {{ rm -r {_NODES_CACHE} && echo {_NODES_CACHE}; }}"
-    )
+def remove_built() -> list[str]:
+    """Give the folder that held them, if there was one."""
+    if not (folder := cache_folder() / "programs").exists():
+        return []
+    shutil.rmtree(folder)
+    return [str(folder)]
+
+
+def remove_sent(node: Node) -> list[str]:
+    return node.run("sh", "-c", _REMOVE).splitlines()

@@ -8,6 +8,7 @@ from vpnbench.errors import RefusalError
 from vpnbench.hosts.docker import remove_leftovers, require_engine
 from vpnbench.hosts.leftovers import sweep
 from vpnbench.hosts.lock import sole_benchmark
+from vpnbench.hosts.programs import remove_built, remove_sent
 from vpnbench.model.machines import LOCAL, Machines
 from vpnbench.nodes.node import FOLDER_PREFIX
 from vpnbench.testbeds.machine import Machine
@@ -34,6 +35,7 @@ def _clean(machines: Machines, images: bool, cleaned: Cleaned) -> None:
         tell(f"No containers were looked at: {obstacle.cause}.")
     else:
         cleaned.removed += remove_leftovers(with_images=images)
+    cleaned.removed += remove_built() if images else ()
     roles = {destination: role for role, destination in machines.named}
     folders = Path(FOLDER_PREFIX)
     if any(folders.parent.glob(f"{folders.name}*")):
@@ -50,6 +52,9 @@ def _clean_machine(machine: Machine, images: bool, cleaned: Cleaned) -> None:
     cleaned.failed_steps += swept.failed_steps
     if swept.live:
         tell(f"A run is using the {machine.role}, and was left alone.")
-    elif machine.connection and machine.has_docker:
+        return
+    if machine.connection and images:
+        cleaned.removed += (f"{folder} on the {machine.role}" for folder in remove_sent(machine.node))
+    if machine.connection and machine.has_docker:
         removed = remove_leftovers(images, partial(machine.node.run, "docker", timeout=60))
         cleaned.removed += (f"{thing} on the {machine.role}" for thing in removed)

@@ -10,6 +10,7 @@ _NAMES: dict[str, str] = {
     Cause.ONE_CORE: "one core",
     Cause.IPERF3: "iperf3 itself",
     Cause.TCP_WINDOW: "the TCP window",
+    Cause.RELAY: "the relay",
     Cause.LOSS: "loss",
     Cause.RAMP: "TCP's start",
     Cause.ONE_STREAM: "one stream",
