@@ -9,6 +9,7 @@ import (
 	"net/netip"
 	"os"
 	"strings"
+	"time"
 
 	"tailscale.com/net/netmon"
 	"tailscale.com/net/stun"
@@ -39,13 +40,18 @@ func init() {
 
 // Without STUN, tailscaled drops its paths every 25 s. Answering here saves a port in the hub's firewall.
 func answerSTUN(socket net.PacketConn) {
-	packet := make([]byte, 1500)
+	packet, started := make([]byte, 1500), time.Now()
 	for {
 		size, sender, err := socket.ReadFrom(packet)
 		if err != nil {
 			log.Fatal(err)
 		}
 		if id, err := stun.ParseBindingRequest(packet[:size]); err == nil {
+			// An answer can overtake tailscaled's note that it could send. It would then open its socket
+			// anew, and lose its path. Only while it connects is that better than waiting.
+			if time.Since(started) > 2*time.Second {
+				time.Sleep(50 * time.Millisecond)
+			}
 			socket.WriteTo(stun.Response(id, discardPort), sender)
 		}
 	}

@@ -51,6 +51,10 @@ class PathControls:
             raise SkipError("only an IPv4 spoke is moved")
         return self._own_branch().move_spoke()
 
+    def settle_after_move(self) -> None:
+        if self._tunnel.is_lamed_by_move:
+            self.redial()
+
     def new_sessions(self) -> dict[str, float]:
         now = {name: n for name, n in asdict(self._tunnel.sessions(self._spoke)).items() if n is not None}
         earlier, self._counted = self._counted, now

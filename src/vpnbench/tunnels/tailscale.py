@@ -42,9 +42,6 @@ _LOOPBACK = "127.0.0.1"
 _STUN_PORTS = 31_000  # Below those that Linux hands out.
 _CHATTER = re.compile(r"^.*(?:\[v\d\]|warming-up).*$", re.MULTILINE)
 _NO_HANDSHAKE = "0001-01-01T00:00:00Z"
-# Each relayed packet is a frame with its peer's key, in a TLS record of its own, in a stream of TCP.
-_RELAY_FRAMING = 16 + 16 + 5 + 32 + 22
-_TCP_PAYLOAD, _TCP_FRAME, _ETHERNET_HEADER = 1448, 1514, 14
 
 
 class Tailscale(Tunnel):
@@ -57,6 +54,7 @@ class Tailscale(Tunnel):
     default_mtu = 1280
     overhead = 20 + 8 + 16 + 16  # IPv4, UDP, header, tag
     data_planes = ("userspace",)
+    is_lamed_by_move = True  # For two minutes it does not notice that its control connection is gone.
     programs = (_TAILSCALED,)
     ciphers = ("ChaCha20-Poly1305",)
     settings: ClassVar[tuple[Setting, ...]] = (
@@ -72,12 +70,6 @@ class Tailscale(Tunnel):
     def protocols_of(cls, target: Target) -> tuple[str, ...]:
         """The control server and the relay share the TCP port."""
         return cls.protocols[1:] if _PATH.of(target) == RELAYED_PATH else cls.protocols
-
-    @classmethod
-    def added_bytes(cls, end: EndFacts) -> float:
-        if end.path != RELAYED_PATH or not end.mtu:
-            return cls.overhead
-        return (end.mtu + _RELAY_FRAMING) * _TCP_FRAME / _TCP_PAYLOAD - _ETHERNET_HEADER - end.mtu
 
     @property
     def rekey_s(self) -> int:
@@ -115,6 +107,7 @@ class Tailscale(Tunnel):
             self._put(end, "ca.crt", certificate)
         self._put(hub, "server.crt", server.certificate)
         self._put(hub, "server.key", server.key)
+        self._ports: dict[End, int | None] = {}
         wanted = _STUN_PORTS + wiring.listen_port % 1000
         self._stun_ports = {end: free_port(end.tools, wanted, "udp") for end in wiring.ends}
         members = [
@@ -152,7 +145,8 @@ class Tailscale(Tunnel):
 
     def dial(self, spoke: End) -> None:
         self._handshakes: set[str] = set()
-        self._launch(spoke, 0)
+        # Like a Tailscale as installed, it keeps its port over a restart. The hub trusts the old one for 6.5 s.
+        self._launch(spoke, self._ports.get(spoke) or 0)
 
     def _launch(self, end: End, port: int) -> None:
         folder = self._folder(end)
@@ -201,6 +195,7 @@ class Tailscale(Tunnel):
         other = self.wiring.spokes[0] if end is self.wiring.hub else self.wiring.hub
         client = self._client(end)
         path = client.path_to(self.wiring.inner_address(other))
+        self._ports[end] = port_of(end.node, self.daemons[end].pid, "udp") if path == DIRECT_PATH else None
         return EndFacts(
             node=end.node.name,
             data_plane="userspace",
@@ -208,7 +203,7 @@ class Tailscale(Tunnel):
             version=client.status().get("Version", ""),
             cipher=self.ciphers[0],  # The protocol has no other.
             mtu=describe_interface(end.node, self._interfaces[end]).mtu,
-            port=port_of(end.node, self.daemons[end].pid, "udp") if path == DIRECT_PATH else None,
+            port=self._ports[end],
             path=path,
         )
 

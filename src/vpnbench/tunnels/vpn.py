@@ -57,6 +57,7 @@ class Vpn(ABC):
     overhead: ClassVar[int]  # The most that it adds to a packet, outer IPv4 header included.
     data_planes: ClassVar[tuple[DataPlane, ...]] = ()  # Best first.
     has_one_thread: ClassVar[bool] = False  # In userspace, for each direction.
+    is_lamed_by_move: ClassVar[bool] = False  # It carries packets from a new address, but is not as before.
     ciphers: ClassVar[tuple[str, ...]] = ()  # The default first. With none it is a reference, and no rival.
     tools: ClassVar[tuple[Tool, ...]] = ()
     programs: ClassVar[tuple[Program, ...]] = ()  # Built by vpnbench. Each replaces a tool of its name.
@@ -133,7 +134,7 @@ class Vpn(ABC):
         return None
 
     @classmethod
-    def added_bytes(cls, end: EndFacts) -> float:
+    def added_bytes(cls, end: EndFacts) -> int:
         """Just what it adds to a full-size packet over IPv4."""
         return cls.overhead
 

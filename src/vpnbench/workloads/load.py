@@ -35,6 +35,9 @@ class Controls(Protocol):
 
     def move_spoke(self) -> float: ...
 
+    def settle_after_move(self) -> None:
+        """So that the next trial does not pay for this one."""
+
     def new_sessions(self) -> dict[str, float]:
         """`rekeys` and `reconnects` since the last call, where the VPN tells them."""
 

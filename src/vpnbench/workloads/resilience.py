@@ -104,7 +104,10 @@ class Recover(Pinged):
         else:
             ended = controls.cut_link(_outage_s(self.workload))
         first = _first_after(pings, ended)
-        return {"recover_ms": 1000 * (first.arrived - ended), **gaps(pings.replies())}
+        metrics = {"recover_ms": 1000 * (first.arrived - ended), **gaps(pings.replies())}
+        if _event(self.workload) == "roam":
+            controls.settle_after_move()
+        return metrics
 
 
 class Rekey(Pinged):
