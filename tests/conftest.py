@@ -1,9 +1,17 @@
+import os
+from pathlib import Path
+
 import pytest
+
+from support.cache import CACHE
 
 pytest.register_assert_rewrite("support.product", "support.measuring", "support.screen")
 
 
 def pytest_configure(config):
+    # No test finds the programs that this user has built. pip keeps its downloads.
+    os.environ.setdefault("PIP_CACHE_DIR", str(Path.home() / ".cache" / "pip"))
+    os.environ["XDG_CACHE_HOME"] = str(CACHE / "without-programs")
     # A guest does without it, since it would take ten seconds to load.
     if config.pluginmanager.hasplugin("hypothesispytest"):
         from hypothesis import settings

@@ -72,10 +72,11 @@ def test_start_sh_benchmarks_a_spoke_from_behind_nat(net, hub, spoke):
     before, env = spoke.state(), os.environ | hub["env"]
     flags = ("--rounds", "1", "--warmup", "0.5", "--out", RUN, "--yes")
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    screen = finish(
-        subprocess.Popen([*hub["prefix"], ROOT / "start.sh", *flags], env=env, **pipes), 0, 900
-    ).stdout
-    run = read_run(RUN)
+    done = finish(subprocess.Popen([*hub["prefix"], ROOT / "start.sh", *flags], env=env, **pipes), 0, 900)
+    run, screen = read_run(RUN), done.stdout
+    # Nor can it get Go's modules there, so it goes on with the system's wireguard-go. It wants nothing else.
+    needs_go = any(end.implementation == "wireguard-go" for trial in run.trials for end in trial.ends)
+    assert re.findall(r"Warning: (\S+) cannot be built", done.stderr) == ["wireguard-go"] * needs_go
     assert (run.info.testbed, proven()) == ("compose", VPNS)
     assert {trial.status for trial in run.trials} == {"ok"}
     spoke.returns_to(before)

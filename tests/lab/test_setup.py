@@ -13,6 +13,7 @@ from statistics import fmean
 import pytest
 
 from support.product import ROOT, SHORT, shim
+from support.programs import built_programs
 from vpnbench.errors import RefusalError
 from vpnbench.hosts.packages import System
 from vpnbench.store.reader import read_run
@@ -53,6 +54,7 @@ def test_start_sets_up_once_and_works_from_anywhere(checkout, tmp_path, monkeypa
     (tmp_path / "link").symlink_to(checkout / "start.sh")
     (tmp_path / "typer.py").write_text("raise SystemExit('the working directory is not on the path')")
     monkeypatch.setenv("PIP_COMPILE", "0")
+    monkeypatch.setenv("XDG_CACHE_HOME", built_programs()["XDG_CACHE_HOME"])
     assert "Setting up" in shell("./link", *MAIN_JOB).stderr
     export = shell(checkout / "tools" / "export.py", "--format", "csv")
     assert export.stderr == ""
@@ -66,6 +68,7 @@ def test_the_wheel_runs_the_python_examples_and_a_copy_from_git_the_command(chec
     pip = (sys.executable, "-m", "pip", "--python", "env/bin/python", "-q")
     shell(*pip, "install", "--no-compile", *tmp_path.glob("*.whl"))
     assert len(list(Path("env").glob("lib/*/site-packages/vpnbench/py.typed"))) == 1
+    assert len(list(Path("env").glob("lib/*/site-packages/vpnbench/_assets/tailscale/added/*.go"))) == 2
     examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
     Path("script.py").write_text("".join(examples))
     done = shell("env/bin/python", "script.py")

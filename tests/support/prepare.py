@@ -4,9 +4,11 @@ from support import debian13
 from support.apparmor import apparmor
 from support.elastic import stack_images
 from support.guest import guest_kernel
+from support.programs import built_programs
 from support.screen import page_folder
 
 if __name__ == "__main__":
+    built_programs()
     guest_kernel()
     apparmor()
     stack_images()

@@ -1,0 +1,32 @@
+"""The programs that vpnbench builds, built by vpnbench's own code, once for all tests."""
+
+import os
+from unittest import mock
+
+import pytest
+
+from support.cache import CACHE, in_turn
+from vpnbench.hosts.go_build import build
+from vpnbench.tunnels.catalog import TUNNELS
+
+MESH_TARGETS = '["tailscale", { name = "relay", vpn = "tailscale", path = "relay" }, "nebula"]'
+KEYS = r"PRIVATE KEY|privkey:|tskey-|PrivateKey = [^<&]"
+
+
+def built_programs():
+    """Give the environment in which vpnbench finds them."""
+    env = {"XDG_CACHE_HOME": str(CACHE / "with-programs")}
+    # A compiler that seldom collects its garbage is quicker, and makes the same program.
+    with in_turn("programs"), mock.patch.dict(os.environ, env, GOGC="800"):
+        for program in (program for kind in TUNNELS.values() for program in kind.programs):
+            build(program, os.uname().machine)
+    return env
+
+
+@pytest.fixture
+def programs(monkeypatch, _no_settings_from_outside):
+    monkeypatch.setenv("XDG_CACHE_HOME", built_programs()["XDG_CACHE_HOME"])
+
+
+if __name__ == "__main__":
+    built_programs()
