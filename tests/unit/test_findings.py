@@ -8,9 +8,10 @@ import pytest
 from support import made_up
 from support.product import FIXTURES
 from vpnbench.analysis.experiments.catalog import experiments
-from vpnbench.analysis.limits import explain
+from vpnbench.analysis.limits import Cause, explain
 from vpnbench.analysis.questions import Questions
 from vpnbench.analysis.study import Study
+from vpnbench.model.link import Link
 from vpnbench.model.plan import Target
 from vpnbench.model.source import Source
 from vpnbench.model.trial import EndFacts
@@ -153,3 +154,16 @@ def test_advice_names_only_settings_that_the_vpn_and_its_data_plane_have(vpn, da
     advice = " ".join(finding.advice for finding in explain(study, study.links[0])[0].findings)
     assert "rmem_default" in advice
     assert {name for name in ("socket_buffer", "queue_length") if name in advice} == settings
+
+
+@pytest.mark.parametrize(("mbps", "cause"), [(84, Cause.LINK_RATE), (60, Cause.RELAY)])
+def test_a_relay_is_the_limit_unless_it_fills_the_link_with_its_larger_frames(mbps, cause):
+    metrics = {"throughput_mbps": mbps, "received_bytes": 1e7, "retransmits": 200}
+    ends = [EndFacts(node="hub", data_plane="userspace", path="relay")]
+    trials = repeated("tailscale", "tcp-up", metrics, ends=ends, link="slow")
+    info = made_up.run(trials).info
+    plan = info.plan.model_copy(update={"links": (Link(name="slow", rate="100mbit"),)})
+    study = Study(
+        [Source("made up", trials, info=info.model_copy(update={"plan": plan}))], trials, Questions()
+    )
+    assert explain(study, study.links[0])[0].findings[0].cause == cause
