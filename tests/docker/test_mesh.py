@@ -18,7 +18,8 @@ PAIR = ("--hub", f"root@{SERVER}", "--spoke", f"ubuntu@{SPOKE}")
 PROVEN = {("tailscale", "direct", "true"), ("relay", "relay", "true"), ("nebula", "", "true")}
 # What a Tailscale of the host's keeps, and any other would take from it.
 THEIRS = """
-    ip tuntap add dev tailscale0 mode tun; ip address add 100.64.0.7/32 dev tailscale0; ip link set tailscale0 up
+    ip tuntap add dev tailscale0 mode tun; ip address add 100.64.0.7/32 dev tailscale0
+    ip link set tailscale0 up
     ip route add 100.64.0.0/10 dev tailscale0 table 52
     for rule in '5210 lookup main' '5230 lookup default' '5250 unreachable'; do
         ip rule add fwmark 0x80000/0xff0000 priority $rule

@@ -145,7 +145,7 @@ class Tailscale(Tunnel):
 
     def dial(self, spoke: End) -> None:
         self._handshakes: set[str] = set()
-        # Like a Tailscale as installed, it keeps its port over a restart. The hub trusts the old one for 6.5 s.
+        # As when installed, it keeps its port over a restart. The hub trusts the old one for 6.5 s.
         self._launch(spoke, self._ports.get(spoke) or 0)
 
     def _launch(self, end: End, port: int) -> None:
