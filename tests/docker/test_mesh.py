@@ -58,7 +58,7 @@ def test_over_ssh_nothing_tries_to_leave_and_the_hosts_tailscale_is_untouched(sp
     before = spoke.state(), server.state()
     inside = (f"dst host {SPOKE}", f"dst host {SERVER}", "dst net 198.19.0.0/16", "dst net 127.0.0.0/8")
     # The router is only where the controller's SSH comes from. An interface announces itself to its link.
-    ours = ("(tcp and src port 22)", "dst net ff02::/16")
+    ours = ("(tcp and src port 22)", "dst net ff02::/16", f"(igmp and src host {ROUTER})")
     # tailscaled tries its interface's offloads with a packet from itself to itself.
     allowed = " or ".join((*inside, *ours, "(src host 100.100.100.100 and dst host 100.100.100.100)"))
     leaving = f"port 53 or ((ip or ip6) and not ({allowed}))"

@@ -15,7 +15,7 @@ VPNS = ("wireguard", "openvpn", "ipsec")
 FRAMING = {"direct": (1448, 1514), "wireguard": (1368, 1494), "openvpn": (1368, 1486), "ipsec": (1348, 1478)}
 
 
-pytestmark = [pytest.mark.xdist_group("benchmark"), pytest.mark.early]
+pytestmark = [pytest.mark.xdist_group("benchmark"), pytest.mark.early, pytest.mark.late]
 
 
 @pytest.fixture(scope="module")
