@@ -16,6 +16,8 @@ from support.passes import noisy
 from support.product import SHORT, eventually, finish, rows, start, vpnbench
 from support.programs import MESH_TARGETS, programs  # noqa: F401
 from support.traces import Traces
+from vpnbench.analysis.caveats import Kind, find_caveats
+from vpnbench.analysis.derived import is_bundled, with_derived
 from vpnbench.analysis.limits import Cause, explain
 from vpnbench.analysis.questions import Questions
 from vpnbench.config.entries import read_target
@@ -152,6 +154,20 @@ def test_nebulas_other_cipher_ipv6_and_what_limits_a_relay(measure):
     study = study_of_folder(Path("run"), Questions())
     (limit,) = (one.findings[0].cause for one in explain(study, study.links[0]) if one.target == "relay")
     assert limit not in (Cause.LOSS, Cause.UNCLEAR)
+
+
+@with_programs
+def test_bundles_on_a_plain_link_are_named_and_their_headers_counted(measure):
+    workload = 'workloads = [{ kind = "cpu", rate = "40mbit" }]\nlinks = ["unshaped", "mtu=1500"]'
+    run = measure(workload, vpn="tailscale", rounds=1, warmup=0.5, duration=1.5)
+    assert_measured(run)
+    own = {trial.link: trial for trial in with_derived(run.trials) if not trial.is_direct}
+    assert {link: is_bundled(trial) for link, trial in own.items()} == {"unshaped": True, "mtu=1500": False}
+    (caveat,) = (one for one in find_caveats(run) if one.kind == Kind.BUNDLES)
+    assert "whole (tailscale)" in caveat.seen
+    with noisy():
+        for trial in own.values():
+            assert trial.metrics["wire_overhead_pct"] == pytest.approx(100 * (1354 / 1228 - 1), abs=1.5)
 
 
 def test_a_program_that_is_not_built_costs_only_its_target():

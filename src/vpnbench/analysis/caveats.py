@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from enum import StrEnum, auto
 from statistics import median_high
 
+from vpnbench.analysis.derived import is_bundled, is_reference
 from vpnbench.analysis.drift import drifts
 from vpnbench.model.plan import OWN
-from vpnbench.model.run import Condition, Run
+from vpnbench.model.run import Condition, HostFacts, Run
 from vpnbench.model.settling import is_warmup_short, warmup_s
 from vpnbench.model.source import LOOPBACK, Source
 from vpnbench.model.trial import (
@@ -44,6 +45,7 @@ class Kind(StrEnum):
     UNSETTLED = auto()
     ONE_STREAM = auto()
     IGNORED_SETTING = auto()
+    BUNDLES = auto()
     RELAYED = auto()
     TESTBED = auto()
     BURSTABLE = auto()
@@ -396,9 +398,25 @@ def _imprecise(run: Run) -> Iterator[Caveat]:
         )
 
 
-def _shared_host(run: Run) -> Iterator[Caveat]:
+def _host_of_both_ends(run: Run) -> HostFacts | None:
     nodes_by_host = Counter(host.boot_id for host in run.info.hosts if host.node in ("hub", "spoke"))
-    if shared := next((host for host in run.info.hosts if nodes_by_host[host.boot_id] > 1), None):
+    return next((host for host in run.info.hosts if nodes_by_host[host.boot_id] > 1), None)
+
+
+def _bundles(run: Run) -> Iterator[Caveat]:
+    """Between two machines they are split for the wire, whatever an interface counts."""
+    vpns = [trial for trial in _measured(run) if not (trial.is_direct or is_reference(trial))]
+    if _host_of_both_ends(run) and (targets := [trial.target for trial in vpns if is_bundled(trial)]):
+        yield Caveat(
+            Kind.BUNDLES,
+            f"Offloaded bundles of packets crossed the link whole ({_listing(targets)}).",
+            "No wire allows that, and it can multiply a VPN's speed.",
+            "--link mtu=1500 splits them.",
+        )
+
+
+def _shared_host(run: Run) -> Iterator[Caveat]:
+    if shared := _host_of_both_ends(run):
         yield Caveat(
             Kind.SHARED_HOST,
             f"Hub and spoke share one host with {shared.cores} cores.",
@@ -416,6 +434,7 @@ _CHECKS: tuple[Callable[[Run], Iterator[Caveat]], ...] = (
     _drift,
     _slow_start,
     _ignored_settings,
+    _bundles,
     _relayed,
     _testbed,
     _narrower_method,

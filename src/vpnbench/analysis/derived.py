@@ -2,19 +2,23 @@
 
 from collections.abc import Sequence
 
+from vpnbench.model.link import ETHERNET_HEADER
 from vpnbench.model.plan import DIRECT, OWN
 from vpnbench.model.trial import (
     COUNTERS_LAG,
     CPU_BASELINE,
     ENCRYPTED,
+    RELAYED_PATH,
     TUNNEL_AGE,
     WIRE_BYTES,
     WIRE_PAYLOAD_BYTES,
     Trial,
 )
+from vpnbench.model.units import BYTES_PER_MB
 from vpnbench.tunnels.catalog import KINDS, kind_of
 from vpnbench.workloads.catalog import load_of
 
+_OUTER_HEADERS = ETHERNET_HEADER + 20 + 8  # And IPv4 and UDP.
 _OBSERVED = "host_cpu_s_per_gb"
 _FRAGMENT_SHARE = 0.1
 _IDLE = "idle_cpu_s_per_gb"
@@ -58,8 +62,25 @@ def _with_wire_overhead(trial: Trial) -> Trial:
     carried, payload = trial.details.get(WIRE_BYTES), trial.details.get(WIRE_PAYLOAD_BYTES)
     if not (isinstance(carried, int) and isinstance(payload, int)):
         carried, payload = evidence.link_bytes, evidence.received_bytes
-    overhead = 100 * (carried / payload - 1)
+    overhead = 100 * (_with_every_header(carried / payload, trial) - 1)
     return trial.model_copy(update={"metrics": trial.metrics | {"wire_overhead_pct": overhead}})
+
+
+def is_bundled(trial: Trial) -> bool:
+    """The link counted fewer packets than the payload needs, so they left the spoke in offloaded bundles."""
+    mtu, packets = trial.ends[-1].mtu if trial.ends else None, trial.metrics.get("link_packets_per_mb")
+    return bool(mtu and packets and mtu * packets < BYTES_PER_MB)
+
+
+def _with_every_header(per_payload_byte: float, trial: Trial) -> float:
+    """An interface counts one set of outer headers for a bundle of datagrams, and a wire carries one each."""
+    is_udp = trial.settings.get("transport") != "tcp" and trial.observed("path") != RELAYED_PATH
+    if not (is_bundled(trial) and is_udp) or is_reference(trial):
+        return per_payload_byte
+    end = trial.ends[-1]
+    frame = (end.mtu or 0) + kind_of(trial.vpn).added_bytes(end) + ETHERNET_HEADER
+    counted = _OUTER_HEADERS * trial.metrics["link_packets_per_mb"] / BYTES_PER_MB
+    return (per_payload_byte - counted) * frame / (frame - _OUTER_HEADERS)
 
 
 def hub_cpu_metric(trial: Trial) -> str:

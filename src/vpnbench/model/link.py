@@ -8,7 +8,7 @@ from vpnbench.model.base import Spec
 from vpnbench.model.units import parse_milliseconds, parse_percent, parse_rate
 
 UNSHAPED = "unshaped"
-ETHERNET_MTU = 1500
+ETHERNET_MTU, ETHERNET_HEADER = 1500, 14
 IPV6_LEAST_MTU = 1280
 # From this round trip on, TCP's start and its repairs take a real share of a trial.
 LONG_PATH_S = 0.01
