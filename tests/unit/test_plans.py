@@ -28,6 +28,17 @@ def test_each_ready_plan_makes_every_trial_once_a_round_and_can_be_repeated_from
     assert plan_of("".join(f"{key} = {_toml(value)}\n" for key, value in stored.items())) == plan
 
 
+def test_targets_on_request_run_only_when_they_are_named():
+    def targets(**flags):
+        return [(t.vpn, t.settings.get("cipher")) for t in resolve_plan(gather(flags)).targets]
+
+    assert "nebula" not in dict(targets(plan="ciphers"))
+    both = [("nebula", "AES-256-GCM"), ("nebula", "ChaCha20-Poly1305")]
+    assert targets(plan="ciphers", vpn="nebula") == [*both, ("direct", None)]
+    with pytest.raises(RefusalError, match="The plan `mesh` has it"):
+        targets(vpn="tailscale-relay")
+
+
 def test_endurance_takes_a_day():
     plan = resolve_plan(gather({"plan": "endurance"}))
     assert estimate(schedule(plan), plan).seconds == pytest.approx(24 * 3600, rel=0.01)
@@ -59,6 +70,7 @@ def test_a_list_gives_one_entry_for_each_value_and_their_order_changes_by_round(
         ('targets = [{ vpn = "wireguard", cipher = "AES-128-GCM" }]', "offers only ChaCha20"),
         ('targets = [{ vpn = "ipsec", transport = "tcp" }]', "takes no `transport`"),
         ('targets = [{ vpn = "openvpn", cipher = "BF-CBC" }]', "unknown cipher"),
+        ('targets = [{ vpn = "nebula", cipher = "aes" }]', "from: AES-256-GCM, ChaCha20-Poly1305"),
         ('targets = [{ vpn = "openvpn", mtu = "big" }]', '500 to 65000, or "fit"'),
         ('links = ["mobil"]', "name one of lan"),
         ('links = [{ reorder = "1%" }]', "needs a delay"),

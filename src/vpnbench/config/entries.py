@@ -111,7 +111,7 @@ def _settings_fault(target: Target) -> str:
         return (
             f"{target.vpn} offers only {', '.join(kind.ciphers)}."
             if cipher in known
-            else unknown("cipher", cipher, known)
+            else unknown("cipher", cipher, kind.ciphers)
         )
     return (
         f'mtu = "{FIT}" is for tunnels that vpnbench sets up.'

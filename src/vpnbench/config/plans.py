@@ -24,6 +24,7 @@ from vpnbench.workloads.keys import TIMES, WARMUP
 
 _READY = ASSETS / "plans"
 _DEFAULT = "default"
+_LISTS = ("targets", "on_request", "workloads", "links")
 _Item = TypeVar("_Item", Target, Workload)
 
 
@@ -57,7 +58,7 @@ _RULES = {
     "scaled": list[Literal["warmup", "duration", "rounds"]],
     "pause": WARMUP.rule,
     **dict.fromkeys(("details", "stack", "pin", "together"), bool),
-    **dict.fromkeys(("targets", "workloads", "links"), Annotated[list[Any], BeforeValidator(_as_list)]),
+    **dict.fromkeys(_LISTS, Annotated[list[Any], BeforeValidator(_as_list)]),
     **{key.name: key.rule for key in TIMES},
 }
 
@@ -71,7 +72,7 @@ def resolve_plan(settings: Settings) -> Plan:
         return {key: settings[key].parsed(_RULES[key]) for key in keys if key in settings}
 
     path = _find(settings.get("plan"))
-    plan, plan_times = _load(path)
+    plan, plan_times, on_request = _load(path)
     changes = given("rounds", "seed", "pause", "slices")
     # A rest between targets is a wish for whole trials.
     if changes.get("pause", plan.pause) and plan.slices == AUTO:
@@ -81,7 +82,7 @@ def resolve_plan(settings: Settings) -> Plan:
 
     targets = [*plan.targets, *own_targets(settings)]
     if "vpn" in settings:
-        targets = _select(settings["vpn"], targets, "vpn", NAMEABLE, read_target)
+        targets = _select(settings["vpn"], [*targets, *on_request], "vpn", NAMEABLE, read_target)
         targets += [target for target in flagged_targets(settings) if target not in targets]
     if not any(target.is_direct for target in targets):
         targets.append(read_target(DIRECT, str(path)))
@@ -125,8 +126,8 @@ def _find(given: Given | None) -> Path:
     )
 
 
-def _load(path: Path) -> tuple[Plan, dict[str, float]]:
-    """Give the plan, and its times for workloads that have none of their own."""
+def _load(path: Path) -> tuple[Plan, dict[str, float], list[Target]]:
+    """Give the plan, its times for workloads that have none of their own, and the targets that --vpn adds."""
     try:
         document = tomllib.loads(read_text(path))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
@@ -144,7 +145,7 @@ def _load(path: Path) -> tuple[Plan, dict[str, float]]:
     fields = usual | check_keys(document, _RULES, str(path), ": ")
     times = {key.name: fields.pop(key.name) for key in TIMES if key.name in fields}
     readers: dict[str, Callable[[object, str], object]] = {
-        "targets": read_target,
+        **dict.fromkeys(("targets", "on_request"), read_target),
         "workloads": partial(read_workload, times=times),
         "links": read_link,
     }
@@ -154,9 +155,10 @@ def _load(path: Path) -> tuple[Plan, dict[str, float]]:
     if "scaled" not in fields:
         tables = [times, *(entry for entry in document.get("workloads", ()) if isinstance(entry, dict))]
         fields["scaled"] = [key.name for key in TIMES if not any(key.name in table for table in tables)]
+    on_request = fields.pop("on_request", [])
     plan = Plan.model_validate(fields)
     _check_names(plan, path)
-    return plan, times
+    return plan, times, on_request
 
 
 def _check_names(plan: Plan, path: Path) -> None:
@@ -181,6 +183,11 @@ def _together_fault(plan: Plan) -> str:
     return f"cannot run `{apart}`, which needs the hosts to itself" if apart else ""
 
 
+def _ready_plan_with(target: str) -> str | None:
+    plans = (_load(_READY / f"{name}.toml")[0] for name in ready_plans())
+    return next((plan.name for plan in plans if any(one.name == target for one in plan.targets)), None)
+
+
 def _select(
     given: Given,
     planned: Sequence[_Item],
@@ -195,6 +202,10 @@ def _select(
             chosen += matching
         elif name in catalog:
             chosen.append(read(name, given.source))
+        elif field == "vpn" and (other := _ready_plan_with(name)):
+            raise RefusalError(
+                f"{given.source}: this plan has no target {name!r}.", f"The plan `{other}` has it."
+            )
         else:
             valid = dict.fromkeys([*(item.name for item in planned), *catalog])
             raise RefusalError(
