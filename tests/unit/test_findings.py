@@ -1,6 +1,7 @@
 """Findings from chosen figures, for the cases that a short real run does not reach."""
 
 import math
+import re
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -17,6 +18,7 @@ from vpnbench.model.source import Source
 from vpnbench.model.trial import EndFacts
 from vpnbench.procedures.tuning import Search
 from vpnbench.procedures.tuning_outcome import outcomes
+from vpnbench.report.limits import limits_in_a_line
 from vpnbench.store.reader import read_run
 
 
@@ -75,6 +77,17 @@ def test_the_cheapest_cipher_is_the_best_by_cpu():
     ]
     pair = "openvpn AES-128-GCM against openvpn CHACHA20-POLY1305, the two furthest apart"
     assert f"{pair}: 20.0 against 30.0 CPU-s/GB: better" in findings("Ciphers", trials)
+
+
+@pytest.mark.parametrize(("vpn", "is_told"), [("openvpn", True), ("nebula", False)])
+def test_only_a_vpn_that_reports_its_cipher_is_said_to_confirm_it(vpn, is_told):
+    trials = [
+        one
+        for cipher, cost in {"AES-256-GCM": 25, "ChaCha20-Poly1305": 30}.items()
+        for one in repeated(f"{vpn} {cipher}", "cpu", {"cpu_s_per_gb": cost}, settings={"cipher": cipher})
+    ]
+    said = findings("Ciphers", trials)
+    assert ("confirmed each cipher" in said, "reports no cipher" in said) == (is_told, not is_told)
 
 
 def crowd(**hub):
@@ -167,3 +180,15 @@ def test_a_relay_is_the_limit_unless_it_fills_the_link_with_its_larger_frames(mb
         [Source("made up", trials, info=info.model_copy(update={"plan": plan}))], trials, Questions()
     )
     assert explain(study, study.links[0])[0].findings[0].cause == cause
+
+
+@pytest.mark.parametrize(
+    ("bare_retransmits", "said"), [(0, r"fragments \(tailscale"), (500, r"loss \([^)]*tailscale")]
+)
+def test_loss_is_blamed_on_fragments_where_the_bare_link_has_none(bare_retransmits, said):
+    metrics = {"throughput_mbps": 1, "received_bytes": 1e7, "retransmits": 500, "fragments": 5000}
+    trials = repeated("tailscale", "tcp-up", metrics, ends=[EndFacts(node="hub", data_plane="userspace")])
+    bare = {"throughput_mbps": 100, "received_bytes": 1e7, "retransmits": bare_retransmits}
+    trials += repeated("direct", "tcp-up", bare)
+    study = Study([Source("made up", trials, info=made_up.run(trials).info)], trials, Questions())
+    assert re.search(said, limits_in_a_line(study, study.links[0]))

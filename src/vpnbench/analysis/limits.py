@@ -274,7 +274,15 @@ def _relay(result: _Result) -> Iterator[Finding]:
     if is_relayed(result.group):
         resent = significant(pct_of_segments(result.group, "retransmits"), 2)
         evidence = f"The relay: every packet passed through it, and {resent}% of segments were sent again."
-        yield Finding(Cause.RELAY, evidence, "Open the VPN's UDP port, so that it can take a direct path.")
+        is_forced = "path" in result.group.trials[0].settings
+        remedy = "Leave out `path`" if is_forced else "Open the VPN's UDP port"
+        yield Finding(Cause.RELAY, evidence, f"{remedy}, so that it can take a direct path.")
+
+
+def _lost_in_fragments(result: _Result) -> Iterator[Finding]:
+    """The path itself loses nothing."""
+    if (direct := result.comparison.direct) and is_lossy(result.group) and not is_lossy(direct):
+        yield from _fragmentation(result)
 
 
 def _loss(result: _Result) -> Iterator[Finding]:
@@ -377,6 +385,7 @@ _LIMITS: _Checks = (
     _drops_on_a_long_path,
     _window,
     _relay,
+    _lost_in_fragments,
     _loss,
     _many_drops,
     _one_stream,

@@ -73,6 +73,7 @@ class _Go:
         self._variables = {
             "GOPATH": str(work / "go"),
             "GOCACHE": os.environ.get("GOCACHE") or str(work / "cache"),
+            "GOTMPDIR": str(work),
             "GOFLAGS": "-modcacherw -trimpath -buildvcs=false",
             "GOTOOLCHAIN": "local",
             "GOWORK": "off",

@@ -11,6 +11,7 @@ _NAMES: dict[str, str] = {
     Cause.IPERF3: "iperf3 itself",
     Cause.TCP_WINDOW: "the TCP window",
     Cause.RELAY: "the relay",
+    Cause.FRAGMENTATION: "fragments",
     Cause.LOSS: "loss",
     Cause.RAMP: "TCP's start",
     Cause.ONE_STREAM: "one stream",

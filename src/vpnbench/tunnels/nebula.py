@@ -31,6 +31,7 @@ class Nebula(Tunnel):
     data_planes = ("userspace",)
     tools = (_NEBULA,)
     ciphers = tuple(_CIPHERS)
+    tells_cipher = False
     has_one_thread = True
     settings: ClassVar[tuple[Setting, ...]] = (
         MTU.written("tun:\n  mtu: {}"),

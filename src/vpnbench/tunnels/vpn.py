@@ -56,6 +56,7 @@ class Vpn(ABC):
     default_mtu: ClassVar[int]
     overhead: ClassVar[int]  # The most that it adds to a packet, outer IPv4 header included.
     data_planes: ClassVar[tuple[DataPlane, ...]] = ()  # Best first.
+    tells_cipher: ClassVar[bool] = True  # As negotiated.
     has_one_thread: ClassVar[bool] = False  # In userspace, for each direction.
     is_lamed_by_move: ClassVar[bool] = False  # It carries packets from a new address, but is not as before.
     ciphers: ClassVar[tuple[str, ...]] = ()  # The default first. With none it is a reference, and no rival.

@@ -2,6 +2,7 @@
 
 from vpnbench.analysis.experiments.base import Curve, Experiment, Point, against, found, setting, where
 from vpnbench.analysis.study import Study
+from vpnbench.tunnels.catalog import kind_of
 
 
 def ciphers(study: Study) -> Experiment:
@@ -24,5 +25,9 @@ def ciphers(study: Study) -> Experiment:
                     f"{title}: {best.name} against {worst.name}, the two furthest apart: {verdict}."
                 )
     if findings:
-        findings.append("Both ends confirmed each cipher as negotiated.")
+        own_vpns = dict.fromkeys(trial.vpn for trial in study.trials if "cipher" in trial.settings)
+        silent = [kind.title for kind in map(kind_of, own_vpns) if not kind.tells_cipher]
+        findings += (f"{name} reports no cipher; ends that differ make no handshake." for name in silent)
+        if len(silent) < len(own_vpns):
+            findings.append(f"Both ends confirmed each {'other ' * bool(silent)}cipher as negotiated.")
     return Experiment("Ciphers", findings, curves)
