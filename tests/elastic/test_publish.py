@@ -268,6 +268,12 @@ def test_what_a_release_published_exports_whole(stack, released):
         text = gzip.decompress((FIXTURES / "format-1-published" / f"{table}.csv.gz").read_bytes()).decode()
         then = list(csv.DictReader(io.StringIO(text)))
         now = rows(name, "--table", table)
+        # That release missed the outer headers in WireGuard's bundles, and gave less than its framing adds.
+        for old, new in zip(then, now, strict=True):
+            if old["target"] == "wireguard" and old.get("wire_overhead_pct"):
+                framing_pct = 100 * (1494 / 1368 - 1)
+                assert float(new["wire_overhead_pct"]) == pytest.approx(framing_pct, abs=0.4)
+                old["wire_overhead_pct"] = new["wire_overhead_pct"]
         assert [{column: row[column] for column in then[0]} for row in now] == then
 
 

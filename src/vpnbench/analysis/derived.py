@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from vpnbench.model.link import ETHERNET_HEADER
+from vpnbench.model.link import ETHERNET_HEADER, TCP_HEADERS
 from vpnbench.model.plan import DIRECT, OWN
 from vpnbench.model.trial import (
     COUNTERS_LAG,
@@ -77,10 +77,9 @@ def _with_every_header(per_payload_byte: float, trial: Trial) -> float:
     is_udp = trial.settings.get("transport") != "tcp" and trial.observed("path") != RELAYED_PATH
     if not (is_bundled(trial) and is_udp) or is_reference(trial):
         return per_payload_byte
-    end = trial.ends[-1]
-    frame = (end.mtu or 0) + kind_of(trial.vpn).added_bytes(end) + ETHERNET_HEADER
-    counted = _OUTER_HEADERS * trial.metrics["link_packets_per_mb"] / BYTES_PER_MB
-    return (per_payload_byte - counted) * frame / (frame - _OUTER_HEADERS)
+    datagrams = 1 / ((trial.ends[-1].mtu or 0) - TCP_HEADERS)
+    counted = trial.metrics["link_packets_per_mb"] / BYTES_PER_MB
+    return per_payload_byte + _OUTER_HEADERS * (datagrams - counted)
 
 
 def hub_cpu_metric(trial: Trial) -> str:

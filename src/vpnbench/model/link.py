@@ -9,6 +9,7 @@ from vpnbench.model.units import parse_milliseconds, parse_percent, parse_rate
 
 UNSHAPED = "unshaped"
 ETHERNET_MTU, ETHERNET_HEADER = 1500, 14
+TCP_HEADERS = 20 + 32  # IPv4, and TCP with timestamps.
 IPV6_LEAST_MTU = 1280
 # From this round trip on, TCP's start and its repairs take a real share of a trial.
 LONG_PATH_S = 0.01

@@ -15,7 +15,7 @@ from vpnbench.analysis.groups import Group
 from vpnbench.analysis.verdict import ALPHA, POWER, judge
 from vpnbench.errors import RefusalError
 from vpnbench.hosts.time_use import read_time_use
-from vpnbench.model.link import ETHERNET_HEADER, PLAIN_LINK, Link
+from vpnbench.model.link import ETHERNET_HEADER, PLAIN_LINK, TCP_HEADERS, Link
 from vpnbench.model.plan import AUTO, DIRECT_TARGET, Target, Workload
 from vpnbench.model.trial import Trial
 from vpnbench.procedures.bench import Bench
@@ -24,7 +24,6 @@ from vpnbench.tunnels.catalog import tunnel_for
 from vpnbench.workloads.catalog import METRICS
 
 _RATE_MBPS, _LOSS_PCT, _DELAY_MS, _LOAD_PCT = 50, 5, 40, 70
-_TCP_HEADERS = 20 + 32  # IPv4, and TCP with timestamps.
 _SURENESS = 0.999
 _REPEATS, _RATE_ROUNDS = 3, 5
 _PAIRS_OF_THREE = 3
@@ -92,7 +91,7 @@ class Calibration:
             end = trials[0].ends[-1]
             assert end.mtu
             frame = end.mtu + tunnel_for(target).added_bytes(end) + ETHERNET_HEADER
-            allowed = _RATE_MBPS * (end.mtu - _TCP_HEADERS) / frame
+            allowed = _RATE_MBPS * (end.mtu - TCP_HEADERS) / frame
             yield within(name, "Mbit/s", allowed, _median(trials, "throughput_mbps"), _around(allowed, 0.01))
 
     def loss(self) -> Iterator[Check]:
