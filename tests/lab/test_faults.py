@@ -23,7 +23,7 @@ from support.product import (
     trials_so_far,
     vpnbench,
 )
-from support.programs import built_programs
+from support.programs import programs  # noqa: F401
 from support.traces import Traces
 from vpnbench.tunnels.catalog import TUNNELS
 
@@ -127,9 +127,9 @@ def test_a_second_run_is_told_that_it_would_disturb_the_first():
 @pytest.mark.parametrize(
     ("vpn", "plane"), [(v, p) for v, k in TUNNELS.items() for p in k.data_planes if v != "direct"]
 )
-def test_a_pinned_data_plane_is_given_or_refused(vpn, plane, monkeypatch):
+def test_a_pinned_data_plane_is_given_or_refused(vpn, plane, request):
     if vpn == "tailscale":
-        monkeypatch.setenv("XDG_CACHE_HOME", built_programs()["XDG_CACHE_HOME"])
+        request.getfixturevalue("programs")
     Path("pin.toml").write_text(f'targets = [{{vpn = "{vpn}", data_plane = "{plane}"}}]')
     done = vpnbench(
         "pin.toml", *SMALL, "--rounds", 1, "--out", RUN, status=0 if plane == "userspace" else (0, 2)

@@ -13,7 +13,7 @@ from statistics import fmean
 import pytest
 
 from support.product import ROOT, SHORT, shim
-from support.programs import built_programs
+from support.programs import programs  # noqa: F401
 from vpnbench.errors import RefusalError
 from vpnbench.hosts.packages import System
 from vpnbench.store.reader import read_run
@@ -50,11 +50,11 @@ def checkout(tmp_path_factory):
     return folder
 
 
+@pytest.mark.usefixtures("programs")
 def test_start_sets_up_once_and_works_from_anywhere(checkout, tmp_path, monkeypatch):
     (tmp_path / "link").symlink_to(checkout / "start.sh")
     (tmp_path / "typer.py").write_text("raise SystemExit('the working directory is not on the path')")
     monkeypatch.setenv("PIP_COMPILE", "0")
-    monkeypatch.setenv("XDG_CACHE_HOME", built_programs()["XDG_CACHE_HOME"])
     assert "Setting up" in shell("./link", *MAIN_JOB).stderr
     export = shell(checkout / "tools" / "export.py", "--format", "csv")
     assert export.stderr == ""

@@ -405,8 +405,8 @@ def _host_of_both_ends(run: Run) -> HostFacts | None:
 
 def _bundles(run: Run) -> Iterator[Caveat]:
     """Between two machines they are split for the wire, whatever an interface counts."""
-    vpns = [trial for trial in _measured(run) if not (trial.is_direct or is_reference(trial))]
-    if _host_of_both_ends(run) and (targets := [trial.target for trial in vpns if is_bundled(trial)]):
+    targets = [trial.target for trial in _measured(run) if is_bundled(trial) and not is_reference(trial)]
+    if targets and _host_of_both_ends(run):
         yield Caveat(
             Kind.BUNDLES,
             f"Offloaded bundles of packets crossed the link whole ({_listing(targets)}).",

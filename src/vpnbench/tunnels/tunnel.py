@@ -144,9 +144,8 @@ class Tunnel(Vpn):
                 if not (obstacle := cls.obstacle(node, data_plane)):
                     return data_plane
                 obstacles[obstacle] = data_plane
-        causes = "; ".join(
-            f"{one}{f' ({plane})' * (len(cls.data_planes) > 1)}" for one, plane in obstacles.items()
-        )
+        with_planes = (f"{obstacle} ({data_plane})" for obstacle, data_plane in obstacles.items())
+        causes = "; ".join(with_planes if len(cls.data_planes) > 1 else obstacles)
         raise TrialError(f"the {node.name} cannot run {cls.vpn}: {causes}")
 
     @property
