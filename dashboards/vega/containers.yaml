@@ -41,6 +41,8 @@
       (length(data('points')) < 10 * length(data('vpns')) && indata('series', 'isCoarse', true) ? 'Narrow the time range to this run to see its detail. ' : '')
       + 'A sample comes about every 2 s, so VPNs that take turns in shorter slices are busy together. '
       + 'A kernel data plane works outside its container, and shows only in the CPU of the host.'
+  # One moment for all points, or a series that grows stale while it is drawn would be drawn as two.
+  - { name: drawnAt, update: now() }
   - { name: left, value: 165 }
   - { name: chartWidth, update: (width - left - 71) / 2 }
   - { name: chartHeight, update: "(bottom - 44) / max(length(data('vpns')), 1) - 14" }
@@ -79,7 +81,7 @@
       - { type: formula, as: begins, expr: "datum.pause > 4 * datum.usualPause ? 1 : 0" }
       - { type: window, groupby: [row, side], sort: { field: [time] }, fields: [begins], ops: [sum], as: [stretch] }
       - { type: joinaggregate, groupby: [row, side], fields: [time], ops: [argmax], as: [newest] }
-      - { type: formula, as: latest, expr: "now() - datum.newest.time < 30000 ? datum.newest.value : null" }
+      - { type: formula, as: latest, expr: "drawnAt - datum.newest.time < 30000 ? datum.newest.value : null" }
 {% endblock %}
 
 {% block scales %}

@@ -169,20 +169,37 @@ def test_a_gap_is_a_gap_and_linear_fitting_would_be_noticed(stack, released, scr
     assert pieces(saved)[1] == [1] * 5
 
 
-def test_a_long_run_gets_means_in_place_of_samples(stack, screen):
-    start, hours = ago(days=50), 2
+def steady_container(run_id, start, seconds):
     figures = {"cpu": {"total": {"pct": 0.25}}, "network": {"in": {"bytes": 1e6}, "out": {"bytes": 1.5e6}}}
-    shipped = (
+    return (
         {
             "@timestamp": start + timedelta(seconds=second),
             "event": {"dataset": f"docker.{name}"},
             "docker": {name: figures[name]},
-            "vpnbench": {"run_id": "long", "vpn": "ipsec", "service": "ipsec-node"},
+            "vpnbench": {"run_id": run_id, "vpn": "ipsec", "service": "ipsec-node"},
         }
-        for second in range(0, hours * 3600, 5)
+        for second in seconds
         for name in figures
     )
-    ship(stack, shipped)
+
+
+def test_a_series_that_grows_stale_while_it_is_drawn_is_drawn_once(stack, screen):
+    start = ago(days=60)
+    ship(stack, steady_container("stale", start, range(0, 1001, 2)))
+    end = start + timedelta(seconds=1000)
+
+    def figures(seconds_later):
+        clock = end + timedelta(seconds=seconds_later)
+        return screen("live", run_id="stale", times=(start, end), clock=clock)["How hard"].text("figure")
+
+    # The 30 s after which a sample is stale end among the thousand points.
+    assert figures(29.5) == "mean 25%, now 25% mean 20 Mbit/s, now 20 Mbit/s"
+    assert figures(31) == "mean 25% mean 20 Mbit/s"
+
+
+def test_a_long_run_gets_means_in_place_of_samples(stack, screen):
+    start, hours = ago(days=50), 2
+    ship(stack, steady_container("long", start, range(0, hours * 3600, 5)))
     panel = screen("live", run_id="long", times=(start, start + timedelta(hours=hours)))["How hard"]
     assert panel.text("figure") == "mean 25% mean 20 Mbit/s"
     for area in panel.named("area"):

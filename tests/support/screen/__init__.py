@@ -81,8 +81,10 @@ def from_link(link):
     return name, {"times": times, "run_id": re.search(r'run_id:"(.*)"', unquote(state))[1]}
 
 
-def show(browser, client, name, times=None, width=1440, saved=None, **chosen):
-    """`chosen` are the values of the controls. `saved` stands in for the built dashboard."""
+def show(browser, client, name, times=None, width=1440, saved=None, clock=None, **chosen):
+    """`chosen` are the values of the controls. `saved` stands in for the built dashboard.
+
+    With `clock`, the page's time starts there, and a millisecond passes whenever it is read."""
     saved = saved or dashboards.named(name)
     attributes = saved["attributes"]
     check(json.loads(attributes["optionsJSON"]), "dashboard")
@@ -92,6 +94,8 @@ def show(browser, client, name, times=None, width=1440, saved=None, **chosen):
     page, faults = browser.new_page(viewport={"width": width, "height": 900}, offline=True), []
     page.on("pageerror", faults.append)
     page.on("console", lambda said: said.type != "error" or faults.append(said.text))
+    if clock:
+        page.add_init_script(f"let time = {clock.timestamp() * 1000:.0f}; Date.now = () => time++;")
     page.goto((page_folder() / "page.html").as_uri())
     asked = json.dumps([attributes["title"], given])  # As text it crosses far sooner.
     drawn = json.loads(page.evaluate("async text => JSON.stringify(await draw(...JSON.parse(text)))", asked))
