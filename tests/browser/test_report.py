@@ -3,13 +3,19 @@
 import json
 import re
 import shlex
+from itertools import combinations
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 
+from support import made_up
 from support.browser import chromium
 from support.product import FIXTURES, SHORT, vpnbench
+from vpnbench.analysis.questions import Questions
+from vpnbench.analysis.study import Study
+from vpnbench.model.source import Source
+from vpnbench.report.html import build_report
 from vpnbench.store.reader import read_run
 
 NASTY = "<img src=x onerror=alert(1)>\"'"
@@ -105,6 +111,37 @@ def test_charts_are_files_too_with_a_dot_for_each_trial_and_one_colour_for_each_
     assert len(dots) == sum(t.workload == "tcp-up" and t.status == "ok" for t in read_run(run).trials)
     assert {dot.get("fill") for dot in dots if "wireguard" in dot.get("aria-label")} == {"#0072B2"}
     assert "Throughput (Mbit/s)" in {mark.text for mark in marks}
+
+
+@pytest.mark.parametrize("longest", ["tailscale-relay", "openvpn-chacha20-poly1305-tcp"])
+def test_no_label_is_cut_or_covered_in_a_font_wider_than_the_charts_own(browser, longest):
+    names = ("wireguard", "openvpn", "ipsec", "tailscale", longest, "nebula")
+    trials = [
+        made_up.trial(name, number, workload, {metric: size * (place + 1 + number / 10)})
+        for place, name in enumerate(names)
+        for number in (1, 2, 3)
+        for workload, metric, size in (
+            ("tcp-up", "throughput_mbps", 460),
+            ("latency", "rtt_p50_ms", 0.2),
+            ("cpu", "cpu_s_per_gb", 10),
+        )
+    ]
+    figures = build_report(Study([Source("made", trials)], trials, Questions())).figures
+    assert {"Radar", "Throughput against CPU cost", "What was weighed"} < {one.title for one in figures}
+    page = browser.new_page(offline=True)
+    for figure in figures:
+        page.set_content(f"<style>text {{ font-family: DejaVu Sans }}</style>{figure.svg}")
+        frame = page.locator("svg").evaluate("one => one.getBoundingClientRect()")
+        labels = page.locator("text:not([opacity='0']), .role-legend-symbol path")
+        boxes = labels.evaluate_all("all => all.map(one => [one.textContent, one.getBoundingClientRect()])")
+        for text, box in boxes:
+            assert frame["left"] <= box["left"] <= box["right"] <= frame["right"], (figure.title, text)
+            assert frame["top"] <= box["top"] <= box["bottom"] <= frame["bottom"], (figure.title, text)
+        for (one, a), (other, b) in combinations(boxes, 2):
+            across = min(a["right"], b["right"]) - max(a["left"], b["left"])
+            down = min(a["bottom"], b["bottom"]) - max(a["top"], b["top"])
+            # A line's box is taller than its letters.
+            assert across <= 0 or down <= 4, (figure.title, one, other)
 
 
 def test_files_get_a_report_too(browser):

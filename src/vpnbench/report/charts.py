@@ -16,7 +16,7 @@ from vpnbench.model.source import series_readers
 from vpnbench.model.trial import Sample, Trial
 from vpnbench.model.units import significant
 from vpnbench.report.colours import colours
-from vpnbench.report.vega import Chart, Spec, axis, chart_of, colour_scale, layer_of
+from vpnbench.report.vega import Chart, Spec, axis, chart_of, colour_scale, height_with_legend, layer_of
 from vpnbench.workloads.catalog import family
 
 _MOST_DOTS, _MOST_LINES, _MOST_POINTS, _MOST_PROBED_TRIALS, _MOST_TARGETS = 200, 5, 150, 30, 24
@@ -50,8 +50,9 @@ class Charts:
             ]
             means = [{"target": group.name, "lane": 0.75, **_interval(group, "value")} for group in groups]
             x = axis("value", f"{one.metric.title}{f' ({one.metric.unit})' if one.metric.unit else ''}")
+            names = [group.name for group in groups]
             shared = {
-                "y": {"field": "target", "type": "nominal", "sort": [g.name for g in groups], "title": None},
+                "y": {"field": "target", "type": "nominal", "sort": names, "title": None},
                 "yOffset": {"field": "lane", "type": "quantitative", "scale": {"domain": [0, 1]}},
                 "color": self._colour(groups, legend=None),
             }
@@ -69,7 +70,8 @@ class Charts:
                     x=x,
                 ),
             ]
-            yield chart_of(subject(one), note, {"encoding": shared, "layer": layers}, 60 + 46 * len(groups))
+            spec = {"encoding": shared, "layer": layers}
+            yield chart_of(subject(one), note, spec, 60 + 46 * len(groups), names)
 
     def over_time(self) -> Iterator[Chart]:
         for scope in (scope for scope in self._link.scopes if family(scope.kind) in ("tcp", "udp")):
@@ -101,9 +103,8 @@ class Charts:
                     layer = layer_of(
                         points, line, **axes, detail={"field": "trial"}, color=self._colour(groups)
                     )
-                    yield chart_of(
-                        f"{title}, {scope.label}", f"Up to {_MOST_LINES} trials of each target. {note}", layer
-                    )
+                    note = f"Up to {_MOST_LINES} trials of each target. {note}"
+                    yield chart_of(f"{title}, {scope.label}", note, layer, _height(groups))
 
     def latency(self) -> Iterator[Chart]:
         idle = [scope for scope in self._link.scopes if scope.kind == "latency"][:1]
@@ -139,6 +140,7 @@ class Charts:
                     " against ".join(s.label.replace("latency", "idle") for s in scopes),
                     "Dashed lines are idle, and solid ones under load." if len(scopes) > 1 else "",
                     layer,
+                    _height(drawn),
                 )
 
     def efficiency(self) -> Iterator[Chart]:
@@ -165,6 +167,7 @@ class Charts:
                     "Throughput against CPU cost",
                     "Up and to the left is better. Bars are 95% intervals.",
                     spec,
+                    _height(groups),
                 )
 
     def radar(self, ranking: Ranking | None) -> Iterator[Chart]:
@@ -182,7 +185,7 @@ class Charts:
             for s in ranking.standings
             for n in ring
         ]
-        labels = [corner(n, 1.2) | {"text": role.replace("cpu", "CPU")} for n, role in enumerate(roles)]
+        labels = [corner(n, 1.3) | {"text": role.replace("cpu", "CPU")} for n, role in enumerate(roles)]
         labels += [corner(0, radius) | {"text": f"{radius:.0%}"} for radius in (0.5, 1)]
         names = [standing.target for standing in ranking.standings]
         layers = [
@@ -202,10 +205,10 @@ class Charts:
         ]
         axes = {
             name: {"field": name, "type": "quantitative", "axis": None, "scale": {"domain": domain}}
-            for name, domain in (("x", [-1.7, 1.7]), ("y", [-0.75, 1.35]))
+            for name, domain in (("x", [-1.7, 1.7]), ("y", [-0.8, 1.45]))
         }
         note = "Each axis is a share of the best VPN's result, so further out is better."
-        yield chart_of("Radar", note, {"encoding": axes, "layer": layers})
+        yield chart_of("Radar", note, {"encoding": axes, "layer": layers}, height_with_legend(names))
 
     def _groups(self, scope: Scope, drops_direct: bool) -> tuple[list[Group], str]:
         found = [
@@ -226,6 +229,10 @@ class Charts:
 
     def _colour(self, groups: Sequence[Group], **options: None) -> Spec:
         return colour_scale(self._colours, [group.name for group in groups]) | options
+
+
+def _height(groups: Sequence[Group]) -> int:
+    return height_with_legend({group.name for group in groups})
 
 
 def _on_one_scale(comparison: Comparison) -> tuple[list[Group], str]:

@@ -28,7 +28,8 @@ def choice_chart(found: Sequence[Recommendation], colours: Mapping[str, str]) ->
             ]
             title = "What was weighed" if one.choose else "What was measured"
             note = f"{_NOTE if one.choose else ''} Bars are means, and lines their 95% intervals."
-    return panels_of(title, note, panels[: 2 * _MOST_PANELS]) if panels else None
+    rows = (name for one in found for name in _order(one))
+    return panels_of(title, note, panels[: 2 * _MOST_PANELS], rows) if panels else None
 
 
 def _heading(comparison: Comparison) -> list[str]:

@@ -6,11 +6,18 @@ from dataclasses import asdict
 from vpnbench.analysis.experiments.base import Curve, Point
 from vpnbench.model.plan import DIRECT
 from vpnbench.model.units import significant
-from vpnbench.report.vega import Chart, Spec, axis, chart_of, colour_scale, layer_of
+from vpnbench.report.vega import (
+    Chart,
+    Spec,
+    axis,
+    chart_of,
+    colour_scale,
+    height_with_legend,
+    layer_of,
+    legend_of,
+)
 
 _OFF_SCALE = 3
-_LEGEND_ROW = 18
-_LEGEND_CHARACTERS = 56
 
 
 def draw(curve: Curve, colours: Mapping[str, str]) -> Chart:
@@ -18,14 +25,13 @@ def draw(curve: Curve, colours: Mapping[str, str]) -> Chart:
     rows, fitted = ([_row(point, curve.is_log) for point in some] for some in (points, curve.fitted))
     names = list(dict.fromkeys(point.target for point in points))
     value = axis("value", curve.y_title) | ({"scale": {"type": "log"}} if curve.is_log else {})
-    room = _LEGEND_CHARACTERS // (2 if curve.x_scale == "names" else 1)
-    columns = max(room // (max(map(len, names), default=0) + 4), 1)
-    colour = colour_scale(colours, names) | {"legend": {"columns": columns, "labelLimit": 190}}
+    places = list(dict.fromkeys(point.x for point in points)) if curve.x_scale == "names" else []
+    legend_share = 0.5 if places else 1
+    colour = colour_scale(colours, names) | {"legend": legend_of(names, legend_share)}
     dot, bar = {"type": "circle", "size": 55, "opacity": 0.9}, {"type": "rule", "strokeWidth": 2}
-    height = 260 + _LEGEND_ROW * -(-len(names) // columns)
-    if curve.x_scale == "names":
+    height = height_with_legend(names, legend_share)
+    if places:
         # Names read best down the side, with each target in a lane of its own.
-        places = list(dict.fromkeys(point.x for point in points))
         shared: Spec = {"y": {"field": "x", "type": "nominal", "sort": places, "title": None}}
         shared["y"]["axis"] = {"grid": True, "tickBand": "extent", "gridColor": "#bbb", "labelLimit": 220}
         if places == names:
@@ -53,9 +59,8 @@ def draw(curve: Curve, colours: Mapping[str, str]) -> Chart:
         ]
     if any(point.margin for point in points):
         note = f"Bars are 95% intervals. {note}"
-    return chart_of(
-        curve.title, f"{curve.note} {note}", {"encoding": shared | {"color": colour}, "layer": layers}, height
-    )
+    spec = {"encoding": shared | {"color": colour}, "layer": layers}
+    return chart_of(curve.title, f"{curve.note} {note}", spec, height, places)
 
 
 def _row(point: Point, is_log: bool) -> Spec:
