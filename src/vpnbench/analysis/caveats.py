@@ -156,7 +156,8 @@ def _incomplete(run: Run) -> Iterator[Caveat]:
 
 
 def _missing(run: Run) -> Iterator[Caveat]:
-    return _left_out(run.trials, "Logs are under raw/.", "See `vpnbench doctor`.")
+    """A skip's own reason has the remedy, where there is one."""
+    return _left_out(run.trials, "Logs are under raw/.", "")
 
 
 def _left_out(trials: Sequence[Trial], if_failed: str, if_skipped: str) -> Iterator[Caveat]:

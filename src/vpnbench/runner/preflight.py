@@ -83,7 +83,8 @@ def target_obstacle(target: Target, testbed: Testbed) -> str:
 def workload_obstacle(workload: Workload, testbed: Testbed) -> str:
     for end in testbed.ends(DIRECT_TARGET):
         if absent := missing(WORKLOADS[workload.kind].tools, end.tools.locate):
-            return f"the {end.tools.name} lacks {names(absent)}, which `{workload.kind}` needs"
+            getting = f"`vpnbench doctor --workload {workload.kind} --install` gets it"
+            return f"the {end.tools.name} lacks {names(absent)}, which `{workload.kind}` needs; {getting}"
     return ""
 
 
