@@ -157,10 +157,10 @@ def _why(found: Recommendation) -> str:
 def _tie_break(found: Recommendation, choice: str, rival: str) -> str:
     mine, theirs = map(found.ranker.tie_breakers, (choice, rival))
     if mine == theirs:
-        return "nobody would feel the difference, so either will do"
+        return "nobody would feel the measured difference, so either will do"
     cost = "ceiling on CPU cost" if found.ranker.unresolved else "CPU cost"
     decider = "fewer failed trials decide" if mine[0] < theirs[0] else f"the lower {cost} decides"
-    return f"nobody would feel the difference, so {decider}"
+    return f"nobody would feel the measured difference, so {decider}"
 
 
 def _levels(comparisons: list[Comparison], *targets: str) -> list[float]:
