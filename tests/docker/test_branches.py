@@ -49,7 +49,11 @@ def test_peers_on_two_spokes_reach_a_compose_hub_behind_nat(net, hub, spoke):
     before = spoke.state(), other.state()
     plan = """
         targets = ["wireguard", "ipsec"]
-        workloads = [{ kind = "scale", peers = 12, rate = "1mbit" }, { kind = "recover", event = "roam" }]
+        workloads = [
+            # iperf3 makes up for a stall in the warm-up, which in a window of 1 s can add a tenth.
+            { kind = "scale", peers = 12, rate = "1mbit", duration = 4 },
+            { kind = "recover", event = "roam" },
+        ]
     """
     trials = by_name(run(plan, "--spoke", f"ubuntu@{SPOKE}", "--spoke", f"root@{SECOND_SPOKE}", **hub))
     assert "port of its own" in trials["direct", "scale"].reason

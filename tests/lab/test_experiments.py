@@ -406,11 +406,12 @@ def test_endurance_keeps_every_tunnel_up_counts_rekeys_and_outlives_a_daemon_and
         rf"^ipsec: .* {rekeys:g} rekeys, 0 reconnects, in {len(own['ipsec'])} trials", said, re.MULTILINE
     )
     assert "Throughput, endurance" in Path(vpnbench("report", "run").stdout.strip()).read_text()
+    # A round's trials start one after another, which on a busy host can outlast so short a window.
+    rounds = [[t for t in trials if t.round == number and t.window_end] for number in range(1, 7)]
+    whole = [own for own in rounds if len(own) == 1 + len(VPNS)]
+    assert any(max(t.window_start for t in own) < min(t.window_end for t in own) for own in whole)
     with noisy():
         assert rekeys == pytest.approx((own["ipsec"][-1].details["tunnel_age_s"] + 3) // 5, abs=1)
-        # A round's trials start one after another, which on a busy host can outlast so short a window.
-        first = [trial for trial in trials if trial.round == 1]
-        assert max(t.window_start for t in first) < min(t.window_end for t in first)
 
 
 def descendants(pid, name):
