@@ -179,6 +179,11 @@ services:
   any-tools:
     <<: *tools
     profiles: [added]
+  # Site to site, the host behind each gateway. It has no network but a cable to that gateway.
+  any-site:
+    <<: *tools
+    network_mode: none
+    profiles: [added]
 
   # The Elastic stack (docs/elastic.md). Elasticsearch and Kibana stay up until `vpnbench stack down`.
   elasticsearch:

@@ -56,6 +56,7 @@ class Running(Deciding, total=False):
     warmup: Number
     slices: Number
     link: str | None
+    topology: str | None
     seed: Number
     testbed: str | None
     hub: str | None

@@ -120,6 +120,11 @@ func (t *tailnet) join(asked *tailcfg.MapRequest) int {
 			continue
 		}
 		addresses := []netip.Prefix{netip.PrefixFrom(one.Address, one.Address.BitLen())}
+		// Every subnet route that a member advertises is approved.
+		var routes []netip.Prefix
+		if asked.Hostinfo != nil {
+			routes = asked.Hostinfo.RoutableIPs
+		}
 		t.lock.Lock()
 		defer t.lock.Unlock()
 		t.joined[one.Name] = &tailcfg.Node{
@@ -134,7 +139,8 @@ func (t *tailnet) join(asked *tailcfg.MapRequest) int {
 			Cap:               asked.Version,
 			Hostinfo:          (&tailcfg.Hostinfo{Hostname: one.Name}).View(),
 			Addresses:         addresses,
-			AllowedIPs:        addresses,
+			AllowedIPs:        append(addresses, routes...),
+			PrimaryRoutes:     routes,
 			Endpoints:         one.Endpoints,
 			HomeDERP:          onlyRegion,
 			Online:            new(true),

@@ -5,7 +5,7 @@ from base64 import b64encode
 
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 
-from vpnbench.tunnels.pki import Authority
+from vpnbench.hosts.pki import Authority
 
 
 def _text(key):

@@ -146,13 +146,13 @@ class Internet:
     def __exit__(self, *_):
         self._made.close()
 
-    def add_server(self, address):
+    def add_server(self, address, is_plugged_in=True):
         name, public_key = f"to{address.rpartition('.')[2]}", Path(f"{self.key}.pub").read_text()
-        server = self._made.enter_context(Server(self.folder / name, public_key, self.shared))
-        self.router.run(f"ip link add {name} up master wan type veth peer name eth0 netns {server.pid}")
-        server.run(
-            f"ip address add {address}/24 dev eth0; ip link set eth0 up; ip route add default via {ROUTER}"
-        )
+        server = self._made.enter_context(Server(self.folder / address, public_key, self.shared))
+        if is_plugged_in:
+            self.router.run(f"ip link add {name} up master wan type veth peer name eth0 netns {server.pid}")
+            server.run(f"ip address add {address}/24 dev eth0; ip link set eth0 up")
+            server.run(f"ip route add default via {ROUTER}")
         with self.known_hosts.open("a") as known:
             known.write(f"{address},[{address}]:2222 {server.host_key}\n")
         return server

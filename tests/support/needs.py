@@ -9,6 +9,7 @@ from vpnbench.hosts.tools import Tool
 from vpnbench.operations.preparing import install_missing
 from vpnbench.testbeds.lab import LAB_TOOLS
 from vpnbench.tunnels.catalog import VPN_TOOLS
+from vpnbench.workloads.catalog import WORKLOADS
 
 
 def debian(**packages):
@@ -16,11 +17,12 @@ def debian(**packages):
 
 
 GIT = Tool("git", "git", "git")
-LAB = (*LAB_TOOLS, *VPN_TOOLS, GIT, Tool("sudo", "sudo", "sudo"))
+WORKLOAD_TOOLS = [tool for kind in WORKLOADS.values() for tool in kind.tools]
+LAB = (*LAB_TOOLS, *VPN_TOOLS, *WORKLOAD_TOOLS, GIT, Tool("sudo", "sudo", "sudo"))
 DOCKER = (
     *LAB,
     *debian(sshd="openssh-server", ssh="openssh-client", iptables="iptables", mmdebstrap="mmdebstrap"),
-    *debian(gcc="gcc"),
+    *debian(gcc="gcc", sysctl="procps"),
     Tool("libc", "libc6-dev", None, places=("/usr/include/stdio.h",)),
 )
 CHROMIUM = Tool("chromium", "chromium", "chromium")

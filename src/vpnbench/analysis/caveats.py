@@ -19,6 +19,7 @@ from vpnbench.model.trial import (
     IGNORED_SETTINGS,
     PATH_RTT,
     RELAYED_PATH,
+    UNPROVEN,
     Trial,
 )
 from vpnbench.model.units import significant
@@ -355,6 +356,16 @@ def _narrower_method(run: Run) -> Iterator[Caveat]:
         )
 
 
+def _unseen_gateways(run: Run) -> Iterator[Caveat]:
+    if targets := [trial.target for trial in _measured(run) if UNPROVEN in trial.details]:
+        yield Caveat(
+            Kind.PARTIAL_PROOF,
+            f"The gateways are yours, and were not seen ({_listing(targets)}).",
+            "The traffic arrived, but nothing proves that a tunnel carried or encrypted it.",
+            "Check the tunnel's counters on a gateway.",
+        )
+
+
 def _resumed(run: Run) -> Iterator[Caveat]:
     if run.info.resumed:
         yield Caveat(
@@ -440,6 +451,7 @@ _CHECKS: tuple[Callable[[Run], Iterator[Caveat]], ...] = (
     _testbed,
     _narrower_method,
     _counters_lag,
+    _unseen_gateways,
     _resumed,
     _extended,
     _few_rounds,

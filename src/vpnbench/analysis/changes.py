@@ -8,6 +8,7 @@ from typing import Literal
 
 from vpnbench.analysis.comparison import Comparison
 from vpnbench.analysis.groups import Group, baselines
+from vpnbench.analysis.questions import APPLICATION_ROLES
 from vpnbench.analysis.study import LinkStudy, Study
 from vpnbench.analysis.verdict import Pair, judge
 from vpnbench.model.units import significant
@@ -18,6 +19,7 @@ _SIDE_FIGURES = ("loss_pct", "jitter_ms")
 _FELT_JITTER_MS = 0.1
 _FELT_LOSS_PCT = 1
 _SAME_RATE_SHARE = 0.05
+_OF_THE_WORK = ("size", "objects", "load")
 _OUTCOMES = {"a_better": "better", "b_better": "worse"}
 
 Gap = Literal["now fails", "skipped", "missing", "not comparable"]
@@ -130,6 +132,13 @@ def _family(comparisons: list[Comparison], new: Study, is_side_figure: bool) -> 
 
 
 def _why_unlike(comparison: Comparison, old: Group, new: Group) -> str:
+    earlier, later = old.trials[0], new.trials[0]
+    if earlier.topology != later.topology:
+        return f"it was {earlier.topology}, and is now {later.topology}. Give both runs the same --topology."
+    for name in _OF_THE_WORK if earlier.kind in APPLICATION_ROLES else ():
+        was, now = (str(trial.parameters.get(name)).casefold() for trial in (earlier, later))
+        if was != now:
+            return f"its `{name}` was {was}, and is now {now}."
     before, after = (group.trials[0].parameters.get("rate_mbps") for group in (old, new))
     if (
         isinstance(before, int | float)
@@ -159,6 +168,7 @@ def _environment(study: Study) -> Iterator[tuple[str, str]]:
             facts = host.model_dump(exclude={"node", "boot_id", "versions"}) | host.versions
             for name, value in facts.items():
                 yield f"{host.node} {name}", " ".join(value) if isinstance(value, list) else str(value)
+    yield "topology", ", ".join(sorted({trial.topology for trial in study.trials}))
     yield "links", "; ".join(link.link for link in study.links)
     yield "targets", ", ".join(sorted(study.targets))
     for trial in {(t.target, t.workload): t for t in study.trials if t.status == "ok"}.values():

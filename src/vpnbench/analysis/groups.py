@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from vpnbench.analysis.interval import Mean, mean_of
 from vpnbench.model.plan import OWN
+from vpnbench.model.topology import link_label
 from vpnbench.model.trial import CPU_BASELINE, FIRST_STAGE_ROUNDS, Trial
 from vpnbench.model.units import plain_number
 
@@ -129,6 +130,13 @@ def split_into_scopes(trials: Iterable[Trial]) -> list[Scope]:
         for variant, members in _variants(own, lambda trial: trial.parameters):
             scopes.append(Scope(link, workload, members[0].kind, variant, members))
     return scopes
+
+
+def with_distinct_links(trials: Sequence[Trial]) -> Sequence[Trial]:
+    """Where both topologies meet, each gets a link of its own, and so its own figures and its own choice."""
+    if len({trial.topology for trial in trials}) < 2:
+        return trials
+    return [trial.model_copy(update={"link": link_label(trial.link, trial.topology)}) for trial in trials]
 
 
 def with_distinct_targets(trials: Sequence[Trial]) -> list[Trial]:

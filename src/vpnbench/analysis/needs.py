@@ -18,6 +18,9 @@ NEED_METRICS = {
     "loss": "loss_pct",
     "jitter": "jitter_ms",
     "cpu": "cpu_s_per_gb",
+    "mos": "mos",
+    "page": "page_ms",
+    "transfer": "transfer_s",
 }
 Outcome = Literal["enough", "unclear", "not enough"]
 
@@ -38,6 +41,11 @@ def judge_needs(link: LinkStudy, needs: Mapping[str, float]) -> list[Sufficiency
         worst: Outcome = "not enough" if "not enough" in outcomes else "unclear" if outcomes else "enough"
         results.append(Sufficiency(target, worst, [reason for outcome, reason in doubts if outcome == worst]))
     return results
+
+
+def is_least(need: str) -> bool:
+    """Whether its limit is a floor."""
+    return METRICS[NEED_METRICS[need]].better == "higher"
 
 
 def place_of(scope: Scope) -> str:
@@ -67,7 +75,7 @@ def _doubts(link: LinkStudy, target: str, need: str, limit: float) -> Iterator[t
         else:
             value, margin = group.mean.value * factor, (group.mean.margin or 0) * factor
             room, seen = (
-                value - limit if need == "rate" else limit - value,
+                value - limit if is_least(need) else limit - value,
                 f"{where} is {significant(value)}",
             )
             if group.mean.margin is None:

@@ -12,7 +12,7 @@ from scipy.special import stdtrit
 
 from vpnbench.analysis.comparison import Comparison
 from vpnbench.analysis.groups import Group, Values
-from vpnbench.analysis.questions import READY_WEIGHTS, ROLES
+from vpnbench.analysis.questions import APPLICATION_ROLES, READY_WEIGHTS, ROLES
 from vpnbench.analysis.study import LinkStudy
 from vpnbench.analysis.verdict import ALPHA
 from vpnbench.workloads.catalog import family
@@ -195,10 +195,10 @@ class Ranker:
 
     @cached_property
     def loss(self) -> Comparison | None:
-        """Loss that anybody would feel. What TCP lost is in its throughput already."""
+        """Loss that anybody would feel. What TCP or a call lost is in its own score already."""
         for one in self._link.losses:
             is_shared = self.targets and all(_has_spread(one, name) for name in self.targets)
-            if is_shared and self.has_roles and family(one.scope.kind) != "tcp":
+            if is_shared and self.has_roles and family(one.scope.kind) not in ("tcp", *APPLICATION_ROLES):
                 return one if max(group.mean.value for group in self._groups(one)) >= FELT_LOSS_PCT else None
         return None
 

@@ -7,12 +7,14 @@ from collections.abc import Callable, Iterator
 from statistics import fmean, geometric_mean
 
 from vpnbench.analysis.answer import listing, subject
+from vpnbench.analysis.applications import in_use
 from vpnbench.analysis.comparison import Comparison
 from vpnbench.analysis.needs import place_of
 from vpnbench.analysis.ranking import FELT_LOSS_PCT, tolerance
 from vpnbench.analysis.recommendation import Recommendation, Shortfall
 from vpnbench.analysis.study import LinkStudy, Study
 from vpnbench.model.metrics import Metric
+from vpnbench.model.topology import SITE_TO_SITE
 from vpnbench.model.units import significant
 
 _MOST_NAMED = 4
@@ -23,14 +25,14 @@ def because(found: Recommendation) -> str:
 
 
 def sentences(found: Recommendation) -> list[str]:
-    """What to choose and why; then what that may lose, and what became of the others."""
+    """What to choose and why, and what it is like to use; then what that may lose, and the others' fate."""
     if not found.choose:
         return [f"There is no recommendation: {_why_none(found)}."]
-    others = _others(found)
+    others, used = _others(found), in_use(found.link, found.choose)
     if len(found.ranker.targets) == 1:
         only = "that was measured" if len(found.link.rivals) == 1 else "with enough trials to judge"
         alone = f"Choose {found.choose}: it is the only VPN {only}."
-        return [alone, f"Nothing bounds what it gives up against another{others and f'; {others}'}."]
+        return [alone, *used, f"Nothing bounds what it gives up against another{others and f'; {others}'}."]
     risks = [_risk(own) for own in found.gives_up.values() if own.share]
     rest = ", and nothing else that was weighed" * (not all(own.share for own in found.gives_up.values()))
     risk = f"it gives up at most {_some(risks)}{rest}" if risks else "it gives up nothing that was weighed"
@@ -38,7 +40,7 @@ def sentences(found: Recommendation) -> list[str]:
         sureness = "By trials that never varied, and so cannot be tested,"
     else:
         sureness = "With 95% confidence" + " in each figure," * (len(risks) > 1)
-    return [f"Choose {found.choose}: {_why(found)}.", f"{sureness} {risk}; {others}."]
+    return [f"Choose {found.choose}: {_why(found)}.", *used, f"{sureness} {risk}; {others}."]
 
 
 def qualifications(found: Recommendation) -> Iterator[str]:
@@ -87,6 +89,7 @@ def holds_for(study: Study, links: list[LinkStudy]) -> str:
     what = f"{listing(planes)} data planes" if planes else "these VPNs"
     set_links = {link.name for info in runs for link in info.plan.links if not link.is_plain}
     shaped = f", behind {links[0].link}" if len(links) == 1 and links[0].link in set_links else ""
+    what += ", site to site," * ({trial.topology for trial in measured} == {SITE_TO_SITE})
     if any(len(trial.hosts) == 1 for trial in measured):
         return (
             f"It holds for {what} with both ends on one machine{shaped}. That is not your link: "

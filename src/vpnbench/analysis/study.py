@@ -7,14 +7,21 @@ from functools import cached_property
 from vpnbench.analysis.caveats import Caveat, Kind, caveats_of
 from vpnbench.analysis.comparison import Comparison
 from vpnbench.analysis.fullness import Fullness, idle_round_trip_s, is_bbr
-from vpnbench.analysis.groups import Group, Scope, split_into_scopes, with_distinct_targets
+from vpnbench.analysis.groups import (
+    Group,
+    Scope,
+    split_into_scopes,
+    with_distinct_links,
+    with_distinct_targets,
+)
 from vpnbench.analysis.long_paths import long_path_caveats
 from vpnbench.analysis.metrics import metric_named
-from vpnbench.analysis.questions import Questions
+from vpnbench.analysis.questions import ROLES, Questions
 from vpnbench.model.link import LONG_PATH_S, Link
 from vpnbench.model.run import SeveralStreams
 from vpnbench.model.settling import BBR_PERIOD_S, bbr_dip_s
 from vpnbench.model.source import Source
+from vpnbench.model.topology import link_label
 from vpnbench.model.trial import Trial
 from vpnbench.workloads.catalog import METRICS, WORKLOADS, family, headline_of, load_of
 
@@ -89,7 +96,7 @@ class LinkStudy:
         ]
 
     def of_role(self, role: str) -> list[Comparison]:
-        """The comparisons that stand for throughput, latency (idle), loaded latency or cpu."""
+        """Those that stand for throughput, latency (idle), loaded latency, cpu or an application."""
         own = {
             # A flood shows what survives overload, and a set rate only that rate.
             "throughput": [
@@ -101,7 +108,7 @@ class LinkStudy:
             "latency": self._idle_latency,
             "loaded": self.find("rtt_mean_ms", "tcp"),
             "cpu": self.find("cpu_s_per_gb", "cpu"),
-        }[role]
+        }.get(role, [one for one in self.leads if one.metric.role == role])
         others = (
             c for c in self.comparisons if c.metric.name not in METRICS or not main_metrics(c.scope.kind)
         )
@@ -121,13 +128,13 @@ class LinkStudy:
 
     @cached_property
     def losses(self) -> list[Comparison]:
-        """Where any packet was lost. An idle path goes first, since TCP fills queues until they drop."""
+        """Where any packet was lost. An idle path or a call goes first, since TCP overfills queues."""
         found = [
             one
             for one in self.comparisons
             if one.metric.role == "loss" and not load_of(one.scope.kind).overloads
         ]
-        idle = [one for one in found if family(one.scope.kind) == "latency"]
+        idle = [one for one in found if family(one.scope.kind) in ("latency", "call")]
         kept = [one for one in found if one in idle or not (idle and family(one.scope.kind) == "tcp")]
         return [one for one in dict.fromkeys([*idle, *kept]) if any(g.values.any() for g in one.groups)]
 
@@ -143,7 +150,7 @@ class LinkStudy:
     @cached_property
     def headline(self) -> list[Comparison]:
         """The comparisons that the answer names."""
-        by_role = [one for role in ("throughput", "latency", "cpu") for one in self.of_role(role)]
+        by_role = [one for role in ROLES for one in self.of_role(role)]
         by_role += (one for one in self.leads if one not in by_role)
         return [
             one for one in (self.main if self.chosen_metrics or not by_role else by_role) if one.metric.better
@@ -170,13 +177,18 @@ class Study:
     def __init__(self, sources: Sequence[Source], chosen: Sequence[Trial], questions: Questions) -> None:
         """`chosen` are the sources' trials that the user selected, with their derived metrics."""
         self.sources, self.questions = sources, questions
-        self.trials = with_distinct_targets(chosen)
+        self.trials = with_distinct_targets(with_distinct_links(chosen))
         plans = [source.info.plan for source in sources if source.info]
         present = dict.fromkeys(trial.target for trial in self.trials)
         planned = [target.name for plan in plans for target in plan.targets if target.name in present]
         direct = {trial.target for trial in self.trials if trial.is_direct}
         self.targets = sorted(dict.fromkeys([*planned, *present]), key=lambda name: name in direct)
-        planned_links = {link.name: link for plan in plans for link in plan.links}
+        planned_links = {
+            name: link
+            for plan in plans
+            for link in plan.links
+            for name in (link.name, link_label(link.name, plan.topology))
+        }
         scopes = split_into_scopes(self.trials)
         listed = list(dict.fromkeys(workload.name for plan in plans for workload in plan.workloads))
         scopes.sort(key=lambda scope: _order(scope, listed))
@@ -201,7 +213,10 @@ class Study:
                     comparisons.append(Comparison(scope, metric, groups, _margin(name, groups, questions)))
         runs = (source.info for source in self.sources if source.info)
         several = {
-            (run.run_id, one.kind): one for run in runs for one in run.several_streams if one.link == link
+            (run.run_id, one.kind): one
+            for run in runs
+            for one in run.several_streams
+            if link in (one.link, link_label(one.link, run.plan.topology))
         }
         return LinkStudy(link, planned, targets, scopes, comparisons, questions.metrics, several)
 

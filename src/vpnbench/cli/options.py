@@ -30,10 +30,15 @@ Direction = Annotated[str | None, option("WAY", "up or down, for iperf runs whos
 Better = Annotated[str | None, option("WAY", "higher or lower, for a table's own metrics.")]
 Margin = Annotated[str | None, option("PERCENT", "A ratio this close to 1 is equivalent. Default: 5%.")]
 Weights = Annotated[
-    str | None, option("SPEC", "bulk, interactive, small-device, or throughput=5,latency=3,cpu=2.")
+    str | None,
+    option("SPEC", "bulk, interactive, small-device, or throughput=5,latency=3,cpu=2,call=1,web=1,file=1."),
 ]
 Need = Annotated[
-    str | None, option("SPEC", "Say which VPNs meet rate=80mbit,p99=60ms; also latency, loss, jitter, cpu.")
+    str | None,
+    option(
+        "SPEC",
+        "Such as rate=80mbit,p99=60ms; also latency, loss, jitter, cpu, mos, page, transfer.",
+    ),
 ]
 Cost = Annotated[
     str | None, option("SPEC", "Cores and monthly cost for rate=200mbit,core=25,gb=0.09; or volume=2TB.")
@@ -45,7 +50,13 @@ PlanName = Annotated[str | None, typer.Argument(help="A TOML file, or a ready pl
 Vpn = Annotated[str | None, option("A,B", "VPNs to measure; `direct` is added.")]
 OwnTunnels = Annotated[
     list[str] | None,
-    option("INTERFACE[=ADDRESS]", "Also measure a tunnel that is up on the spoke; may be repeated."),
+    option(
+        "INTERFACE[=ADDRESS]",
+        "Also measure a tunnel that is up; may be repeated. Site to site, give only the ADDRESS.",
+    ),
+]
+Topology = Annotated[
+    str | None, option("NAME", "host-to-host, or site-to-site: between hosts behind the two gateways.")
 ]
 Duration = Annotated[str | None, option("S", "Measured seconds of a trial.")]
 Warmup = Annotated[str | None, option("S", "Seconds before those, left out.")]
@@ -56,4 +67,6 @@ LinkSpec = Annotated[
 RunFolder = Annotated[Path | None, option("DIR", "The run folder; by default a new one under results/.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask before sending over 10 GB.")]
 MaxBytes = Annotated[str | None, option("SIZE", "Stop before both ends together send this much.")]
-Workloads = Annotated[str | None, option("A,B", "Such as tcp-up, tcp-down, latency, cpu, udp.")]
+Workloads = Annotated[
+    str | None, option("A,B", "Such as tcp-up, tcp-down, latency, cpu, udp, call, web, file.")
+]

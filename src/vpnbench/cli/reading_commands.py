@@ -131,4 +131,23 @@ def publish(
     return int(published.lacks_dashboards)
 
 
-COMMANDS: tuple[Callable[..., int], ...] = (export, report, compare, publish)
+def configs(
+    context: typer.Context,
+    run: Annotated[str, typer.Argument(help="A run's folder, or es:ID.")],
+    hub_address: Annotated[str, option("HOST", "The hub's public name or address, which the spoke dials.")],
+    out: Annotated[Path, option("DIR", "A new folder, for DIR/hub, DIR/spoke and a page of instructions.")],
+    target: Annotated[str | None, option("NAME", "By default, the one that the run recommends.")] = None,
+    hub_net: Annotated[
+        str | None, option("CIDR", "The network behind the hub, such as 192.168.1.0/24.")
+    ] = None,
+    spoke_net: Annotated[str | None, option("CIDR", "The network behind the spoke.")] = None,
+) -> int:
+    """Write configs to deploy a VPN as it was measured, with fresh keys."""
+    from vpnbench.config.deploying import configs_request
+    from vpnbench.operations.configs import write_configs
+
+    print(*write_configs(configs_request(context.params)), sep="\n")
+    return 0
+
+
+COMMANDS: tuple[Callable[..., int], ...] = (export, report, compare, publish, configs)

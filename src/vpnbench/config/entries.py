@@ -1,7 +1,7 @@
 """The rules for a plan's targets, workloads and links. They hold for input, and never for a stored plan."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
 
@@ -12,7 +12,7 @@ from vpnbench.model.link import ETHERNET_MTU, IPV6_LEAST_MTU, IpVersion, Link, p
 from vpnbench.model.plan import DIRECT, DIRECT_TARGET, OWN, Target, Workload
 from vpnbench.model.units import parse_milliseconds, parse_percent, parse_rate
 from vpnbench.tunnels.catalog import FROM_CONFIG, KINDS, NAMEABLE, SETTINGS, tunnel_for
-from vpnbench.tunnels.settings import CIPHER, CONFIG, FIT, INTERFACE, MTU
+from vpnbench.tunnels.settings import ADDRESS, CIPHER, CLAMP, CONFIG, FIT, INTERFACE, MSS, MTU
 from vpnbench.workloads.catalog import KEYS, WORKLOADS
 
 _LONGEST_NAME = 80
@@ -39,6 +39,7 @@ _LINK_RULES = {
     **dict.fromkeys(_QUANTITIES, Annotated[str, Field(coerce_numbers_to_str=True)]),
     "mtu": Annotated[int, Field(ge=576, le=_LARGEST_MTU)],
     "outer": IpVersion,
+    "pmtud": Literal["works", "blocked"],
 }
 
 
@@ -86,8 +87,8 @@ def _kind_fault(target: Target) -> str:
     if (target.is_direct or target.name == DIRECT) and target != DIRECT_TARGET:
         return f"`{DIRECT}` is the bare link, with that name and no settings; set an MTU on the link instead."
     if target.vpn == OWN:
-        if not INTERFACE.of(target):
-            return "a tunnel of your own needs its `interface` on the spoke."
+        if not (INTERFACE.of(target) or ADDRESS.of(target)):
+            return "a tunnel of your own needs its `interface` on the spoke, or the far host's `address`."
         extra = target.settings.keys() & {CONFIG.name, "data_plane"}
         return f"a tunnel named by its interface takes no `{min(extra)}`." if extra else ""
     if CONFIG.of(target) and target.vpn not in FROM_CONFIG:
@@ -106,6 +107,8 @@ def _settings_fault(target: Target) -> str:
             return f"`{key}` is for a tunnel of your own, which has an `interface` and no `vpn`."
         what = "a tunnel of your own" if target.is_users else target.vpn
         return f"{what} takes no `{key}`; it takes {', '.join(keys)}."
+    if MSS.of(target) and CLAMP.of(target) is False:
+        return "`mss` is what the gateways clamp to, so it does not go with `clamp = false`."
     if (cipher := CIPHER.of(target)) not in (None, *kind.ciphers):
         known = sorted({name for one in KINDS.values() for name in one.ciphers})
         return (

@@ -28,6 +28,7 @@ _PREFIXED = (
         "slices",
         "pause",
         "link",
+        "topology",
         "seed",
         "precision",
         "budget",

@@ -34,6 +34,7 @@ _PLAN_SETTINGS = (
     "warmup",
     "slices",
     "link",
+    "topology",
     "seed",
     "testbed",
 )

@@ -1,5 +1,6 @@
 """The targets that settings add to a plan: the user's own client configs, and tunnels that are up."""
 
+import re
 from collections.abc import Iterator
 
 from vpnbench.config.entries import read_target
@@ -34,7 +35,7 @@ def check_own_targets(plan: Plan, machines: Machines) -> None:
             f"target {own.name!r} is a tunnel of your own, and no machine was named that has it.",
             "Name that machine with --spoke.",
         )
-    if not any(link.is_plain for link in plan.links):
+    if not any(link.is_plain and not link.blocks_pmtud for link in plan.links):
         raise RefusalError(
             f"link {plan.links[0].name!r} is set on a path of vpnbench's, which {own.name!r} does not pass.",
             "Leave out --link, or that target.",
@@ -46,10 +47,13 @@ def _by_interface(settings: Settings) -> Iterator[Target]:
         return
     for item in tunnels.items():
         interface, has_address, address = (part.strip() for part in item.partition("="))
-        given = {
-            INTERFACE: Given(interface, tunnels.source),
-            ADDRESS: Given(address, tunnels.source) if has_address else None,
-        }
+        if re.fullmatch(r"\d+(\.\d+)+", item):
+            given: dict[Setting, Given | None] = {ADDRESS: Given(item, tunnels.source)}
+        else:
+            given = {
+                INTERFACE: Given(interface, tunnels.source),
+                ADDRESS: Given(address, tunnels.source) if has_address else None,
+            }
         yield read_target(_fields(given, settings), tunnels.source)
 
 

@@ -15,6 +15,7 @@ from vpnbench.config.entries import check_keys, read_link, read_target, read_wor
 from vpnbench.config.given import Given, Settings, read_text
 from vpnbench.config.matrix import expand
 from vpnbench.config.own_tunnels import flagged_targets, own_targets
+from vpnbench.config.topology import TOPOLOGY, check_topology
 from vpnbench.errors import RefusalError, unknown
 from vpnbench.model.link import Link
 from vpnbench.model.plan import AUTO, DIRECT, MOST_ROUNDS, MOST_SLICES, Plan, Target, Workload
@@ -54,6 +55,7 @@ _RULES = {
     **dict.fromkeys(("name", "description"), str),
     "rounds": ROUNDS,
     "seed": Annotated[int, Field(ge=0, lt=2**32), BeforeValidator(_not_boolean)],
+    "topology": TOPOLOGY,
     "slices": Annotated[int | str, BeforeValidator(_slices)],
     "scaled": list[Literal["warmup", "duration", "rounds"]],
     "pause": WARMUP.rule,
@@ -73,7 +75,7 @@ def resolve_plan(settings: Settings) -> Plan:
 
     path = _find(settings.get("plan"))
     plan, plan_times, on_request = _load(path)
-    changes = given("rounds", "seed", "pause", "slices")
+    changes = given("rounds", "seed", "pause", "slices", "topology")
     # A rest between targets is a wish for whole trials.
     if changes.get("pause", plan.pause) and plan.slices == AUTO:
         changes.setdefault("slices", 1)
@@ -98,6 +100,10 @@ def resolve_plan(settings: Settings) -> Plan:
     }
     resolved = plan.model_copy(update=changes)
     _check_names(resolved, path)
+    check_topology(resolved)
+    for one in resolved.workloads:
+        if fault := WORKLOADS[one.kind].fault_in(one):
+            raise RefusalError(f"workload {one.name!r}: {fault}")
     if resolved.together and (fault := _together_fault(resolved)):
         raise RefusalError(f"{path}: a plan with `together` {fault}.")
     return resolved.model_copy(update={"slices": 1}) if resolved.together else resolved

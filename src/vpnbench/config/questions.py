@@ -17,6 +17,7 @@ from vpnbench.model.units import (
     parse_number,
     parse_percent,
     parse_rate,
+    parse_seconds,
 )
 
 _STORED, _NONE = ("need", "cost", "weights", "peer_rate"), "none"
@@ -28,11 +29,20 @@ def _mbps(text: str) -> float:
     return parse_rate(text) / BITS_PER_MBIT
 
 
+def _mos(text: str) -> float:
+    if not 1 <= (score := parse_number(text)) <= 5:
+        raise ValueError(f"a MOS is from 1 to 5, not {text}; a good call has 4")
+    return score
+
+
 _NEEDS: _Parsers = {
     "rate": _mbps,
     **dict.fromkeys(("latency", "p99", "jitter"), parse_milliseconds),
     "loss": parse_percent,
     "cpu": parse_number,
+    "mos": _mos,
+    "page": parse_milliseconds,
+    "transfer": parse_seconds,
 }
 _COSTS: _Parsers = {
     "rate": _mbps,

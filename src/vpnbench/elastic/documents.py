@@ -11,6 +11,7 @@ from vpnbench import __version__
 from vpnbench.elastic import mapping
 from vpnbench.model.run import FORMAT_VERSION
 from vpnbench.model.source import Source
+from vpnbench.model.topology import link_label
 from vpnbench.model.trial import Trial
 from vpnbench.report.colours import colours_of
 from vpnbench.workloads.catalog import METRICS
@@ -77,7 +78,8 @@ class Documents:
                 "target": [*self._vpns],
                 "vpn": sorted({*self._vpns.values()}),
                 "workload": [workload.name for workload in info.plan.workloads],
-                "link": [link.name for link in info.plan.links],
+                "link": [link_label(link.name, info.plan.topology) for link in info.plan.links],
+                "topology": info.plan.topology,
             }
             body["event"] |= {"start": info.started, "end": info.finished, "created": datetime.now(UTC)}
             body["host"] = {
@@ -165,8 +167,9 @@ class Documents:
         for experiment in experiments(study):
             yield action("experiment", [experiment.name], {}, text=experiment.findings)
         for link in study.links:
+            name = link_label(link.link, link.trials[0].topology)
             for result in explain(study, link):
-                about = {"link": link.link, "workload": result.workload, "target": result.target}
+                about = {"link": name, "workload": result.workload, "target": result.target}
                 causes, texts = zip(
                     *((str(f.cause), f"{f.evidence} {f.advice}") for f in result.findings), strict=True
                 )
@@ -177,14 +180,14 @@ class Documents:
             yield action(
                 "answer",
                 [link.link],
-                {"link": link.link, "vpn": sorted(set(vpns.values())), "workload": workloads},
+                {"link": name, "vpn": sorted(set(vpns.values())), "workload": workloads},
                 text=[because(found), *answer(study, link)],
                 choose=found.choose or "none",
                 recommendation=[*sentences(found), *qualifications(found), holds_for(study, [link])],
                 alarms=[f"{one.seen} {one.matters}" for one in study.caveats if one.goes_first],
             )
             for one in link.comparisons:
-                where = {"link": link.link, "workload": one.scope.label}
+                where = {"link": name, "workload": one.scope.label}
                 what = {"metric": one.metric.name, "is_main": one in link.main}
                 key = [*where.values(), one.metric.name]
                 for group in one.groups:
@@ -229,15 +232,17 @@ class Documents:
 
 
 def _labels(number: int, trial: Trial) -> dict[str, Any]:
-    """`label` keeps apart, in one series of a chart, what must never be averaged together."""
+    """`label` and `link` keep apart, in a chart, what must never be averaged together."""
+    link = link_label(trial.link, trial.topology)
     return {
         "trial_number": number,
         "target": trial.target,
         "vpn": trial.vpn,
         "workload": trial.workload,
-        "link": trial.link,
+        "link": link,
+        "topology": trial.topology,
         "status": trial.status,
-        "label": f"{trial.target}, {trial.workload}, {trial.link}",
+        "label": f"{trial.target}, {trial.workload}, {link}",
     }
 
 

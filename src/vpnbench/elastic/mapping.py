@@ -35,7 +35,7 @@ FIELDS = {
     **_typed("keyword", "", "ecs.version agent.type agent.version event.outcome event.reason host.boot.id"),
     **_typed("keyword", "", "host.architecture host.os.kernel host.os.full cloud.machine.type"),
     **_typed("keyword", "vpnbench.", "target workload link label status trial_id testbed plan digest"),
-    **_typed("keyword", "vpnbench.", "data_plane implementation cipher path parameters colour"),
+    **_typed("keyword", "vpnbench.", "data_plane implementation cipher path topology parameters colour"),
     **_typed("long", "vpnbench.", "format_version round trial_number trial_count sample_count"),
     **_typed("long", "vpnbench.", "planned_rounds planned_trials"),
     **_typed("boolean", "vpnbench.", "tunnel_verified"),

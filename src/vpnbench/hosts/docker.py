@@ -63,10 +63,15 @@ def last_log_lines(container: str, count: int) -> list[str]:
         return []
 
 
-def _added_services(published: Mapping[str, Sequence[str]]) -> str:
-    """A Compose file for the VPNs that docker-compose.yml does not list, if there are any."""
+def site_service(gateway: str) -> str:
+    """The host behind a gateway's container."""
+    return gateway.removesuffix("-node") + "-site"
+
+
+def _added_services(published: Mapping[str, Sequence[str]], named: Sequence[str]) -> str:
+    """A Compose file for the VPNs that docker-compose.yml does not list, and for the sites among `named`."""
     listed = (ASSETS / "docker-compose.yml").read_text()
-    services: dict[str, object] = {}
+    services: dict[str, dict[str, object]] = {}
     for vpn in (name for name in vpn_folders() if name.isidentifier() and f"  {name}-node:" not in listed):
         own = {"image": f"vpnbench-{vpn}:${{VPNBENCH_IMAGE_TAG}}", "labels": {f"{LABEL}.vpn": vpn}}
         like = {
@@ -90,6 +95,13 @@ def _added_services(published: Mapping[str, Sequence[str]]) -> str:
                 **own,
                 **dict.fromkeys(("network_mode", "pid"), "service:spoke-node"),
             },
+        }
+    for gateway in (name for name in named if site_service(name) in named):
+        # A container may not turn its own forwarding on.
+        services.setdefault(gateway, {})["sysctls"] = {"net.ipv4.ip_forward": 1, "net.ipv4.icmp_ratelimit": 0}
+        services[site_service(gateway)] = {
+            "extends": {"file": "docker-compose.yml", "service": "any-site"},
+            "pid": f"service:{gateway}",
         }
     return json.dumps({"services": services}) if services else ""
 
@@ -152,7 +164,7 @@ class Engine:
             "VPNBENCH_BASE_IMAGE": machines.base_image,
             "VPNBENCH_BUILD_NETWORK": machines.build_network,
         }
-        added = _added_services(published)
+        added = _added_services(published, arguments)
         files = ("--file", "-") if added else ()
         return _run(
             [*self.compose_command, *project, *files, *arguments], {**images, **variables}, timeout, added

@@ -8,6 +8,8 @@ from functools import cache
 from vpnbench.errors import reading_output_of
 from vpnbench.nodes.node import Node
 
+# Its name starts as a tunnel's does, so that Tailscale ignores the addresses that come and go on it.
+SITE_INTERFACE = "vpnb-site"
 FILES = ("/proc/net/snmp", "/proc/net/snmp6", "/proc/net/dev")
 _FULL_BUFFERS = ("UdpRcvbufErrors", "UdpSndbufErrors", "Udp6RcvbufErrors", "Udp6SndbufErrors")
 _SEND_AND_COUNT = """for try in 1 2 3; do
@@ -24,6 +26,9 @@ class Netstat:
     fragments: int
     udp_drops: int
     tun_drops: int
+    forwarded_packets: int
+    site_sent_bytes: int  # On a gateway, to its site.
+    site_received_bytes: int
 
     def __add__(self, other: "Netstat") -> "Netstat":
         return Netstat(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
@@ -62,7 +67,8 @@ def parse_netstat(text: str, link_interface: str, tunnel_interface: str | None) 
         else:
             rows[name] = values
     # An interface's row: bytes, packets, errors, drops and four more as received, then the same as sent.
-    link, tunnel = (rows.get(name or "", ["0"] * 16) for name in (link_interface, tunnel_interface))
+    names = (link_interface, tunnel_interface, SITE_INTERFACE)
+    link, tunnel, site = (rows.get(name or "", ["0"] * 16) for name in names)
     return Netstat(
         link_packets=int(link[1]) + int(link[9]),
         link_sent_bytes=int(link[8]),
@@ -70,4 +76,7 @@ def parse_netstat(text: str, link_interface: str, tunnel_interface: str | None) 
         fragments=counts.get("IpFragCreates", 0) + counts.get("Ip6FragCreates", 0),
         udp_drops=sum(counts.get(name, 0) for name in _FULL_BUFFERS),
         tun_drops=int(tunnel[11]),
+        forwarded_packets=counts.get("IpForwDatagrams", 0),
+        site_sent_bytes=int(site[8]),
+        site_received_bytes=int(site[0]),
     )

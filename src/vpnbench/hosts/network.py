@@ -36,6 +36,15 @@ class Interface:
     mtu: int
 
 
+def batch(node: Node, *commands: str) -> None:
+    node.run(
+        "ip",
+        "-batch",
+        node.write("batch.ip", "".join(f"{line}\n" for line in commands)),
+        label="; ".join(commands),
+    )
+
+
 def new_interface_name() -> str:
     return f"vpnb{secrets.token_hex(3)}"
 

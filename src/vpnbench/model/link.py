@@ -10,6 +10,7 @@ from vpnbench.model.units import parse_milliseconds, parse_percent, parse_rate
 UNSHAPED = "unshaped"
 ETHERNET_MTU, ETHERNET_HEADER = 1500, 14
 TCP_HEADERS = 20 + 32  # IPv4, and TCP with timestamps.
+TCP_AND_IP_HEADERS = 40  # What a segment size leaves out of an MTU.
 IPV6_LEAST_MTU = 1280
 # From this round trip on, TCP's start and its repairs take a real share of a trial.
 LONG_PATH_S = 0.01
@@ -44,6 +45,7 @@ class Link(Spec):
     mtu: int | None = None
     outer: str | None = None
     line: str | None = None  # The rate that the path has by itself: one, or `UP/DOWN`. It shapes nothing.
+    pmtud: str | None = None  # `blocked` keeps ICMP's "fragmentation needed" from the sites' hosts.
 
     @classmethod
     def from_text(cls, text: str) -> Mapping[str, Any]:
@@ -76,6 +78,10 @@ class Link(Spec):
     @property
     def is_ipv6(self) -> bool:
         return self.outer == "ipv6"
+
+    @property
+    def blocks_pmtud(self) -> bool:
+        return self.pmtud == "blocked"
 
     @property
     def needs_lab(self) -> bool:

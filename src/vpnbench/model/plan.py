@@ -5,6 +5,7 @@ from typing import Any, Final, Literal
 
 from vpnbench.model.base import OpenSpec, Spec
 from vpnbench.model.link import PLAIN_LINK, Link
+from vpnbench.model.topology import HOST_TO_HOST, SITE_TO_SITE
 from vpnbench.model.units import BITS_PER_MBIT, parse_rate
 
 DIRECT = "direct"
@@ -33,6 +34,8 @@ class Target(OpenSpec):
     def with_defaults(cls, fields: Mapping[str, Any]) -> Mapping[str, Any]:
         if "interface" in fields:
             fields = {"vpn": OWN, "name": fields["interface"], **fields}
+        elif "address" in fields and not {"vpn", "config"} & fields.keys():
+            fields = {"vpn": OWN, "name": fields["address"], **fields}
         either = fields.get("vpn", fields.get("name"))
         return fields if either is None else {"name": either, "vpn": either, **fields}
 
@@ -101,6 +104,7 @@ class Plan(Spec):
     description: str = ""
     rounds: int = 5
     seed: int
+    topology: str = HOST_TO_HOST
     slices: Slices = 1  # Of a trial. A stored plan that does not say had whole trials.
     scaled: tuple[str, ...] = ()  # Of `warmup`, `duration` and `rounds`, those that follow a long path.
     pause: float = 0
@@ -111,6 +115,10 @@ class Plan(Spec):
     targets: tuple[Target, ...]
     workloads: tuple[Workload, ...]
     links: tuple[Link, ...] = (PLAIN_LINK,)
+
+    @property
+    def has_sites(self) -> bool:
+        return self.topology == SITE_TO_SITE
 
     @property
     def direct(self) -> Target:

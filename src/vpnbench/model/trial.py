@@ -7,6 +7,7 @@ from pydantic import Field, JsonValue
 
 from vpnbench.model.base import Record
 from vpnbench.model.plan import DIRECT, DataPlane
+from vpnbench.model.topology import HOST_TO_HOST
 
 # Keys of a trial's details.
 ENDS_AT_ROUTER = "mtr_ends_at_router"
@@ -20,7 +21,9 @@ FIRST_STAGE_ROUNDS = "pilot_rounds"
 RECONNECTS = "reconnects"  # Also in a trial that failed for it, and so has no metrics.
 SENDER_LIMITED = "sender_limited"
 TUNNEL_AGE = "tunnel_age_s"
+UNPROVEN = "unproven"  # What nothing could show, where the gateways are the user's.
 
+HANGING_TCP = "MTU black hole: TCP connects and then hangs"  # How such a trial's reason starts.
 ENCRYPTED = "encrypted"  # A key of its settings, there only where it is false.
 
 # How a mesh VPN reaches its peer.
@@ -48,6 +51,7 @@ class Evidence(Record):
     received_bytes: int
     tunnel_bytes: int | None
     link_bytes: int | None
+    forwarded_bytes: int | None = None  # Site to site: the lesser of what the gateways passed on.
 
 
 class Sample(Record):
@@ -70,6 +74,7 @@ class Trial(Record):
     workload: str
     kind: str
     link: str
+    topology: str = HOST_TO_HOST
     settings: dict[str, JsonValue] = Field(default_factory=dict)
     parameters: dict[str, JsonValue] = Field(default_factory=dict)
     status: Status

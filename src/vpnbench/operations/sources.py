@@ -196,7 +196,7 @@ def _regrouped(trials: list[Trial], name: str) -> list[Trial]:
     column, key = _column("--group", name), column_key(name)
     has_several = len({trial.target for trial in trials}) > 1
     # What is compared no longer keeps trials apart.
-    merged: dict[str, object] = {key: f"every {key}"} if key in ("link", "workload") else {}
+    merged: dict[str, object] = {key: f"every {key}"} if key in ("link", "workload", "topology") else {}
 
     def renamed(trial: Trial) -> Trial:
         value = exact(column(trial)) or "unset"

@@ -4,12 +4,14 @@ from collections.abc import Iterator, Mapping
 
 from vpnbench.analysis.answer import listing
 from vpnbench.analysis.cost import costs
-from vpnbench.analysis.needs import NEED_METRICS, judge_needs
+from vpnbench.analysis.needs import NEED_METRICS, is_least, judge_needs
 from vpnbench.analysis.questions import Prices
 from vpnbench.analysis.study import LinkStudy, Study
 from vpnbench.model.units import plain_number, significant
 from vpnbench.report.sheet import Figures, Sheet
 from vpnbench.workloads.catalog import METRICS
+
+_NEED_NOUNS = {"mos": "call quality", "page": "page load time", "transfer": "transfer time"}
 
 
 def weights_in_words(shares: Mapping[str, float]) -> str:
@@ -21,7 +23,7 @@ def weights_in_words(shares: Mapping[str, float]) -> str:
 def needs_in_words(needs: Mapping[str, float]) -> str:
     def said(need: str, limit: float) -> str:
         amount = f"{plain_number(limit)} {METRICS[NEED_METRICS[need]].unit}".replace(" %", "%")
-        return f"a {need} of at {'least' if need == 'rate' else 'most'} {amount}"
+        return f"a {_NEED_NOUNS.get(need, need)} of at {'least' if is_least(need) else 'most'} {amount}"
 
     return listing([said(need, limit) for need, limit in needs.items()])
 

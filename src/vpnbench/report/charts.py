@@ -203,9 +203,11 @@ class Charts:
             ),
             layer_of(labels, {"type": "text", "fontSize": 13, "dy": -6}, text={"field": "text"}),
         ]
+        low = min(label["y"] for label in labels) - 0.15
+        half = 1.7 * (1.45 - low) / 2.25
         axes = {
             name: {"field": name, "type": "quantitative", "axis": None, "scale": {"domain": domain}}
-            for name, domain in (("x", [-1.7, 1.7]), ("y", [-0.8, 1.45]))
+            for name, domain in (("x", [-half, half]), ("y", [low, 1.45]))
         }
         note = "Each axis is a share of the best VPN's result, so further out is better."
         yield chart_of("Radar", note, {"encoding": axes, "layer": layers}, height_with_legend(names))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from vpnbench.model.source import Source, series_readers
 from vpnbench.model.trial import CPU_BASELINE, ENCRYPTED, ENDS_AT_ROUTER, Sample, Trial
 from vpnbench.report.sheet import Sheet
-from vpnbench.workloads.catalog import METRICS, OPTIONS
+from vpnbench.workloads.catalog import LATER_COLUMNS, METRICS, OPTIONS
 
 _IDENTITY = ("run_id", "trial_id", "round", "target", "workload", "link", "status")
 
@@ -45,7 +45,9 @@ COLUMNS: dict[str, Callable[[Trial], object]] = {
     **{name: _metric(name) for name in METRICS},
     "slices": _field("slices"),
     "path": _observed("path"),
+    "topology": _field("topology"),
 }
+COLUMNS |= {name: COLUMNS.pop(name) for name in LATER_COLUMNS}
 
 
 def trials_sheet(trials: Sequence[Trial]) -> Sheet:

@@ -24,7 +24,7 @@ _LATEX = {
 }
 
 
-def _markdown(text: str) -> str:
+def markdown_text(text: str) -> str:
     escaped = re.sub(r"[\\`*_\[\]<>|~&$#]", r"\\\g<0>", " ".join(text.split()))
     return re.sub(r"^(\d*)([-+.)])(?= )", r"\1\\\2", escaped)
 
@@ -45,12 +45,12 @@ def to_markdown(blocks: Iterable[Block]) -> str:
     parts = []
     for block in blocks:
         if isinstance(block, Line):
-            parts.append(_MARKS.get(block.tone, "{}").format(_markdown(block.text)))
+            parts.append(_MARKS.get(block.tone, "{}").format(markdown_text(block.text)))
             continue
-        rows = [_cells(block.columns, _markdown), _sides(block, "---", "---:")]
-        rows += [_cells(row, _markdown) for row in block.rows]
+        rows = [_cells(block.columns, markdown_text), _sides(block, "---", "---:")]
+        rows += [_cells(row, markdown_text) for row in block.rows]
         table = "\n".join(f"| {' | '.join(row)} |" for row in rows) if block.rows else ""
-        parts += [f"## {_markdown(block.title)}", table, _markdown(block.note)]
+        parts += [f"## {markdown_text(block.title)}", table, markdown_text(block.note)]
     return "\n\n".join(filter(None, parts)) + "\n"
 
 

@@ -10,6 +10,7 @@ from vpnbench.analysis.comparison import Comparison
 from vpnbench.analysis.reasons import holds_for
 from vpnbench.analysis.recommendation import Recommendation, recommend
 from vpnbench.analysis.study import Study
+from vpnbench.model.topology import SITE_TO_SITE
 from vpnbench.report.asked import needs_in_words, weights_in_words
 from vpnbench.report.overview import figures_of, heading_of
 from vpnbench.report.sheet import Sheet
@@ -97,7 +98,13 @@ def _rests_on(study: Study, found: list[Recommendation]) -> Iterator[str]:
     if needs := study.questions.needs:
         yield f"The needs are {needs_in_words(needs)}, in every workload that measures them."
     if proven := sorted({trial.target for trial in study.trials if trial.tunnel_verified}):
-        yield f"Proven by counters and a capture of the link: {', '.join(proven)}."
+        is_forwarded = all(trial.topology == SITE_TO_SITE for trial in study.trials if trial.tunnel_verified)
+        how = (
+            "counters, a capture of the link and the gateways' forwarding"
+            if is_forwarded
+            else "counters and a capture of the link"
+        )
+        yield f"Proven by {how}: {', '.join(proven)}."
     runs = [source for source in study.sources if source.info]
     if len(runs) == len(study.sources) == 1 and runs[0].info and any(one.contenders for one in chosen):
         more = ("run", "--resume", runs[0].name, "--rounds", str(2 * runs[0].info.plan.rounds))

@@ -7,7 +7,8 @@ from collections.abc import Iterator, Mapping
 
 from vpnbench.analysis.study import Study
 from vpnbench.model.run import RunInfo
-from vpnbench.model.trial import Trial
+from vpnbench.model.topology import HOST_TO_HOST, SITE_TO_SITE, link_label
+from vpnbench.model.trial import UNPROVEN, Trial
 from vpnbench.model.units import format_bytes
 from vpnbench.report.sheet import Sheet
 from vpnbench.workloads.catalog import WORKLOADS, headline_of
@@ -28,19 +29,25 @@ def _by_target(study: Study) -> dict[tuple[str, str], list[Trial]]:
 
 
 def evidence(study: Study) -> Sheet:
-    proofs = {(proof.target, proof.link): proof for info in _runs(study) for proof in info.proofs}
+    proofs = {
+        (proof.target, link_label(proof.link, info.plan.topology)): proof
+        for info in _runs(study)
+        for proof in info.proofs
+    }
+    names = ["received_bytes", "tunnel_bytes", "link_bytes"]
+    has_sites = any(trial.evidence and trial.evidence.forwarded_bytes for trial in study.trials)
+    names += ["forwarded_bytes"] * has_sites
     rows = []
     for key, trials in _by_target(study).items():
         counts = [trial.evidence for trial in trials if trial.evidence and trial.status == "ok"]
-        if not (proof := proofs.get(key)) and not counts:
+        if not (proof := proofs.get((key[0], link_label(key[1], trials[0].topology)))) and not counts:
             continue
-        sums = [
-            [getattr(one, name) for one in counts]
-            for name in ("received_bytes", "tunnel_bytes", "link_bytes")
-        ]
+        sums = [[getattr(one, name) for one in counts] for name in names]
         marker = proof and (
             proof.fault or f"arrived; {'seen' if proof.marker_on_link else 'not seen'} on the link"
         )
+        if any(UNPROVEN in trial.details for trial in trials):
+            marker = "arrived; the link is beyond your gateways, and was not seen"
         totals = (format_bytes(sum(part)) if part and None not in part else None for part in sums)
         rows.append(
             [*key, marker, proof and proof.tunnel_packets, f"{len(counts)} of {len(trials)}", *totals]
@@ -54,6 +61,7 @@ def evidence(study: Study) -> Sheet:
         "arrived",
         "tunnel counted",
         "link counted",
+        *["gateways forwarded"] * has_sites,
     )
     return Sheet(
         "Evidence", columns, rows, "" if rows else "Files hold no evidence of the path that traffic took.", 3
@@ -111,7 +119,8 @@ def implementations(study: Study) -> Sheet:
 
 def not_measured(study: Study) -> Iterator[str]:
     kinds = {trial.kind for trial in study.trials if trial.status == "ok"}
-    yield "Forwarding for a whole site: traffic began and ended at the tunnel's own two ends."
+    if all(trial.topology == HOST_TO_HOST for trial in study.trials):
+        yield f"Forwarding for a whole site: --topology {SITE_TO_SITE} measures that."
     yield "How secure or easy to run each VPN is, and any cipher or setting but those shown."
     if _runs(study):
         if not any("streams" in trial.parameters for trial in study.trials):

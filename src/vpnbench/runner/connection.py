@@ -12,11 +12,20 @@ from vpnbench.hosts.network import Counters
 from vpnbench.hosts.ping import SMALL_PACKET, echo, patience_for
 from vpnbench.model.link import LONG_PATH_S, Link
 from vpnbench.model.plan import Workload
-from vpnbench.model.trial import COUNTERS_LAG, ENDS_AT_ROUTER, PATH_RTT, RECONNECTS, Evidence, Sample, Trial
+from vpnbench.model.trial import (
+    COUNTERS_LAG,
+    ENDS_AT_ROUTER,
+    PATH_RTT,
+    RECONNECTS,
+    UNPROVEN,
+    Evidence,
+    Sample,
+    Trial,
+)
 from vpnbench.nodes.node import wait_until
 from vpnbench.runner.controls import PathControls
 from vpnbench.runner.meter import Metered, idle_cores, meter
-from vpnbench.runner.proof import counter_checks, counter_fault, summed, weigh
+from vpnbench.runner.proof import FORWARDED, counter_checks, counter_fault, forwarded_bytes, summed, weigh
 from vpnbench.runner.reading import control_round_trip_s
 from vpnbench.runner.sliced_meter import sliced_meter
 from vpnbench.runner.slicing import Slicing
@@ -25,6 +34,7 @@ from vpnbench.runner.suspension import awake
 from vpnbench.runner.tally import Tally
 from vpnbench.runner.usage import OF_LINK, OF_WHOLE_HOSTS, packet_metrics, usage_metrics, usage_series
 from vpnbench.testbeds.branch import Branch
+from vpnbench.tunnels.gateways import site_mtu
 from vpnbench.tunnels.tunnel import Tunnel
 from vpnbench.workloads.catalog import WORKLOADS
 from vpnbench.workloads.load import Load, Path
@@ -33,6 +43,7 @@ _PROBE_PATIENCE_S = 6
 _FIREWALL_PATIENCE_S = 2
 _LONGEST_IDLE_S = 10
 _LONGEST_LAG_S = 5
+_UNPROVEN = ("tunnel counters", "link counters", "encryption on the link", "implementation")
 
 
 @dataclass
@@ -51,42 +62,46 @@ def as_trial_error(fault: Exception) -> TrialError:
 
 def probe(tunnel: Tunnel, link: Link, branch: Branch | None = None, link_rtt_s: float = 0) -> Path:
     """Check that small and full-size packets get through, and give the path for the workloads."""
-    spoke, hub, destination = tunnel.wiring.spokes[0].tools, tunnel.wiring.hub.tools, tunnel.destination
+    wiring, destination = tunnel.wiring, tunnel.destination
+    (hub, spoke, *more_spokes), link_end = wiring.traffic_ends, wiring.spokes[0]
+    mtu = min(tunnel.mtu, site_mtu(wiring)) if wiring.sites else tunnel.mtu
     # Many a firewall drops pings. Through a tunnel there is none in the way.
     is_bare = tunnel.target.is_direct
     # On a link with delay or loss, silence takes longer to mean a firewall.
     least_s = _FIREWALL_PATIENCE_S if is_bare and not link.is_shaped else _PROBE_PATIENCE_S
     small = echo(spoke, destination.address, SMALL_PACKET, patience_for(link_rtt_s, least_s))
+    if not small and tunnel.is_out_of_sight:
+        raise TrialError(f"{destination.address} answers no ping; is the tunnel up, and is ICMP let through?")
     if not small and not is_bare:
         tunnel.check_daemons()
         raise TrialError(f"{tunnel.label} is up, but {destination.address} answers no ping through it")
     if small:
-        full = echo(spoke, destination.address, tunnel.mtu, patience_for(small.rtt_s, _PROBE_PATIENCE_S))
+        full = echo(spoke, destination.address, mtu, patience_for(small.rtt_s, _PROBE_PATIENCE_S))
         if not full:
             raise TrialError(
-                f"MTU black hole: small packets pass, but full-size ones of {tunnel.mtu} bytes vanish; "
+                f"MTU black hole: small packets pass, but full-size ones of {mtu} bytes vanish; "
                 "lower the target's mtu in a plan, or give the link's real MTU with --link mtu=N"
             )
         # The first may have waited for a neighbour's address, or for a handshake.
         rtt_s = min(small.rtt_s, full.rtt_s)
     else:
         rtt_s = link_rtt_s or control_round_trip_s((spoke, hub))
-    link_interface = tunnel.wiring.spokes[0].link_interface
     return Path(
         spoke=spoke,
         hub=hub,
         rtt_s=rtt_s,
         limit_bps=min(filter(None, map(link.limit_bps, ("up", "down"))), default=None),
-        mtu=tunnel.mtu,
+        mtu=mtu,
         controls=PathControls(tunnel, branch),
-        more_spokes=tuple(end.tools for end in tunnel.wiring.spokes[1:]),
-        has_one_port=is_bare and not tunnel.wiring.is_hub_exposed,
+        link_end=link_end.tools,
+        more_spokes=tuple(more_spokes),
+        has_one_port=is_bare and not wiring.is_hub_exposed,
         answers_ping=bool(small),
         routers=small.routers if small else None,
         is_long=link_rtt_s >= LONG_PATH_S,
-        link_interface=link_interface,
-        device=tunnel.device(tunnel.wiring.spokes[0]),
-        counters_lag=counters_lag(spoke, link_interface, tunnel.wiring.dial_address),
+        link_interface=link_end.link_interface,
+        device=tunnel.device(link_end),
+        counters_lag=counters_lag(link_end.tools, link_end.link_interface, wiring.dial_address),
         **vars(destination),
     )
 
@@ -168,8 +183,10 @@ def _measure(load: Load, tunnel: Tunnel, outcome: Outcome, around: Circumstances
     in_tunnel = [
         later - earlier if later and earlier else None for earlier, later in zip(before, counted, strict=True)
     ]
-    _record_path(trial, tunnel, zip(before, counted, strict=True), must_keep=load.is_timed)
-    _prove(trial, load, in_tunnel, tally, measured.received_bytes)
+    _record_path(
+        trial, tunnel, zip(before, counted, strict=True), must_keep=load.is_timed or not load.is_of_pings
+    )
+    _prove(trial, load, tunnel, in_tunnel, tally, measured.received_bytes)
     if measured.fault:
         raise TrialError(measured.fault)
     metrics = measured.metrics
@@ -179,7 +196,8 @@ def _measure(load: Load, tunnel: Tunnel, outcome: Outcome, around: Circumstances
             metrics |= packet_metrics(tally.moved, sum(measured.received_bytes))
     if tally.throttled is not None:
         metrics["nic_throttled"] = tally.throttled
-    unknown = {*(OF_WHOLE_HOSTS if around.has_company else ()), *(OF_LINK if load.path.counters_lag else ())}
+    sees_link = not (load.path.counters_lag or tunnel.is_out_of_sight)
+    unknown = {*(OF_WHOLE_HOSTS if around.has_company else ()), *(() if sees_link else OF_LINK)}
     return {name: value for name, value in metrics.items() if name not in unknown}
 
 
@@ -201,15 +219,26 @@ def _record_path(
 
 
 def _prove(
-    trial: Trial, load: Load, in_tunnel: list[Counters | None], tally: Tally, received: list[int]
+    trial: Trial,
+    load: Load,
+    tunnel: Tunnel,
+    in_tunnel: list[Counters | None],
+    tally: Tally,
+    received: list[int],
 ) -> None:
     """Each spoke's own tunnel must have carried its own traffic."""
 
     def weighed(moved: list[Netstat]) -> list[Evidence]:
-        return [
+        each = [
             weigh(own, Counters(link.link_sent_bytes, link.link_received_bytes), load.direction, count)
             for own, link, count in zip(in_tunnel, moved[1:], received, strict=True)
         ]
+        if tunnel.wiring.sites:
+            ends_short = load.is_of_pings and not tunnel.wiring.pings_reach_hub
+            each[0].forwarded_bytes = forwarded_bytes(
+                None if ends_short else moved[0], moved[1], load.direction
+            )
+        return each
 
     if load.path.counters_lag:
         trial.details[COUNTERS_LAG] = load.path.link_interface
@@ -219,6 +248,11 @@ def _prove(
     if fault := next(filter(None, map(counter_fault, each)), None):
         reset = "it reconnected, which reset its counters, so its path cannot be proven"
         raise TrialError(reset if trial.details.get(RECONNECTS) else fault)
+    if tunnel.is_out_of_sight:
+        # What stood for the link was the spoke's own network. A reply's TTL shows the routers that it passed.
+        trial.evidence.link_bytes, trial.details[UNPROVEN] = None, [*_UNPROVEN]
+        trial.checks = [*trial.checks, "host counters", *[FORWARDED] * bool(load.path.routers)]
+        return
     trial.checks = [*trial.checks, *counter_checks(trial.evidence)]
     trial.tunnel_verified = None if trial.is_direct else True
 

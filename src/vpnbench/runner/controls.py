@@ -6,9 +6,8 @@ from dataclasses import asdict
 from vpnbench.errors import SkipError
 from vpnbench.nodes.node import WALL_CLOCK
 from vpnbench.testbeds.branch import Branch
+from vpnbench.tunnels.gateways import LAST_METRIC
 from vpnbench.tunnels.tunnel import Tunnel
-
-_LAST_METRIC = 2**31
 
 
 class PathControls:
@@ -23,7 +22,7 @@ class PathControls:
     def redial(self) -> float:
         tunnel, spoke, name = self._ours(), self._spoke, secrets.token_hex(4)
         # With no tunnel, the probes would follow the default route to wherever it leads.
-        nowhere = ("unreachable", str(tunnel.wiring.subnet), "metric", _LAST_METRIC)
+        nowhere = ("unreachable", str(tunnel.wiring.subnet), "metric", LAST_METRIC)
         with spoke.node.undoing("ip", "route", "delete", *nowhere):
             spoke.node.run("ip", "route", "add", *nowhere)
             tunnel.stop(spoke)

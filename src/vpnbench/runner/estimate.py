@@ -26,6 +26,7 @@ _VISIT_ROUND_TRIPS, _ENDING_ROUND_TRIPS = 5, 3
 _LONGEST_RUN_S, _FEWEST_ROUNDS = 600, 3
 # One tunnelled acknowledgement for every two full packets.
 _ACKNOWLEDGEMENT_SHARE = 0.05
+_PAYLOAD_SHARE, _SLOW_START_ROUND_TRIPS = 0.9, 8
 
 
 @dataclass
@@ -52,14 +53,23 @@ def _flowing_seconds(plan: Plan, visit: Visit, workload: Workload, distances: Di
     asked = slices_asked(plan, workload, distances.is_long(visit.link))
     slicing = Slicing(workload, asked, bool(kind.share_of_link), rtt_s)
     if slicing.planned == 1:
-        return kind.expected_seconds(workload)
+        return kind.expected_seconds(workload) + _copying_seconds(visit, workload, rtt_s)
     settling_s = slicing.warmup_s + (slicing.planned - 1) * slicing.least_settling_s
     return settling_s + workload.duration + slicing.planned * _DRAIN_S * kind.share_of_link
 
 
+def _copying_seconds(visit: Visit, workload: Workload, rtt_s: float) -> float:
+    kind = WORKLOADS[workload.kind]
+    if not (count := kind.payload_bytes(workload)):
+        return 0
+    rate_bps = _PAYLOAD_SHARE * (visit.link.limit_bps(kind.direction) or ASSUMED_RATE_BPS)
+    return 8 * count / rate_bps + _SLOW_START_ROUND_TRIPS * rtt_s
+
+
 def with_fitting_rounds(plan: Plan, distances: Distances) -> Plan:
     """Longer trials mean fewer of them, where the plan leaves its rounds to the path."""
-    if "rounds" not in plan.scaled or not any(map(distances.is_long, plan.links)):
+    copies = any(WORKLOADS[one.kind].payload_bytes(one) for one in plan.workloads)
+    if "rounds" not in plan.scaled or not (copies or any(map(distances.is_long, plan.links))):
         return plan
     first = plan.model_copy(update={"rounds": 1})
     pilots_s, round_s = (
@@ -100,7 +110,7 @@ def _add_traffic(total: Estimate, visit: Visit, workload: Workload, seconds: flo
             known_bps = visit.link.limit_bps(direction)
             rate_bps = (known_bps or ASSUMED_RATE_BPS) * kind.share_of_link
             total.assumes_rate |= bool(rate_bps) and not known_bps
-        forward = rate_bps / 8 * seconds
+        forward = kind.payload_bytes(workload) / _PAYLOAD_SHARE or rate_bps / 8 * seconds
         back = forward * _ACKNOWLEDGEMENT_SHARE
         total.spoke_sends += forward if direction == "up" else back
         total.hub_sends += back if direction == "up" else forward

@@ -17,6 +17,7 @@ from vpnbench.model.plan import AUTO, Target, Workload
 from vpnbench.model.run import MarkerProof, Run
 from vpnbench.model.trial import FIRST_STAGE_ROUNDS, IGNORED_SETTINGS, TUNNEL_AGE, EndFacts, Trial
 from vpnbench.runner.batches import batches, is_sliced, lane_of, slices_asked, with_workloads
+from vpnbench.runner.black_hole import black_hole
 from vpnbench.runner.connection import Circumstances, Outcome, as_trial_error, probe, run_trial
 from vpnbench.runner.distances import scaled
 from vpnbench.runner.pilot import conclude, cpu_rate_mbps
@@ -203,7 +204,7 @@ class Runner:
             connection.ends = connection.made.enter_context(tunnel.up())
             rtt_s = self._info.round_trips_s.get(visit.link.name, 0)
             path = probe(tunnel, visit.link, next(iter(self._testbed.branches), None), rtt_s)
-            connection.checks = marker_checks(self._prove(visit, tunnel, path))
+            connection.checks = marker_checks(self._prove(visit, tunnel, path), tunnel)
             connection.path = path
         except Exception as fault:
             connection.fault = as_trial_error(fault)
@@ -279,6 +280,8 @@ class Runner:
         proof = next((proof for proof in self._info.proofs if (proof.target, proof.link) == names), None)
         if not proof:
             proof = send_marker(tunnel, visit.link, path)
+            if self._info.plan.has_sites and not proof.fault:
+                proof.fault = black_hole(tunnel, path)
             self._info.proofs.append(proof)
             self._writer.save_info(self._info)
         if proof.fault:
@@ -313,6 +316,7 @@ class Runner:
             workload=workload.name,
             kind=workload.kind,
             link=visit.link.name,
+            topology=self._info.plan.topology,
             settings={name: value for name, value in target.settings.items() if name not in nowhere},
             parameters=parameters,
             status="failed",

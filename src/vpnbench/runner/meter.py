@@ -8,8 +8,9 @@ from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 
 from vpnbench.hosts.cgroups import ContainerCpu
+from vpnbench.hosts.netstat import SITE_INTERFACE
 from vpnbench.nodes.channel import Channel
-from vpnbench.nodes.node import End, Node, Process
+from vpnbench.nodes.node import End, Node
 from vpnbench.runner.reading import Edge, Reading, parse_edge, parse_reading, take_reading, units_of
 from vpnbench.runner.stack_cpu import StackCpu
 from vpnbench.runner.steps import AFTER_THE_OTHERS, Steps
@@ -54,11 +55,11 @@ def meter(
     load: Load, ends: Sequence[End], daemons: Mapping[End, Sequence[int]], stack: ContainerCpu | None
 ) -> Steps[Metered]:
     """Start a load, and return as its measured window closes."""
-    units = {channel: units_of(one.node) for channel, one in watch(ends, {}, {}).items()}
+    units = {channel: units_of(one.node) for channel, one in watch(ends, load, {}).items()}
     lead_s = load.start()
     started, workload = time.monotonic() + lead_s, load.workload
     opened_at = datetime.now(UTC) + timedelta(seconds=lead_s + workload.warmup)
-    watched = watch(ends, load.processes, daemons)
+    watched = watch(ends, load, daemons)
     name, stack_cpu = secrets.token_hex(4), StackCpu(stack)
     before_window = yield from _keep_time(load, list(watched.values()), started, name, stack_cpu)
     yield AFTER_THE_OTHERS
@@ -91,16 +92,16 @@ def as_metered(
     return Metered([watched[channel] for channel in at_ends], helpers, opened, opened_at, closed_at)
 
 
-def watch(
-    ends: Sequence[End], processes: Mapping[str, Process], daemons: Mapping[End, Sequence[int]]
-) -> dict[Channel, Watched]:
+def watch(ends: Sequence[End], load: Load, daemons: Mapping[End, Sequence[int]]) -> dict[Channel, Watched]:
     """One for each shell: peers that are namespaces on one machine share theirs."""
     watched: dict[Channel, Watched] = {}
     for end in ends:
         container = None if end.node is end.tools else end.node
         watched.setdefault(end.observer.channel, Watched(end.observer, end.link_interface, container))
         watched.setdefault(end.tools.channel, Watched(end.tools, end.link_interface, None))
-    for output, process in processes.items():
+    for host in (load.path.hub, load.path.spoke):
+        watched.setdefault(host.channel, Watched(host, SITE_INTERFACE, None))
+    for output, process in load.processes.items():
         watched[process.node.channel].our_pids.append(process.pid)
         if "iperf3" in output:
             watched[process.node.channel].iperf3_pids.append(process.pid)

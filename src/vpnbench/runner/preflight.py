@@ -29,6 +29,8 @@ class Skips:
 
     def of_workload(self, visit: Visit, workload: Workload) -> str:
         is_bare_udp = visit.target.is_direct and WORKLOADS[workload.kind].protocol == "udp"
+        if WORKLOADS[workload.kind].needs_fixed_rate and tunnel_for(visit.target).is_out_of_sight:
+            return "the tunnel's CPU is spent on its gateways, which vpnbench does not see"
         return self.workloads.get(workload.name, self.bare_udp if is_bare_udp else "")
 
 
@@ -65,6 +67,8 @@ def _check_links(plan: Plan, testbed: Testbed) -> dict[str, str]:
 
 def target_obstacle(target: Target, testbed: Testbed) -> str:
     kind = tunnel_for(target)
+    if reason := testbed.obstacle(target):
+        return reason
     try:
         hub, *spokes = testbed.ends(target)
         for end in spokes if target.is_users else (hub, *spokes):

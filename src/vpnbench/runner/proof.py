@@ -7,6 +7,7 @@ from contextlib import ExitStack
 
 from vpnbench.errors import TrialError
 from vpnbench.hosts.capture import capturing
+from vpnbench.hosts.netstat import Netstat
 from vpnbench.hosts.network import Counters
 from vpnbench.model.link import Link
 from vpnbench.model.run import MarkerProof
@@ -16,21 +17,32 @@ from vpnbench.tunnels.tunnel import Tunnel
 from vpnbench.workloads.load import Direction, Path
 from vpnbench.workloads.transfer import Transfer
 
+FORWARDED = "forwarded"
 _CAPTURE_TIMEOUT_S = 10
 _SHOWN_AS = {"udp": "UDP", "tcp": "tcp [1-9]"}
 
 
 def weigh(tunnel: Counters | None, link: Counters, direction: Direction, received_bytes: int) -> Evidence:
     """From what the tunnel's own counters and the link's moved by, at a spoke."""
-
-    def carried(moved: Counters) -> int:
-        return moved.sent * (direction != "down") + moved.received * (direction != "up")
-
     return Evidence(
         received_bytes=received_bytes,
-        tunnel_bytes=None if tunnel is None else carried(tunnel),
-        link_bytes=carried(link),
+        tunnel_bytes=None if tunnel is None else _carried(tunnel, direction),
+        link_bytes=_carried(link, direction),
     )
+
+
+def forwarded_bytes(hub: Netstat | None, spoke: Netstat, direction: Direction) -> int:
+    """The lesser of what the gateways' kernels passed between their sites and the tunnel.
+
+    A proxy on a gateway would move the same bytes, but its kernel would count no forwarded packet."""
+    sides = [(spoke, Counters(spoke.site_received_bytes, spoke.site_sent_bytes))]
+    sides += [(hub, Counters(hub.site_sent_bytes, hub.site_received_bytes))] if hub else []
+    return min(_carried(moved, direction) if gateway.forwarded_packets else 0 for gateway, moved in sides)
+
+
+def _carried(moved: Counters, direction: Direction) -> int:
+    """`sent` is towards the hub."""
+    return moved.sent * (direction != "down") + moved.received * (direction != "up")
 
 
 def summed(each: Sequence[Evidence]) -> Evidence:
@@ -42,7 +54,12 @@ def summed(each: Sequence[Evidence]) -> Evidence:
 
 
 def counter_fault(evidence: Evidence) -> str:
-    for carrier, carried in (("tunnel", evidence.tunnel_bytes), ("link", evidence.link_bytes)):
+    counts = {
+        "tunnel": evidence.tunnel_bytes,
+        "link": evidence.link_bytes,
+        "gateways": evidence.forwarded_bytes,
+    }
+    for carrier, carried in counts.items():
         if carried is not None and carried < evidence.received_bytes:
             return (
                 f"traffic bypassed the {carrier}: {evidence.received_bytes:,} bytes arrived, "
@@ -52,11 +69,17 @@ def counter_fault(evidence: Evidence) -> str:
 
 
 def counter_checks(evidence: Evidence) -> list[str]:
-    counts = {"tunnel counters": evidence.tunnel_bytes, "link counters": evidence.link_bytes}
+    counts = {
+        "tunnel counters": evidence.tunnel_bytes,
+        "link counters": evidence.link_bytes,
+        FORWARDED: evidence.forwarded_bytes,
+    }
     return [check for check, count in counts.items() if count is not None]
 
 
-def marker_checks(proof: MarkerProof) -> list[str]:
+def marker_checks(proof: MarkerProof, tunnel: Tunnel) -> list[str]:
+    if tunnel.is_out_of_sight:
+        return ["marker arrived"]
     return ["marker", *(["tunnel packets"] if proof.tunnel_packets else [])]
 
 
@@ -101,7 +124,7 @@ def send_marker(tunnel: Tunnel, link: Link, path: Path) -> MarkerProof:
             spoke.link_interface,
             "-p",
             last.encode().hex(),
-            wiring.dial_address,
+            path.address if tunnel.is_out_of_sight else wiring.dial_address,
         )
         is_whole = wait_until(lambda: last in capture.output(), _CAPTURE_TIMEOUT_S)
         capture.stop()
@@ -126,7 +149,8 @@ def send_marker(tunnel: Tunnel, link: Link, path: Path) -> MarkerProof:
         tunnel_packets=None if tunnel.target.is_users else tunnel_packets if encrypts else 0,
         marker_on_link=marker in seen,
     )
-    proof.fault = _marker_fault(proof, encrypts)
+    # A host's own network is in the clear: only its gateway encrypts.
+    proof.fault = _marker_fault(proof, encrypts and not tunnel.is_out_of_sight)
     return proof
 
 

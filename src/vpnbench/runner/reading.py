@@ -18,7 +18,7 @@ _HALF_A_TICK_S = 0.005
 
 @dataclass(frozen=True)
 class ProcessReading:
-    user_s: float
+    user_s: float  # With that of the children that have ended.
     cpu_s: float
     resident_bytes: int
 
@@ -81,10 +81,10 @@ def parse_reading(text: str, units: NodeUnits) -> Reading:
     net = single.get("net")
     processes = {}
     for _, pid, *stat in (row for row in rows if row[0] == "process"):
-        # The fields after the name: utime is 14 in proc(5), stime 15 and rss 24.
+        # The fields after the name: utime is 14 in proc(5), stime 15, cutime 16 and rss 24.
         own_user, own_system = int(stat[11]) * units.tick_s, int(stat[12]) * units.tick_s
         processes[int(pid)] = ProcessReading(
-            own_user, own_user + own_system, int(stat[21]) * units.page_bytes
+            own_user + int(stat[13]) * units.tick_s, own_user + own_system, int(stat[21]) * units.page_bytes
         )
     return Reading(
         time=float(single["clock"][0]) + _HALF_A_TICK_S + units.clock_offset_s,

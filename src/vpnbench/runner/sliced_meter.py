@@ -39,12 +39,12 @@ def sliced_meter(
 ) -> Steps[Metered]:
     """Start a load, and return after its last slice. Nothing of it flows between its turns."""
     name, stack_cpu = secrets.token_hex(4), StackCpu(stack)
-    units = {channel: units_of(one.node) for channel, one in watch(ends, {}, {}).items()}
+    units = {channel: units_of(one.node) for channel, one in watch(ends, load, {}).items()}
     slices: list[dict[Channel, Watched]] = []
     windows: list[_Window] = []
 
     def measure(length_s: float) -> None:
-        slices.append(watch(ends, load.processes, daemons))
+        slices.append(watch(ends, load, daemons))
         windows.append(_time_slice(load, list(slices[-1].values()), length_s, name, stack_cpu))
 
     begin: Callable[[], object] = load.start

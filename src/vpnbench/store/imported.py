@@ -21,6 +21,7 @@ from vpnbench.model.link import UNSHAPED
 from vpnbench.model.plan import DIRECT
 from vpnbench.model.selection import Selection
 from vpnbench.model.source import LOOPBACK, TABLE, Source
+from vpnbench.model.topology import HOST_TO_HOST
 from vpnbench.model.trial import ENCRYPTED, EndFacts, Sample, Trial
 from vpnbench.tunnels.catalog import KNOWN_NAMES
 from vpnbench.workloads.catalog import METRICS, OPTIONS
@@ -31,7 +32,9 @@ _ROUND = re.compile(r"([0-9]{1,9})(?:[.,]0+)?")
 def open_file(path: Path, target: str | None, selection: Selection) -> Source:
     data, name = read_bytes(path), printable(str(path))
     identity = f"{target}={hashlib.sha256(data).hexdigest()}"
-    reader = TableReader(selection, target, Vocabulary(METRICS, any_of(KNOWN_NAMES), (*OPTIONS, ENCRYPTED)))
+    reader = TableReader(
+        selection, target, Vocabulary(METRICS, any_of(KNOWN_NAMES), (*OPTIONS, ENCRYPTED, "topology"))
+    )
     contents = read_contents(data, name, reader)
     if not (contents.runs or contents.rows or selection.where):
         raise RefusalError(
@@ -178,6 +181,7 @@ def _from_row(name: str, row: Row, place: str) -> Trial:
         workload=workload,
         kind=workload,
         link=printable(labels.get("link") or UNSHAPED),
+        topology=printable(labels.get("topology") or HOST_TO_HOST).casefold(),
         settings={ENCRYPTED: False} if labels.get(ENCRYPTED, "").casefold() == "false" else {},
         parameters=parameters,
         ends=_ends(labels),

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ipaddress import IPv4Network, IPv6Network
 
 from vpnbench.errors import RefusalError
-from vpnbench.hosts.network import has_ipv6
+from vpnbench.hosts.network import batch, has_ipv6
 from vpnbench.hosts.nic import InnerEnd
 from vpnbench.model.link import ETHERNET_MTU, PLAIN_LINK, Link
 from vpnbench.nodes.node import WALL_CLOCK, End, Node
@@ -17,15 +17,6 @@ UPLINK, _DOWNLINK = SIDES = ("hub", "spoke")  # The router's two interfaces.
 _NETWORK, _NETWORK6 = IPv4Network("198.18.2.0/24"), IPv6Network("2001:2:0:2::/64")
 _OTHER_ADDRESS = 254
 _NOW = " ".join(WALL_CLOCK)
-
-
-def batch(node: Node, *commands: str) -> None:
-    node.run(
-        "ip",
-        "-batch",
-        node.write("batch.ip", "".join(f"{line}\n" for line in commands)),
-        label="; ".join(commands),
-    )
 
 
 def set_sysctls(node: Node, *settings: str) -> None:

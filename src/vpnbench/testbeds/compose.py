@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 
 from vpnbench.errors import RefusalError
-from vpnbench.hosts.docker import Engine, image_name, on_host_network, remove_leftovers
+from vpnbench.hosts.docker import Engine, image_name, on_host_network, remove_leftovers, site_service
 from vpnbench.hosts.network import addresses, default_route, interface_with
 from vpnbench.hosts.nic import InnerEnd, throttled_packets
 from vpnbench.model.link import ETHERNET_MTU, Link
@@ -18,6 +18,7 @@ from vpnbench.testbeds.containers import is_address_here, is_free_here, running
 from vpnbench.testbeds.machine import Machine
 from vpnbench.testbeds.ports import HUB_PORTS, HubPort, choose_port, port_setting
 from vpnbench.testbeds.real_link import Entrance, RealLink
+from vpnbench.testbeds.sites import plug_in, site_name
 from vpnbench.testbeds.testbed import Demands, SparePort
 from vpnbench.tunnels.catalog import TUNNELS
 from vpnbench.tunnels.wiring import Wiring
@@ -45,8 +46,6 @@ class Compose(RealLink):
     ) -> None:
         super().__init__(machines, targets, demands)
         self._engine, self._vpns = engine, images_for(targets)
-        self._has_branches = bool(machines.spoke) and (demands.outgrow(len(machines.spokes)))
-        self._shapes_links = demands.shapes and not self._has_branches
         self._links: dict[str, Link] = {}
         self.has_firewalls = bool(machines.spoke)
 
@@ -55,8 +54,9 @@ class Compose(RealLink):
         self._open_spokes()
         if self._spoke:
             self._address = self._hub_address(machines.hub_address or client_address(self._spoke.node))
-        if self._has_branches:
+        if self._spoke and (self._demands.outgrow(len(self._spokes)) or self._makes_sites):
             self._open_branches(self._address)
+        self._shapes_links = self._demands.shapes and not self.branches
         remove_leftovers()
         wanted = [port for port in HUB_PORTS.values() if port.vpn in self._vpns]
         self._ports = {port.setting: self._choose_port(port) for port in wanted}
@@ -70,7 +70,14 @@ class Compose(RealLink):
         roles = {service: "hub" for vpn in self._vpns for service in (f"{vpn}-node", _tools_service(vpn))}
         if not machines.spoke:
             roles |= {_spoke_service(vpn): "spoke" for vpn in self._vpns}
+        gateways = {f"{vpn}-node": _tools_service(vpn) for vpn in self._vpns if self._makes_sites}
+        if gateways and not machines.spoke:
+            gateways[_spoke_service(DIRECT)] = _spoke_service(DIRECT)
+        roles |= {site_service(gateway): site_name(roles[gateway]) for gateway in gateways}
         self._nodes = self._made.enter_context(running(self._engine, machines, roles, variables, published))
+        for gateway, tools in gateways.items():
+            host = self._site_hosts[self._nodes[tools]] = self._nodes[site_service(gateway)]
+            plug_in(host, self._nodes[tools])
         if self._shapes_links:
             for vpn in self._vpns:
                 _insert_router(self._nodes[_tools_service(vpn)])

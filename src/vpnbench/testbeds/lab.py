@@ -3,6 +3,7 @@
 from ipaddress import IPv4Network, IPv6Network
 
 from vpnbench.hosts.facts import read_facts
+from vpnbench.hosts.network import batch
 from vpnbench.hosts.tools import COMMON_TOOLS, LINK_TOOLS, NAMESPACE_TOOLS
 from vpnbench.model.link import ETHERNET_MTU, Link
 from vpnbench.model.machines import spoke_name
@@ -11,7 +12,8 @@ from vpnbench.model.run import HostFacts
 from vpnbench.nodes.namespace import FirstNamespace, Privilege
 from vpnbench.nodes.nested import nested
 from vpnbench.nodes.node import End
-from vpnbench.testbeds.branch import INTERFACE, UPLINK, Branch, batch, connect, connect6, serve6
+from vpnbench.testbeds.branch import INTERFACE, UPLINK, Branch, connect, connect6, serve6
+from vpnbench.testbeds.sites import divided, open_site
 from vpnbench.testbeds.testbed import Demands, Testbed
 from vpnbench.tunnels.catalog import VPN_TOOLS, tunnel_for
 from vpnbench.tunnels.direct import Direct
@@ -48,6 +50,8 @@ class Lab(Testbed):
         more = [self._made.enter_context(nested(spoke_name(n), spoke)) for n in range(1, self._demands.peers)]
         self.branches = [Branch(router, [spoke, *more], (hub, INTERFACE))]
         self.hub, self.spoke = End(hub, hub, INTERFACE), self.branches[0].spokes[0]
+        gateways = (hub, spoke) if self._demands.has_sites else ()
+        self._site_hosts = tuple(open_site(gateway, self._made) for gateway in gateways)
 
     def facts(self) -> list[HostFacts]:
         tools = (*LAB_TOOLS, *VPN_TOOLS)
@@ -74,7 +78,9 @@ class Lab(Testbed):
             listen_port=port,
             dial_address=str((_HUB_NETWORK6 if link.is_ipv6 else _HUB_NETWORK)[2]),
             dial_port=port,
-            subnet=IPv4Network(f"198.19.{lane}.0/24"),
+            **divided(IPv4Network(f"198.19.{lane}.0/24"), self._demands.has_sites),
+            site_hosts=self._site_hosts,
+            blocks_pmtud=link.blocks_pmtud,
             link_mtu=link.mtu or ETHERNET_MTU,
             traffic_port=Direct.default_port + lane,
             may_roam=self._demands.roams,

@@ -19,14 +19,12 @@ from vpnbench.model.run import Condition, HostFacts
 from vpnbench.nodes.node import End, Node
 from vpnbench.testbeds.machine import Machine
 from vpnbench.testbeds.outlet import open_branch
+from vpnbench.testbeds.sites import divided, open_site
 from vpnbench.testbeds.testbed import Demands, Testbed
-from vpnbench.tunnels.catalog import TUNNELS, VPN_TOOLS
+from vpnbench.tunnels.catalog import TUNNELS, VPN_TOOLS, tunnel_for
 from vpnbench.tunnels.direct import Direct
-from vpnbench.tunnels.own import TUNNEL_INTERFACE_KINDS
-from vpnbench.tunnels.settings import (
-    INTERFACE,
-    SERVER,
-)
+from vpnbench.tunnels.observed import TUNNEL_INTERFACE_KINDS
+from vpnbench.tunnels.settings import ADDRESS, INTERFACE, SERVER
 from vpnbench.tunnels.wiring import Wiring
 
 _LANE_PORTS = 10
@@ -49,6 +47,8 @@ class RealLink(Testbed):
         self._chosen, self._targets = machines, targets
         self._machines: dict[str, Machine] = {}
         self._ends: dict[Target, tuple[End, End]] = {}
+        self._site_hosts: dict[Node, Node] = {}  # By their gateways.
+        self._carrier: Target | None = None  # The user's tunnel, if it is the only way to the hub.
 
     @property
     def _spoke(self) -> Machine | None:
@@ -67,6 +67,18 @@ class RealLink(Testbed):
     @abstractmethod
     def _pings_reach_hub(self) -> bool: ...
 
+    @property
+    def _makes_sites(self) -> bool:
+        return self._demands.has_sites and not self._carrier
+
+    def obstacle(self, target: Target) -> str:
+        if not self._carrier or target.is_users:
+            return ""
+        return (
+            f"the spoke reaches the hub only through your tunnel {self._carrier.name}; to measure the bare "
+            "link and other VPNs too, set HUB_ADDRESS to a public address that leads to the hub"
+        )
+
     def _open_spokes(self) -> None:
         self._spokes = [self._machine(spoke_name(n), spoke) for n, spoke in enumerate(self._chosen.spokes)]
 
@@ -78,6 +90,11 @@ class RealLink(Testbed):
             for number, machine in enumerate(self._spokes)
         ]
         self.conditions[Condition.SPOKE_IN_NAMESPACE] = ", ".join(machine.role for machine in self._spokes)
+        if self._makes_sites:
+            self._open_site(self.branches[0].spokes[0].node)
+
+    def _open_site(self, gateway: Node) -> None:
+        self._site_hosts[gateway] = open_site(gateway, self._made)
 
     def _spoke_end(self, target: Target, number: int = 0) -> End:
         if self.branches and not target.is_users:
@@ -85,7 +102,8 @@ class RealLink(Testbed):
         return self._machine_end(self._spokes[number], target)
 
     def _machine_end(self, machine: Machine, target: Target) -> End:
-        interface = route_to(machine.node, self._entrance(DIRECT).dial_address).interface
+        far = ADDRESS.of(target) if tunnel_for(target).is_out_of_sight else None
+        interface = route_to(machine.node, far or self._entrance(DIRECT).dial_address).interface
         # The hub itself may be reached through the tunnel that is to be measured.
         if interface == INTERFACE.of(target) and (default := default_route(machine.node)):
             interface = default.interface
@@ -102,7 +120,8 @@ class RealLink(Testbed):
                 f"link {link.name!r}: the path from the spoke to the hub carries {carried} bytes at most.",
                 "Use the lab, or machines with jumbo frames between them and --testbed ssh.",
             )
-        if not link.is_plain and (own := next((target for target in self._targets if target.is_users), None)):
+        own = next((target for target in self._targets if target.is_users), None)
+        if own and (link.blocks_pmtud or not link.is_plain):
             raise RefusalError(
                 f"link {link.name!r} is set on a path of vpnbench's, which {own.name!r} does not pass.",
                 "Leave out --link, or that target.",
@@ -136,6 +155,8 @@ class RealLink(Testbed):
                     "Set HUB_ADDRESS to the hub's public address; or to this one, to measure in there.",
                 )
             self.conditions[Condition.INSIDE_A_TUNNEL] = interface
+        unseen = (target for target in self._targets if tunnel_for(target).is_out_of_sight)
+        self._carrier = next((target for target in unseen if ADDRESS.of(target) == address), None)
         return address
 
     def ends(self, target: Target) -> tuple[End, End]:
@@ -179,10 +200,13 @@ class RealLink(Testbed):
         for branch in self.branches:
             branch.set_link(link)
         entrance = self._entrance(DIRECT if target.is_users else target.vpn)
+        has_sites = self._makes_sites and not target.is_users
         return Wiring(
             hub=hub,
             spokes=(spoke, *(self._spoke_end(target, number) for number in range(1, peers))),
-            subnet=self._subnet(lane),
+            **divided(self._subnet(lane), has_sites),
+            site_hosts=(self._site_hosts[hub.tools], self._site_hosts[spoke.tools]) if has_sites else (),
+            blocks_pmtud=link.blocks_pmtud,
             link_mtu=link_mtu,
             traffic_port=free_port(hub.tools, Direct.default_port + _LANE_PORTS * lane, "tcp"),
             may_roam=self._demands.roams and bool(self.branches),

@@ -2,12 +2,13 @@
 
 from functools import cached_property
 
-from vpnbench.hosts.network import addresses, default_route, is_listening, route_to, snmp_counter
+from vpnbench.hosts.network import Route, addresses, default_route, is_listening, route_to, snmp_counter
 from vpnbench.hosts.ping import SMALL_PACKET, round_trip_s
-from vpnbench.model.plan import Target
+from vpnbench.model.plan import DIRECT, Target
 from vpnbench.nodes.node import End
 from vpnbench.nodes.ssh import client_address
 from vpnbench.testbeds.machine import Machine
+from vpnbench.testbeds.outlet import open_hub
 from vpnbench.testbeds.ports import choose_port, port_setting, protocols
 from vpnbench.testbeds.real_link import Entrance, RealLink
 from vpnbench.tunnels.catalog import TUNNELS
@@ -26,23 +27,46 @@ class SshTestbed(RealLink):
         named = self._hub.connection.configured("hostname") if self._hub.connection else None
         self._address = self._hub_address(machines.hub_address or named or client_address(self._spoke.node))
         self._entrances: dict[str, Entrance] = {}
-        if self._demands.shapes or self._demands.outgrow(len(self._spokes)):
+        if self._demands.shapes or self._demands.outgrow(len(self._spokes)) or self._makes_sites:
             self._open_branches(self._address)
+        self._gateway = self._open_gateway() if self._makes_sites else None
+
+    def _open_gateway(self) -> End:
+        """The machine itself must not forward, so the VPNs run in a namespace that has their ports."""
+        vpns = dict.fromkeys([DIRECT, *(t.vpn for t in self._targets if t.vpn in TUNNELS and not t.is_users)])
+        ports = [
+            (protocol, self._entrance(vpn).listen_port) for vpn in vpns for protocol in self._protocols(vpn)
+        ]
+        gateway = open_hub(self._hub, self._way_back, ports, self._made)
+        self._open_site(gateway.node)
+        return gateway
+
+    def _protocols(self, vpn: str) -> set[str]:
+        return set(TUNNELS[vpn].protocols) if vpn == DIRECT else protocols(vpn, self._targets)
 
     def _hub_machine(self) -> Machine:
         return self._hub
 
     def _hub_end(self, target: Target) -> End:
-        return End(self._hub.vpn_node(target), self._hub.node, self._hub_interface)
+        return self._gateway or End(self._hub.vpn_node(target), self._hub.node, self._way_back.interface)
 
     @cached_property
-    def _hub_interface(self) -> str:
+    def _way_back(self) -> Route:
+        """From the hub to the spoke. Its gateway is the next hop, and its source what the spoke reaches."""
         assert self._spoke
-        route = route_to(self._spoke.node, self._address)
+        hub, there = self._hub.node, route_to(self._spoke.node, self._address)
         # Behind NAT, the spoke's own address may mean something else to the hub, or nothing.
-        if route.gateway and default_route(self._hub.node):
-            return self._default_interface(self._hub)
-        return route_to(self._hub.node, route.source).interface
+        default = default_route(hub) if there.gateway else None
+        if default and not default.gateway:
+            return Route(default.interface, self._address, there.source)
+        towards = default.gateway if default and default.gateway else there.source
+        back = route_to(hub, towards)
+        source = self._address if self._has_address else back.source
+        return Route(back.interface, source, back.gateway or towards)
+
+    @cached_property
+    def _has_address(self) -> bool:
+        return any(str(own.ip) == self._address for own in addresses(self._hub.node))
 
     def _entrance(self, vpn: str) -> Entrance:
         if vpn not in self._entrances:
@@ -52,21 +76,19 @@ class SshTestbed(RealLink):
                 kind.default_port,
                 kind.protocols[0],
                 self._chosen,
-                lambda port: (
-                    not any(is_listening(self._hub.node, port, one) for one in protocols(vpn, self._targets))
-                ),
+                lambda port: not any(is_listening(self._hub.node, port, one) for one in self._protocols(vpn)),
             )
             self._entrances[vpn] = Entrance(port, self._address, port)
         return self._entrances[vpn]
 
     def _pings_reach_hub(self) -> bool:
-        return self._is_pinged
+        return not self._gateway and self._is_pinged
 
     @cached_property
     def _is_pinged(self) -> bool:
         """A cloud's one-to-one NAT passes pings on, and a home router answers them itself."""
         assert self._spoke
-        if any(str(own.ip) == self._address for own in addresses(self._hub.node)):
+        if self._has_address:
             return True
         before = snmp_counter(self._hub.node, "Icmp", "InEchos")
         round_trip_s(self._spoke.node, self._address, SMALL_PACKET, 2)

@@ -32,6 +32,7 @@ class Demands:
     shapes: bool = False
     cuts: bool = False
     roams: bool = False
+    has_sites: bool = False
 
     @classmethod
     def of(cls, plan: Plan) -> "Demands":
@@ -41,6 +42,7 @@ class Demands:
             shapes=not all(link.is_plain or link.is_ipv6 for link in plan.links),
             cuts="cut" in events,
             roams="roam" in events,
+            has_sites=plan.has_sites,
         )
 
     def outgrow(self, machines: int) -> bool:
@@ -87,6 +89,10 @@ class Testbed(ABC):
     def wire(self, target: Target, link: Link, peers: int = 1, lane: int = 0) -> Wiring:
         """Put the link in place for a target, and say where its tunnel runs. Tunnels that are up at
         the same time take different lanes, and so different addresses and ports."""
+
+    def obstacle(self, target: Target) -> str:
+        """Say why its trials here would not be what their name says."""
+        return ""
 
     def exits(self) -> list[End]:
         """The interfaces that all the spokes' traffic crosses."""

@@ -3,7 +3,8 @@
 from vpnbench.assets import vpn_folders
 from vpnbench.model.plan import OWN, Target
 from vpnbench.plugins import classes_in
-from vpnbench.tunnels.settings import CONFIG
+from vpnbench.tunnels.own_gateways import OwnGateways
+from vpnbench.tunnels.settings import CONFIG, INTERFACE
 from vpnbench.tunnels.tunnel import Tunnel
 
 _CLASSES: list[type[Tunnel]] = sorted(
@@ -29,6 +30,8 @@ KNOWN_NAMES = (
 
 
 def tunnel_for(target: Target) -> type[Tunnel]:
+    if target.vpn == OWN and not INTERFACE.of(target):
+        return OwnGateways
     return (FROM_CONFIG if CONFIG.of(target) else KINDS)[target.vpn]
 
 

@@ -10,7 +10,7 @@ from vpnbench.hosts.network import (
 )
 from vpnbench.model.trial import EndFacts
 from vpnbench.nodes.node import End, Node
-from vpnbench.tunnels.settings import INNER, MTU
+from vpnbench.tunnels.settings import CLAMP, INNER, MTU
 from vpnbench.tunnels.tunnel import Tunnel
 
 
@@ -20,7 +20,8 @@ class Ipip6(Tunnel):
     default_mtu = 1420
     overhead = 20  # The outer header, as for the others; over IPv6 it has 20 bytes more.
     data_planes = ("kernel",)
-    settings = (MTU, INNER)
+    joins_sites = True
+    settings = (MTU, INNER, CLAMP)
 
     @classmethod
     def kernel_obstacle(cls, node: Node) -> str:
@@ -42,6 +43,7 @@ class Ipip6(Tunnel):
         end.node.run(
             "ip", "address", "add", f"{wiring.inner_address(end)}/{wiring.subnet.prefixlen}", "dev", interface
         )
+        self._route_far_site(end)
 
     def _observe(self, end: End) -> EndFacts:
         return EndFacts(

@@ -10,12 +10,13 @@ from typing import ClassVar
 
 from vpnbench.errors import SkipError, TrialError, reading_output_of
 from vpnbench.hosts.network import Counters, describe_interface
-from vpnbench.hosts.tools import Tool
+from vpnbench.hosts.pki import IN_PRODUCTION, Authority
 from vpnbench.model.trial import EndFacts
 from vpnbench.nodes.node import End, Node, wait_until
-from vpnbench.tunnels.pki import Authority
+from vpnbench.tunnels.deployment import ROLES, Blueprint, Deployment, File, Installation, opening
 from vpnbench.tunnels.settings import (
     CIPHER,
+    CLAMP,
     DATA_PLANE,
     INNER,
     KEEPALIVE,
@@ -25,43 +26,11 @@ from vpnbench.tunnels.settings import (
     REKEY,
     cipher_named,
 )
+from vpnbench.tunnels.strongswan_tools import CHARON, TOOLS
 from vpnbench.tunnels.tunnel import Tunnel
 from vpnbench.tunnels.vpn import Sessions
+from vpnbench.tunnels.wiring import Addressing
 
-_WITH_LIBRESWAN = ("amzn",)  # They ship it in strongSwan's place.
-# charon-systemd writes no pid file, but has a socket.
-_SIGNS_OF_A_DAEMON = tuple(
-    f"{folder}/charon.{kind}" for folder in ("/run", "/run/strongswan") for kind in ("pid", "vici")
-)
-
-
-def _plugin(name: str, apt: str, dnf: str, only_for: str | None = None) -> Tool:
-    folders = ("/usr/lib/ipsec/plugins", "/usr/lib64/strongswan/plugins")
-    places = tuple(f"{folder}/libstrongswan-{name}.so" for folder in folders)
-    return Tool(
-        f"strongSwan's {name} plugin",
-        apt,
-        dnf,
-        places,
-        version_flag=None,
-        only_for=only_for,
-        disturbs=_SIGNS_OF_A_DAEMON,
-        absent_from=_WITH_LIBRESWAN,
-    )
-
-
-# Either daemon will do, and on Debian 13 the package of one removes the other. charon-systemd takes no flags:
-# asked for its version, it would start with the host's own config.
-_CHARON = Tool(
-    "charon",
-    "strongswan-charon",
-    "strongswan",
-    ("/usr/lib/ipsec/charon", "/usr/libexec/strongswan/charon", "/usr/sbin/charon-systemd"),
-    version_flag="--help",
-    version_from="swanctl",
-    oldest=(5, 8),
-    absent_from=_WITH_LIBRESWAN,
-)
 _CRYPTO_PLUGINS = "random nonce openssl pem pkcs1 pkcs8 x509 pubkey hmac kdf"
 _LIBIPSEC_MTU = 1400
 _IKE_PORT = 500
@@ -94,16 +63,30 @@ _CLOSED_SA = re.compile(r"closing CHILD_SA \S+ with SPIs (\w+)_i \((\d+) bytes\)
 class _Peer:
     name: str
     address: str
+    selector: str  # What the tunnel carries for it: that one address, or its site's network.
     reqid: int
-
-    @property
-    def host(self) -> str:
-        return str(ip_network(self.address))
 
 
 def _unused_number() -> int:
     """A reqid or SPI far above those that strongSwan hands out from 1."""
     return 2**24 + secrets.randbelow(2**30)
+
+
+def _peer(name: str, addressing: Addressing, number: int) -> _Peer:
+    if not addressing.site_networks:
+        address = addressing.address_of(number)
+        return _Peer(name, address, str(ip_network(address)), _unused_number())
+    network = addressing.site_networks[number]
+    return _Peer(name, str(next(iter(network.hosts()))), str(network), _unused_number())
+
+
+def _issue(authority: Authority, name: str, is_hub: bool) -> dict[str, str]:
+    identity = authority.issue(name, is_server=is_hub)
+    return {
+        "x509ca/vpnbench-ca.crt": authority.certificate,
+        "x509/vpnbench.crt": identity.certificate,
+        "private/vpnbench.key": identity.key,
+    }
 
 
 class Ipsec(Tunnel):
@@ -119,6 +102,7 @@ class Ipsec(Tunnel):
     data_planes = ("kernel", "userspace")
     ciphers = tuple(_PROPOSALS)
     has_one_thread = True
+    joins_sites = True
     settings = (
         MTU.written("# On the route through the tunnel: ip route change PEER_NETWORK ... mtu {}"),
         MSS.written("# On the route through the tunnel: ip route change PEER_NETWORK ... advmss {}"),
@@ -128,14 +112,9 @@ class Ipsec(Tunnel):
         KEEPALIVE.written("dpd_delay = {}s"),
         REKEY.written("rekey_time = {}s"),
         INNER,
+        CLAMP,
     )
-    tools = (
-        _CHARON,
-        Tool("swanctl", "strongswan-swanctl", "strongswan", version_flag=None, absent_from=_WITH_LIBRESWAN),
-        Tool("unshare", "util-linux", "util-linux", version_flag=None),
-        _plugin("openssl", "libstrongswan-standard-plugins", "strongswan"),
-        _plugin("kernel-libipsec", "libcharon-extra-plugins", "strongswan-libipsec", only_for="userspace"),
-    )
+    tools = TOOLS
 
     @classmethod
     def kernel_obstacle(cls, node: Node) -> str:
@@ -156,25 +135,57 @@ class Ipsec(Tunnel):
     def config_line(cls, key: str, value: object) -> str:
         return super().config_line(key, _PROPOSALS.get(str(value), value))
 
+    @classmethod
+    def deployed(cls, blueprint: Blueprint) -> Deployment:
+        authority, addressing, ends = Authority(IN_PRODUCTION), blueprint.addressing, {}
+        hub, spoke = (_peer(role, addressing, number) for number, role in enumerate(ROLES))
+        proposal = _PROPOSALS[CIPHER.of(blueprint.target) or cls.ciphers[0]]
+        for own, other in ((hub, spoke), (spoke, hub)):
+            role = own.name
+            daemon = blueprint.render(
+                role,
+                "strongswan.conf.j2",
+                crypto_plugins=_CRYPTO_PLUGINS,
+                in_userspace=blueprint.data_planes[role] == "userspace",
+            )
+            tunnel = blueprint.render(
+                role, "swanctl.conf.j2", own=own, peers=[other], esp_proposal=proposal, may_roam=False
+            )
+            files = [
+                File("strongswan.conf", daemon, "/etc/strongswan.d/vpnbench.conf"),
+                File("swanctl.conf", tunnel, "/etc/swanctl/conf.d/vpnbench.conf"),
+                *(
+                    File(n, text, f"/etc/swanctl/{n}")
+                    for n, text in _issue(authority, role, own is hub).items()
+                ),
+            ]
+            ends[role] = Installation(files, ["systemctl enable strongswan", "systemctl restart strongswan"])
+        software = (
+            "Install the packages charon-systemd, strongswan-swanctl and libstrongswan-standard-plugins."
+        )
+        notes = [
+            "The service runs `swanctl --load-all`, and then the spoke dials. Restarting it drops any other "
+            "tunnel of that strongSwan, and `strongswan.conf` holds for those too."
+        ]
+        if "userspace" in blueprint.data_planes.values():
+            notes.append(
+                "The run measured ESP in userspace, so `strongswan.conf` loads kernel-libipsec, from "
+                "the package libcharon-extra-plugins. On a gateway whose kernel has ESP, deleting the two "
+                "`load` lines is likely to be faster, but was not measured."
+            )
+        port = opening("udp", addressing.listen_port)
+        return Deployment(ends, software, port, True, not addressing.site_networks, notes)
+
     @cached_property
     def _peers(self) -> dict[End, _Peer]:
         return {
-            end: _Peer(f"end{number}", self.wiring.inner_address(end), _unused_number())
-            for number, end in enumerate(self.wiring.ends)
+            end: _peer(f"end{number}", self.wiring, number) for number, end in enumerate(self.wiring.ends)
         }
 
     @cached_property
     def _credentials(self) -> dict[End, dict[str, str]]:
-        authority = Authority()
-        credentials = {}
-        for end, peer in self._peers.items():
-            identity = authority.issue(peer.name, is_server=end is self.wiring.hub)
-            credentials[end] = {
-                "x509ca/ca.crt": authority.certificate,
-                "x509/end.crt": identity.certificate,
-                "private/end.key": identity.key,
-            }
-        return credentials
+        authority, hub = Authority(), self.wiring.hub
+        return {end: _issue(authority, peer.name, end is hub) for end, peer in self._peers.items()}
 
     def _peers_of(self, end: End) -> list[_Peer]:
         others = self.wiring.spokes if end is self.wiring.hub else (self.wiring.hub,)
@@ -207,19 +218,20 @@ class Ipsec(Tunnel):
             end,
             "swanctl/swanctl.conf",
             "swanctl.conf.j2",
-            identity=own.name,
+            own=own,
             peers=peers,
-            is_hub=is_hub,
             esp_proposal=_PROPOSALS[CIPHER.of(self.target) or self.ciphers[0]],
             may_roam=self.wiring.may_roam,
         )
 
-        # Deleting the address also deletes every route that has it as source.
-        self._undo_later(end, "ip", "address", "delete", own.host, "dev", "lo")
-        node.run("ip", "address", "add", own.host, "dev", "lo", *(["nodad"] if ":" in own.host else []))
+        if not self.wiring.sites:
+            # Deleting the address also deletes every route that has it as source.
+            place = (own.selector, "dev", "lo")
+            self._undo_later(end, "ip", "address", "delete", *place)
+            node.run("ip", "address", "add", *place, *(["nodad"] if ":" in own.address else []))
         if not in_userspace:
             self._guard_kernel_state(end)
-        daemon = self._start_daemon(end, *self._view(end), _CHARON.path(node.locate) or _CHARON.name)
+        daemon = self._start_daemon(end, *self._view(end), CHARON.path(node.locate) or CHARON.name)
         self._await(end, lambda: "worker threads" in daemon.output(), "sign of readiness")
         self._swanctl(end, "--load-all", "--noprompt")
         self._route(end)
@@ -231,10 +243,11 @@ class Ipsec(Tunnel):
             self._undo_later(end, "ip", "xfrm", "state", "deleteall", "reqid", peer.reqid)
             for source, target in ((own, peer), (peer, own)):
                 self._undo_later(
-                    end, "ip", "xfrm", "policy", "deleteall", "src", source.host, "dst", target.host
+                    end, "ip", "xfrm", "policy", "deleteall", "src", source.selector, "dst", target.selector
                 )
         # While there is no SA, the route would send packets in the clear.
-        outward = ("src", own.host, "dst", str(self.wiring.subnet), "dir", "out")
+        far = self.wiring.far_site(end)
+        outward = ("src", own.selector, "dst", str(far.network if far else self.wiring.subnet), "dir", "out")
         self._undo_later(end, "ip", "xfrm", "policy", "delete", *outward)
         end.node.run("ip", "xfrm", "policy", "add", *outward, "action", "block", "priority", _LAST_PRIORITY)
 
@@ -267,10 +280,10 @@ class Ipsec(Tunnel):
         through = ("dev", tun or end.link_interface, "src", self._peers[end].address, "mtu", self.mtu)
         segments = ("advmss", MSS.of(self.target)) if MSS.of(self.target) else ()
         for peer in self._peers_of(end):
-            # An IPv6 route outlives the address that it has as source.
-            if self.wiring.subnet.version == 6:
-                self._undo_later(end, "ip", "route", "delete", peer.host)
-            end.node.run("ip", "route", "replace", peer.host, *through, *segments)
+            # An IPv6 route outlives the address that it has as source, and a gateway's address stays.
+            if self.wiring.subnet.version == 6 or self.wiring.sites:
+                self._undo_later(end, "ip", "route", "delete", peer.selector, *through[:2])
+            end.node.run("ip", "route", "replace", peer.selector, *through, *segments)
 
     def _observe(self, end: End) -> EndFacts:
         sas, peer = self._list_sas(end), self._peers_of(end)[0]
@@ -280,7 +293,7 @@ class Ipsec(Tunnel):
             raise TrialError(f"ipsec on the {end.node.name} has no child SA: {self._telling(end)}")
         # swanctl says INSTALLED either way; only kernel ESP has states in the kernel.
         states = end.node.attempt("ip", "xfrm", "state", "list", "nokeys", "reqid", peer.reqid).output
-        shown = end.node.run("ip", f"-{self.wiring.subnet.version}", "-j", "route", "show", peer.host)
+        shown = end.node.run("ip", f"-{self.wiring.subnet.version}", "-j", "route", "show", peer.selector)
         with reading_output_of("ip"):
             route = json.loads(shown)[0]
         route_mtu = route.get("metrics", [{}])[0].get("mtu")
@@ -305,7 +318,7 @@ class Ipsec(Tunnel):
         peer, by_spi = self._peers[other], dict[str, int]()
         listed = _LIVE_SA.findall(self._list_sas(end, "--ike", peer.name))
         closed = _CLOSED_SA.findall(self.daemons[end].output())
-        for spi, count in (*listed, *((spi, count) for spi, count, host in closed if host == peer.host)):
+        for spi, count in (*listed, *((spi, count) for spi, count, far in closed if far == peer.selector)):
             by_spi[spi] = max(by_spi.get(spi, 0), int(count))
         return sum(by_spi.values())
 

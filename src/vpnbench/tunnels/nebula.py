@@ -1,23 +1,46 @@
 """Nebula, with a CA of the run's own. The spokes know where the hub is, so there is no lighthouse."""
 
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from ipaddress import IPv4Interface
 from typing import ClassVar
 
 from vpnbench.hosts.network import Counters, describe_interface, interface_counters, port_of
 from vpnbench.hosts.ping import SMALL_PACKET, round_trip_s
+from vpnbench.hosts.pki import IN_PRODUCTION
 from vpnbench.hosts.tools import Tool
 from vpnbench.model.trial import EndFacts
 from vpnbench.nodes.node import End
+from vpnbench.tunnels.deployment import ROLES, Blueprint, Deployment, File, Installation, opening
 from vpnbench.tunnels.nebula_pki import NebulaAuthority
-from vpnbench.tunnels.settings import BOTH_QUEUES, CIPHER, MSS, MTU, QUEUE_LENGTH, SOCKET_BUFFER, Setting
+from vpnbench.tunnels.settings import (
+    BOTH_QUEUES,
+    CIPHER,
+    CLAMP,
+    MSS,
+    MTU,
+    QUEUE_LENGTH,
+    SOCKET_BUFFER,
+    Setting,
+)
 from vpnbench.tunnels.tunnel import Tunnel
 from vpnbench.tunnels.vpn import Sessions
+from vpnbench.tunnels.wiring import Addressing
 
 _NEBULA = Tool("nebula", "nebula", "nebula", version_flag="-version", oldest=(1, 5))
 _CIPHERS = {"AES-256-GCM": "aes", "ChaCha20-Poly1305": "chachapoly"}
 _READY = "Nebula interface is active"
 _HANDSHAKE = "Handshake message received"
+
+
+def _issue(
+    authority: NebulaAuthority, addressing: Addressing, names: Sequence[str]
+) -> Iterator[dict[str, str]]:
+    """Each end's files. The first is the hub."""
+    for number, name in enumerate(names):
+        address = IPv4Interface(f"{addressing.address_of(number)}/{addressing.subnet.prefixlen}")
+        own = authority.issue(name, address, addressing.site_networks and addressing.site_networks[number])
+        yield {"ca.crt": authority.certificate, "end.crt": own.certificate, "end.key": own.key}
 
 
 class Nebula(Tunnel):
@@ -33,12 +56,14 @@ class Nebula(Tunnel):
     ciphers = tuple(_CIPHERS)
     tells_cipher = False
     has_one_thread = True
+    joins_sites = True
     settings: ClassVar[tuple[Setting, ...]] = (
         MTU.written("tun:\n  mtu: {}"),
         MSS.written("# Once it is up: ip route replace PEER_NETWORK dev nebula1 advmss {}"),
         CIPHER.written("cipher: {}"),
         QUEUE_LENGTH.written("tun:\n  tx_queue: {}"),
         SOCKET_BUFFER.written("listen:\n  read_buffer: {0}\n  write_buffer: {0}"),
+        CLAMP,
     )
     tuned_together = (BOTH_QUEUES,)
 
@@ -46,18 +71,25 @@ class Nebula(Tunnel):
     def config_line(cls, key: str, value: object) -> str:
         return super().config_line(key, _CIPHERS[str(value)] if key == CIPHER.name else value)
 
+    @classmethod
+    def deployed(cls, blueprint: Blueprint) -> Deployment:
+        ends, cipher = {}, _CIPHERS[CIPHER.of(blueprint.target) or cls.ciphers[0]]
+        issued = _issue(NebulaAuthority(IN_PRODUCTION), blueprint.addressing, ROLES)
+        for role, own in zip(ROLES, issued, strict=True):
+            text = blueprint.render(role, "nebula.yml.j2", f"nebula-{role}", cipher=cipher, credentials=own)
+            files = [File(f"{role}.yml", text, f"/etc/nebula/{role}.yml")]
+            ends[role] = Installation(files, [f"systemctl enable --now nebula@{role}"])
+        notes = [
+            "The hub is also the lighthouse. The spoke reports to it, which keeps the tunnel open both ways.",
+            "Without Debian's service, run `nebula -config hub.yml`, or `spoke.yml`.",
+        ]
+        port = opening("udp", blueprint.addressing.listen_port)
+        return Deployment(ends, "Install the package nebula.", port, True, notes=notes)
+
     @cached_property
     def _credentials(self) -> dict[End, dict[str, str]]:
-        authority, wiring, credentials = NebulaAuthority(), self.wiring, {}
-        for number, end in enumerate(wiring.ends):
-            address = IPv4Interface(f"{wiring.inner_address(end)}/{wiring.subnet.prefixlen}")
-            own = authority.issue(f"end{number}", address)
-            credentials[end] = {
-                "ca.crt": authority.certificate,
-                "end.crt": own.certificate,
-                "end.key": own.key,
-            }
-        return credentials
+        names = [f"end{number}" for number in range(len(self.wiring.ends))]
+        return dict(zip(self.wiring.ends, _issue(NebulaAuthority(), self.wiring, names), strict=True))
 
     @property
     def _cipher(self) -> str:
@@ -66,9 +98,8 @@ class Nebula(Tunnel):
     def start(self, end: End) -> None:
         for name, text in self._credentials[end].items():
             self._put(end, name, text)
-        is_hub = end is self.wiring.hub
-        self._put_config(end, "nebula.yml", "nebula.yml.j2", is_hub=is_hub, cipher=_CIPHERS[self._cipher])
-        if is_hub:
+        self._put_config(end, "nebula.yml", "nebula.yml.j2", cipher=_CIPHERS[self._cipher])
+        if end is self.wiring.hub:
             self._launch(end)
             self._await_interface(end)
 

@@ -8,6 +8,7 @@ from vpnbench.model.trial import EndFacts
 from vpnbench.nodes.node import Node
 
 DCO_KINDS = ("ovpn", "ovpn-dco")
+TUNNEL_INTERFACE_KINDS = ("tun", "wireguard", "xfrm", "vti", *DCO_KINDS)
 _WIREGUARD_CIPHER = "ChaCha20-Poly1305"
 # By its file's name: what a program is called, and its one cipher. No other is run to ask for its version.
 _PROGRAMS = {

@@ -3,20 +3,23 @@
 import re
 import secrets
 import textwrap
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import ClassVar
 
 from vpnbench.hosts.network import Counters, can_add_interface, describe_interface, is_real_root, port_of
+from vpnbench.hosts.pki import IN_PRODUCTION, Authority
 from vpnbench.hosts.tools import Tool
-from vpnbench.model.plan import Target
+from vpnbench.model.plan import DataPlane, Target
 from vpnbench.model.trial import EndFacts
 from vpnbench.model.units import version_numbers
 from vpnbench.nodes.node import End, Node, Process
 from vpnbench.tunnels.confinement import private_view
-from vpnbench.tunnels.pki import Authority
+from vpnbench.tunnels.deployment import ROLES, Blueprint, Deployment, File, Installation, opening
 from vpnbench.tunnels.settings import (
     BOTH_QUEUES,
     CIPHER,
+    CLAMP,
     DATA_PLANE,
     INNER,
     KEEPALIVE,
@@ -43,6 +46,20 @@ _CIPHER = re.compile(r"(?:Data Channel: (?:using negotiated )?cipher '|PUSH_REPL
 _STATISTICS = re.compile(r"TCP/UDP read bytes,(\d+)\n.*TCP/UDP write bytes,(\d+)\n")
 
 
+def _issue(authority: Authority, names: Sequence[str]) -> Iterator[dict[str, str]]:
+    """Each end's files. The first is the server."""
+    static_key = textwrap.fill(secrets.token_hex(256), 32)
+    tls_crypt = f"-----BEGIN OpenVPN Static key V1-----\n{static_key}\n-----END OpenVPN Static key V1-----\n"
+    for name in names:
+        identity = authority.issue(name, is_server=name == names[0])
+        yield {
+            "ca.crt": authority.certificate,
+            "end.crt": identity.certificate,
+            "end.key": identity.key,
+            "tls-crypt.key": tls_crypt,
+        }
+
+
 class OpenVpn(Tunnel):
     vpn = "openvpn"
     title = "OpenVPN"
@@ -56,6 +73,7 @@ class OpenVpn(Tunnel):
     tools = (_OPENVPN,)
     ciphers = ("AES-256-GCM", "AES-128-GCM", "ChaCha20-Poly1305")
     has_one_thread = True
+    joins_sites = True
     settings: ClassVar[tuple[Setting, ...]] = (
         MTU.written("tun-mtu {}\nmssfix 0"),
         MSS.written("# Once it is up: ip route replace PEER_NETWORK dev tun0 advmss {}"),
@@ -68,6 +86,7 @@ class OpenVpn(Tunnel):
         KEEPALIVE,
         REKEY.written("reneg-sec {}"),
         INNER,
+        CLAMP,
     )
     tuned_together = (BOTH_QUEUES,)
 
@@ -110,33 +129,44 @@ class OpenVpn(Tunnel):
     def config_line(cls, key: str, value: object) -> str:
         return super().config_line(key, str(value).upper() if key == "cipher" else value)
 
+    @classmethod
+    def deployed(cls, blueprint: Blueprint) -> Deployment:
+        target, ends = blueprint.target, {}
+        for role, side, own in zip(
+            ROLES, ("server", "client"), _issue(Authority(IN_PRODUCTION), ROLES), strict=True
+        ):
+            values = cls._values(target, blueprint.data_planes[role])
+            text = blueprint.render(role, f"{role}.conf.j2", f"ovpn-{role}", credentials=own, **values)
+            files = [File(f"{role}.conf", text, f"/etc/openvpn/{side}/{role}.conf")]
+            if side == "server" and blueprint.addressing.site_networks:
+                files.append(
+                    File("ccd/spoke", blueprint.render(role, "iroute.j2"), "/etc/openvpn/server/ccd/spoke")
+                )
+            ends[role] = Installation(files, [f"systemctl enable --now openvpn-{side}@{role}"])
+        notes = [
+            "Without systemd, run `openvpn --config hub.conf`, or `spoke.conf`, from that file's folder."
+        ]
+        if "userspace" in blueprint.data_planes.values() and target.data_plane == "auto":
+            notes.append(
+                "The run had no data channel offload (DCO), so the configs turn it off. On a gateway "
+                "that has it, deleting `disable-dco` is likely to be faster, but was not measured."
+            )
+        port = opening(cls.protocol_of(target), blueprint.addressing.listen_port)
+        return Deployment(ends, "Install the package openvpn, 2.5 or later.", port, True, notes=notes)
+
     @cached_property
     def _credentials(self) -> dict[End, dict[str, str]]:
-        authority = Authority()
-        static_key = textwrap.fill(secrets.token_hex(256), 32)
-        tls_crypt = (
-            f"-----BEGIN OpenVPN Static key V1-----\n{static_key}\n-----END OpenVPN Static key V1-----\n"
-        )
-        credentials = {}
-        for number, end in enumerate(self.wiring.ends):
-            identity = authority.issue(f"end{number}", is_server=end is self.wiring.hub)
-            credentials[end] = {
-                "ca.crt": authority.certificate,
-                "end.crt": identity.certificate,
-                "end.key": identity.key,
-                "tls-crypt.key": tls_crypt,
-            }
-        return credentials
+        names = [f"end{number}" for number in range(len(self.wiring.ends))]
+        return dict(zip(self.wiring.ends, _issue(Authority(), names), strict=True))
 
     def start(self, end: End) -> None:
         for name, text in self._credentials[end].items():
             self._put(end, name, text)
         is_hub = end is self.wiring.hub
-        values = {"use_dco": self._data_plane(end) == "dco", "is_hub": is_hub}
-        cipher = (CIPHER.of(self.target) or self.ciphers[0]).upper()
-        self._put_config(
-            end, "openvpn.conf", "hub.conf.j2" if is_hub else "spoke.conf.j2", None, cipher=cipher, **values
-        )
+        values = self._values(self.target, self._data_plane(end))
+        self._put_config(end, "openvpn.conf", "hub.conf.j2" if is_hub else "spoke.conf.j2", None, **values)
+        if is_hub and self.wiring.sites:
+            self._put_config(end, "ccd/end1", "iroute.j2")
         self._commands[end] = self._started_in(end.node, self._folder(end))
         # A DCO interface outlives a daemon that was killed.
         self._undo_later(end, "ip", "link", "delete", self._interfaces[end])
@@ -144,6 +174,10 @@ class OpenVpn(Tunnel):
             daemon = self._launch(end)
             self._await(end, lambda: _READY in daemon.output(), "sign of readiness")
             self._limit_segments(end)
+
+    @classmethod
+    def _values(cls, target: Target, data_plane: DataPlane) -> dict[str, object]:
+        return {"use_dco": data_plane == "dco", "cipher": (CIPHER.of(target) or cls.ciphers[0]).upper()}
 
     def dial(self, spoke: End) -> None:
         self._launch(spoke)

@@ -13,7 +13,7 @@ from vpnbench.model.plan import OWN, DataPlane, Target
 from vpnbench.model.trial import EndFacts
 from vpnbench.nodes.node import End, Node, wait_until
 from vpnbench.tunnels.far_end import FarEnd, as_failed_trial
-from vpnbench.tunnels.observed import DCO_KINDS, observe
+from vpnbench.tunnels.observed import TUNNEL_INTERFACE_KINDS, observe
 from vpnbench.tunnels.own_tailscale import DAEMON, OwnTailscale
 from vpnbench.tunnels.settings import (
     ADDRESS,
@@ -28,7 +28,6 @@ from vpnbench.tunnels.wiring import Wiring
 
 _COMMAND_TIMEOUT_S = 60
 _DOWN_TIMEOUT_S = 10
-TUNNEL_INTERFACE_KINDS = ("tun", "wireguard", "xfrm", "vti", *DCO_KINDS)
 _UP, _DOWN = (Setting(name, Annotated[str, Field(pattern=r"^[^\x00]+$")]) for name in ("up", "down"))
 
 

@@ -8,9 +8,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator
 
 from vpnbench.model.keys import Bytes, Key, whole
-from vpnbench.model.link import IpVersion
+from vpnbench.model.link import TCP_AND_IP_HEADERS, IpVersion
 from vpnbench.model.machines import Destination
-from vpnbench.model.plan import DataPlane
+from vpnbench.model.plan import DataPlane, Target
 
 FIT = "fit"
 CIPHERS = ("AES-128-GCM", "AES-256-GCM", "ChaCha20-Poly1305")
@@ -53,6 +53,7 @@ def _check_interface(name: str) -> str:
 
 MTU = Setting("mtu", Annotated[int | str, BeforeValidator(_check_mtu)], tries=(FIT, 1280, 9000))
 MSS = Setting("mss", whole(200, 65_000), tries=(1200,))
+CLAMP = Setting("clamp", bool)
 # ChaCha20-Poly1305 has the usual default's 256-bit key, and AES-128 has not.
 CIPHER = Setting(
     "cipher", Annotated[str, AfterValidator(cipher_named)], is_self_evident=True, tries=CIPHERS[2:]
@@ -73,3 +74,8 @@ CONFIG = Setting("config", Annotated[str, AfterValidator(_check_full_path)])
 INTERFACE = Setting("interface", Annotated[str, AfterValidator(_check_interface)])
 ADDRESS = Setting("address", Annotated[IPv4Address, AfterValidator(str)])
 SERVER = Setting("server", Destination)
+
+
+def segment_size(target: Target, mtu: int) -> int:
+    """The largest that TCP may send through a tunnel of this MTU."""
+    return int(min(MSS.of(target) or mtu, mtu - TCP_AND_IP_HEADERS))

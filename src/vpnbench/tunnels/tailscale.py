@@ -10,13 +10,14 @@ from vpnbench.errors import TrialError
 from vpnbench.hosts.addressing import free_port
 from vpnbench.hosts.network import Counters, describe_interface, port_of
 from vpnbench.hosts.ping import SMALL_PACKET, round_trip_s
+from vpnbench.hosts.pki import Authority, Identity
 from vpnbench.hosts.programs import Program
 from vpnbench.model.plan import Target
 from vpnbench.model.trial import DIRECT_PATH, RELAYED_PATH, EndFacts
 from vpnbench.nodes.node import End
 from vpnbench.tunnels.daemon_log import telling_lines
-from vpnbench.tunnels.pki import Authority, Identity
-from vpnbench.tunnels.settings import CIPHER, INNER, MSS, MTU, QUEUE_LENGTH, Setting
+from vpnbench.tunnels.deployment import ROLES, Blueprint, Deployment, File, Installation
+from vpnbench.tunnels.settings import CIPHER, CLAMP, INNER, MSS, MTU, QUEUE_LENGTH, Setting
 from vpnbench.tunnels.tailscale_client import STAYS_AWAKE_S, Client, describe_split, is_stray, moved_by_path
 from vpnbench.tunnels.tunnel import Tunnel
 from vpnbench.tunnels.vpn import Sessions, TakenPath
@@ -38,6 +39,7 @@ _TAILSCALED = Program(
     stamps=("tailscale.com/version.shortStamp", "tailscale.com/version.longStamp"),
 )
 _PATH = Setting("path", Literal["direct", "relay"], is_self_evident=True)
+_STOCK_PORT = 41641
 _LOOPBACK = "127.0.0.1"
 _STUN_PORTS = 31_000  # Below those that Linux hands out.
 _CHATTER = re.compile(r"^.*(?:\[v\d\]|warming-up).*$", re.MULTILINE)
@@ -49,13 +51,14 @@ class Tailscale(Tunnel):
     title = "Tailscale"
     place = 4
     colour = "#332288"
-    default_port = 41642  # A host's own Tailscale wants 41641.
+    default_port = _STOCK_PORT + 1  # A host's own Tailscale may have that one.
     protocols = ("udp", "tcp")
     default_mtu = 1280
     overhead = 20 + 8 + 16 + 16  # IPv4, UDP, header, tag
     data_planes = ("userspace",)
     is_lamed_by_move = True  # For two minutes it does not notice that its control connection is gone.
     programs = (_TAILSCALED,)
+    joins_sites = True
     ciphers = ("ChaCha20-Poly1305",)
     settings: ClassVar[tuple[Setting, ...]] = (
         _PATH,
@@ -64,12 +67,40 @@ class Tailscale(Tunnel):
         QUEUE_LENGTH.written("# Once it is up: ip link set tailscale0 txqueuelen {}"),
         CIPHER,
         INNER,
+        CLAMP,
     )
 
     @classmethod
     def protocols_of(cls, target: Target) -> tuple[str, ...]:
         """The control server and the relay share the TCP port."""
         return cls.protocols[1:] if _PATH.of(target) == RELAYED_PATH else cls.protocols
+
+    @classmethod
+    def deployed(cls, blueprint: Blueprint) -> Deployment:
+        ends = {
+            role: Installation(
+                [File("tailscale-up.sh", blueprint.render(role, "up.sh.j2"))], ["sh tailscale-up.sh"]
+            )
+            for role in ROLES
+        }
+        approving = "approve each gateway's subnet route, and " * bool(blueprint.addressing.site_networks)
+        notes = [
+            f"Each gateway prints a link to log in with, and makes its own keys. In the admin console, "
+            f"{approving}turn off key expiry for both, or they drop out after 180 days."
+        ]
+        if blueprint.mtu != cls.default_mtu:
+            notes.append(
+                f"First put TS_DEBUG_MTU={blueprint.mtu} in /etc/default/tailscaled, and restart it."
+            )
+        if _PATH.of(blueprint.target) == RELAYED_PATH:
+            notes.append("The run measured the relay. Tailscale uses one only where it finds no direct path.")
+        port = (
+            f"No port must be open. For a direct path, let UDP port {_STOCK_PORT} in to the hub, "
+            "and check with `tailscale status` that no relay is used."
+        )
+        return Deployment(
+            ends, "Install Tailscale from tailscale.com.", port, has_addresses=False, notes=notes
+        )
 
     @property
     def rekey_s(self) -> int:

@@ -10,18 +10,29 @@ from vpnbench.hosts.network import can_open_tun, has_ipv6, interface_with, new_i
 from vpnbench.hosts.ping import ip_header
 from vpnbench.hosts.programs import Program
 from vpnbench.hosts.tools import missing, names
-from vpnbench.model.link import IPV6_LEAST_MTU
+from vpnbench.model.link import IPV6_LEAST_MTU, TCP_AND_IP_HEADERS
 from vpnbench.model.plan import DataPlane, Target
 from vpnbench.model.trial import EndFacts
 from vpnbench.nodes.node import End, Node, Process, wait_until
 from vpnbench.tunnels.daemon_log import telling_lines
-from vpnbench.tunnels.settings import ADDRESS, CIPHER, FIT, INNER, MSS, MTU, QUEUE_LENGTH, REKEY
-from vpnbench.tunnels.templates import render
+from vpnbench.tunnels.gateways import join_sites
+from vpnbench.tunnels.settings import (
+    ADDRESS,
+    CIPHER,
+    CLAMP,
+    FIT,
+    INNER,
+    MSS,
+    MTU,
+    QUEUE_LENGTH,
+    REKEY,
+    segment_size,
+)
+from vpnbench.tunnels.templates import common_values, render
 from vpnbench.tunnels.vpn import Vpn
 from vpnbench.tunnels.wiring import Wiring
 
 CONNECT_TIMEOUT_S = 20.0
-_TCP_AND_IP_HEADERS = 40
 
 
 @dataclass(frozen=True)
@@ -95,8 +106,13 @@ class Tunnel(Vpn):
     @property
     def largest_segment(self) -> int:
         """Of TCP inside the tunnel, as a whole IP packet."""
-        mss = MSS.of(self.target)
-        return min(self.mtu, mss + _TCP_AND_IP_HEADERS) if mss else self.mtu
+        return segment_size(self.target, self.mtu) + TCP_AND_IP_HEADERS
+
+    @property
+    def clamped_mss(self) -> int | None:
+        """What its gateways lower TCP's segment size to, if they do."""
+        is_clamped = self.wiring.sites and CLAMP.of(self.target) is not False
+        return segment_size(self.target, self.mtu) if is_clamped else None
 
     def daemon_pids(self) -> dict[End, list[int]]:
         """Ours, or the user's at the ends of their own tunnel. The one that moves the packets is first."""
@@ -150,7 +166,8 @@ class Tunnel(Vpn):
 
     @property
     def destination(self) -> Destination:
-        address, port = self.far_address, self.wiring.traffic_port
+        site, port = self.wiring.sites.get(self.wiring.hub), self.wiring.traffic_port
+        address = site.host_address if site else self.far_address
         return Destination(address, port, address, port)
 
     @contextmanager
@@ -164,6 +181,8 @@ class Tunnel(Vpn):
             try:
                 for end in self._ends:
                     made.enter_context(end.node.undoing("rm", "-rf", self._folder(end)))
+                name = self._interfaces[self.wiring.hub]
+                join_sites(self.wiring, made, name, self.clamped_mss, self.target.is_direct)
                 self._lasting = made.enter_context(ExitStack())
                 for end in self._ends:
                     self._made[end] = made.enter_context(ExitStack())
@@ -191,8 +210,12 @@ class Tunnel(Vpn):
             raise SkipError(
                 f"an MTU of {self.mtu} fragments, and vpnbench's router on the spoke passes no fragments"
             )
+        if self.wiring.sites and not self.joins_sites:
+            raise SkipError(f"{self.vpn} has no routes between sites")
         if INNER.of(self.target) != "ipv6":
             return
+        if self.wiring.sites:
+            raise SkipError("the sites' networks are IPv4")
         if self.mtu < IPV6_LEAST_MTU:
             raise SkipError(f"IPv6 needs an MTU of {IPV6_LEAST_MTU}, and this tunnel's is {self.mtu}")
         if without := next((end for end in self._ends if not has_ipv6(end.node)), None):
@@ -231,6 +254,11 @@ class Tunnel(Vpn):
         queue = ("txqueuelen", QUEUE_LENGTH.of(self.target)) if QUEUE_LENGTH.of(self.target) else ()
         end.node.run("ip", "link", "set", interface, "mtu", self.mtu, *queue, "up")
         self._limit_segments(end)
+        self._route_far_site(end)
+
+    def _route_far_site(self, end: End) -> None:
+        if far := self.wiring.far_site(end):
+            end.node.run("ip", "route", "add", str(far.network), "dev", self._interfaces[end])
 
     def _limit_segments(self, end: End) -> None:
         """The subnet's two halves are more specific than the interface's own route."""
@@ -265,20 +293,9 @@ class Tunnel(Vpn):
     ) -> str:
         """Write a config to a node, and keep a copy in which each secret is only a placeholder."""
         wiring = self.wiring
-        shared = {
-            "interface": self._interfaces[end],
-            "address": wiring.inner_address(end),
-            "hub_address": wiring.inner_address(wiring.hub),
-            "subnet": wiring.subnet,
-            "listen_port": wiring.listen_port,
-            "dial_address": wiring.dial_address,
-            "dial_port": wiring.dial_port,
-            "dialled": wiring.dialled,
-            "mtu": self.mtu,
-            "target": {setting.name: None for setting in self.settings} | self.target.settings,
-            "outer_version": 6 if ":" in wiring.dial_address else 4,
-            "host_bits": wiring.subnet.max_prefixlen,
-        }
+        shared = common_values(
+            self.target, self.settings, wiring, wiring.ends.index(end), self.mtu, self._interfaces[end]
+        )
         placeholders = {key: f"<{key}>" for key in secrets or {}}
         path = f"{self.vpn}/{template}"
         # Further spokes differ from the first only in their address.

@@ -11,6 +11,7 @@ from vpnbench.hosts.tools import Tool
 from vpnbench.model.plan import DataPlane, Target
 from vpnbench.model.trial import EndFacts
 from vpnbench.nodes.node import End, Node
+from vpnbench.tunnels.deployment import Blueprint, Deployment
 from vpnbench.tunnels.settings import TRANSPORT, Setting
 
 _LAST = 100
@@ -59,12 +60,14 @@ class Vpn(ABC):
     tells_cipher: ClassVar[bool] = True  # As negotiated.
     has_one_thread: ClassVar[bool] = False  # In userspace, for each direction.
     is_lamed_by_move: ClassVar[bool] = False  # It carries packets from a new address, but is not as before.
+    joins_sites: ClassVar[bool] = False  # It routes each site's network to the other.
     ciphers: ClassVar[tuple[str, ...]] = ()  # The default first. With none it is a reference, and no rival.
     tools: ClassVar[tuple[Tool, ...]] = ()
     programs: ClassVar[tuple[Program, ...]] = ()  # Built by vpnbench. Each replaces a tool of its name.
 
     settings: ClassVar[tuple[Setting, ...]] = ()
     tuned_together: ClassVar[tuple[Mapping[str, Any], ...]] = ()  # Beside each setting's own tries.
+    is_out_of_sight: ClassVar[bool] = False  # Its gateways are the user's, and vpnbench has only hosts.
     config_setting: ClassVar[str] = ""  # On a class that runs the user's own config: what names the file.
 
     def __init_subclass__(cls) -> None:
@@ -142,6 +145,11 @@ class Vpn(ABC):
     @classmethod
     def config_line(cls, key: str, value: object) -> str:
         return next(setting.line for setting in cls.settings if setting.name == key).format(value)
+
+    @classmethod
+    def deployed(cls, blueprint: Blueprint) -> Deployment | None:
+        """Configs for its stock tools, with fresh keys. A VPN that starts from another needs its own."""
+        return None
 
     @classmethod
     def protocols_of(cls, target: Target) -> tuple[str, ...]:

@@ -15,8 +15,10 @@ from vpnbench.model.trial import EndFacts
 from vpnbench.model.units import version_numbers
 from vpnbench.nodes.node import End, Node
 from vpnbench.tunnels.confinement import private_view
+from vpnbench.tunnels.deployment import ROLES, Blueprint, Deployment, File, Installation, opening
 from vpnbench.tunnels.settings import (
     CIPHER,
+    CLAMP,
     DATA_PLANE,
     INNER,
     KEEPALIVE,
@@ -65,6 +67,7 @@ class WireGuard(Tunnel):
     data_planes = ("kernel", "userspace")
     tools = (Tool("wg", "wireguard-tools", "wireguard-tools"), _WIREGUARD_GO)
     programs = (_CURRENT,)
+    joins_sites = True
     ciphers = ("ChaCha20-Poly1305",)
     settings: ClassVar[tuple[Setting, ...]] = (
         MTU.written("MTU = {}"),
@@ -75,6 +78,7 @@ class WireGuard(Tunnel):
         DATA_PLANE.written("# Make the interface with wireguard-go, and not in the kernel."),
         CIPHER,
         INNER,
+        CLAMP,
     )
 
     @classmethod
@@ -91,6 +95,29 @@ class WireGuard(Tunnel):
             return ""
         return "the kernel has no WireGuard; use Linux 5.6 or later, and run `modprobe wireguard`"
 
+    @classmethod
+    def deployed(cls, blueprint: Blueprint) -> Deployment:
+        keys, ends = {role: X25519PrivateKey.generate() for role in ROLES}, {}
+        peers = [(blueprint.addressing.address_of(1), _public(keys["spoke"]))]
+        for role, key in keys.items():
+            name, known = f"wg-{role}", {"peers": peers, "hub_public_key": _public(keys["hub"])}
+            text = blueprint.render(role, f"{role}.conf.j2", name, private_key=_private(key), **known)
+            ends[role] = Installation(
+                [File(f"{name}.conf", text, f"/etc/wireguard/{name}.conf")],
+                [f"systemctl enable --now wg-quick@{name}"],
+            )
+        notes = []
+        if "userspace" in blueprint.data_planes.values():
+            notes.append(
+                "The run measured wireguard-go. wg-quick uses it only if the kernel has no WireGuard."
+            )
+        if threads := _THREADS.of(blueprint.target):
+            notes.append(
+                f"For wireguard-go, set GOMAXPROCS={threads} in the service's environment, as measured."
+            )
+        port = opening("udp", blueprint.addressing.listen_port)
+        return Deployment(ends, "Install the package wireguard-tools.", port, notes=notes)
+
     @cached_property
     def _keys(self) -> dict[End, X25519PrivateKey]:
         return {end: X25519PrivateKey.generate() for end in self.wiring.ends}
@@ -99,10 +126,10 @@ class WireGuard(Tunnel):
         wiring, values = self.wiring, dict[str, object]()
         if end is wiring.hub:
             values["peers"] = [
-                (wiring.inner_address(spoke), self._public_key(spoke)) for spoke in wiring.spokes
+                (wiring.inner_address(spoke), _public(self._keys[spoke])) for spoke in wiring.spokes
             ]
         else:
-            values["hub_public_key"] = self._public_key(wiring.hub)
+            values["hub_public_key"] = _public(self._keys[wiring.hub])
         secrets = self._secrets(end)
         self._put_config(
             end, "wg.conf", "hub.conf.j2" if end is wiring.hub else "spoke.conf.j2", secrets, **values
@@ -112,7 +139,7 @@ class WireGuard(Tunnel):
             self._configure(end)
 
     def _secrets(self, end: End) -> dict[str, str]:
-        return {"private_key": b64encode(self._keys[end].private_bytes_raw()).decode()}
+        return {"private_key": _private(self._keys[end])}
 
     def dial(self, spoke: End) -> None:
         """The interface is up, so setting the keepalive starts the handshake at once."""
@@ -190,5 +217,10 @@ class WireGuard(Tunnel):
     def _show(self, end: End, field: str) -> list[str]:
         return end.node.run("wg", "show", self._interfaces[end], field).split()
 
-    def _public_key(self, end: End) -> str:
-        return b64encode(self._keys[end].public_key().public_bytes_raw()).decode()
+
+def _private(key: X25519PrivateKey) -> str:
+    return b64encode(key.private_bytes_raw()).decode()
+
+
+def _public(key: X25519PrivateKey) -> str:
+    return b64encode(key.public_key().public_bytes_raw()).decode()

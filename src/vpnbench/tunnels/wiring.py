@@ -3,21 +3,59 @@
 from dataclasses import dataclass
 from ipaddress import IPv4Network, IPv6Network
 
-from vpnbench.nodes.node import End
+from vpnbench.nodes.node import End, Node
+
+SiteNetworks = tuple[IPv4Network, IPv4Network]  # The hub's first.
 
 
-@dataclass(frozen=True)
-class Wiring:
-    """Where a tunnel runs. The hub listens on one port, and spokes may dial another through NAT."""
+@dataclass(frozen=True, kw_only=True)
+class Addressing:
+    """All that a config says of the network. The hub listens on one port, and spokes may dial another."""
 
-    hub: End
-    spokes: tuple[End, ...]
     listen_port: int
     dial_address: str
     dial_port: int
     subnet: IPv4Network | IPv6Network
+    site_networks: SiteNetworks | None = None
+
+    @property
+    def dialled(self) -> str:
+        """The hub's address and port, as a URL writes them."""
+        address = f"[{self.dial_address}]" if ":" in self.dial_address else self.dial_address
+        return f"{address}:{self.dial_port}"
+
+    def address_of(self, number: int) -> str:
+        """Inside the tunnel. The hub is number 0."""
+        return str(self.subnet[1 + number])
+
+
+@dataclass(frozen=True)
+class Site:
+    """A network behind one end, which is its gateway, and the host there that makes the traffic."""
+
+    gateway: End
+    host: Node
+    network: IPv4Network
+
+    @property
+    def gateway_address(self) -> str:
+        return str(self.network[1])
+
+    @property
+    def host_address(self) -> str:
+        return str(self.network[2])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Wiring(Addressing):
+    """Where a tunnel runs, and where its traffic begins and ends."""
+
+    hub: End
+    spokes: tuple[End, ...]
     link_mtu: int
-    traffic_port: int  # A free TCP port for iperf3 inside the tunnel.
+    traffic_port: int  # A free port for a workload's server inside the tunnel.
+    site_hosts: tuple[Node, ...] = ()  # The hub's first.
+    blocks_pmtud: bool = False
     pings_reach_hub: bool = True  # Over the bare link they may end at a NAT router.
     may_roam: bool = False  # Whether the run will change a spoke's address.
     passes_fragments: bool = True
@@ -28,10 +66,18 @@ class Wiring:
         return (self.hub, *self.spokes)
 
     @property
-    def dialled(self) -> str:
-        """The hub's address and port, as a URL writes them."""
-        address = f"[{self.dial_address}]" if ":" in self.dial_address else self.dial_address
-        return f"{address}:{self.dial_port}"
+    def sites(self) -> dict[End, Site]:
+        """By their gateways. There are none host to host."""
+        parts = zip(self.ends, self.site_hosts, self.site_networks or (), strict=False)
+        return {end: Site(end, host, network) for end, host, network in parts}
+
+    @property
+    def traffic_ends(self) -> tuple[Node, ...]:
+        """The hub's first."""
+        return self.site_hosts or tuple(end.tools for end in self.ends)
+
+    def far_site(self, end: End) -> Site | None:
+        return next((site for gateway, site in self.sites.items() if gateway is not end), None)
 
     def inner_address(self, end: End) -> str:
-        return str(self.subnet[1 + self.ends.index(end)])
+        return self.address_of(self.ends.index(end))

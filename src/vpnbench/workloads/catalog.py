@@ -14,6 +14,7 @@ _RELEASED_ORDER = """
     connect_ms recover_ms outage_ms lost_packets up_mbps down_mbps packets_per_s reordered_pct path_mtu
     link_packets link_packets_per_mb fragments udp_drops tun_drops peer_mbps slowest_peer_mbps fairness
     hub_cpu_per_peer_pct hub_memory_per_peer_mb stalls stalled_s rekeys reconnects
+    rise_pct
 """.split()  # noqa: SIM905
 
 
@@ -33,6 +34,8 @@ _OF_ALL = {metric.name: metric for metric in COMMON_METRICS}
 _FIRST = [name for name in _OF_ALL if name not in _RELEASED_ORDER]
 _OF_ALL |= {metric.name: metric for kind in _KINDS for metric in kind.metrics}
 METRICS = {name: _OF_ALL[name] for name in (*_FIRST, *_in_order(_OF_ALL))}
+# Their columns come after all that were released before them.
+LATER_COLUMNS = [name for name in (*OPTIONS, *METRICS) if name not in (*_FIRST, *_RELEASED_ORDER)]
 
 
 def needs_pilot(workload: Workload) -> bool:

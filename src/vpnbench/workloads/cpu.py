@@ -56,7 +56,9 @@ class Cpu(Load):
     def finish(self) -> Measurement:
         measured = self._transfer.measure()
         # The kernel's pacing never makes up for a stall. On a long path, that may take until past the window.
-        can_catch_up = not (self.path.is_long or is_paced_by_kernel(self.path.spoke))
+        # So may a loss that TCP waits out, since a slice is no longer than that wait.
+        has_waited = self.is_sliced and measured.metrics.get("retransmits", 0) > 0
+        can_catch_up = not (self.path.is_long or has_waited or is_paced_by_kernel(self.path.spoke))
         delivered = measured.metrics["throughput_mbps"]
         if not _has_carried(self._rate_mbps, delivered, [] if can_catch_up else measured.steps_mbps()):
             measured.fault = (

@@ -12,6 +12,7 @@ class Latency(Load):
     )
     direction = "down"  # The replies are what is received.
     share_of_link = 0
+    is_of_pings = True
     can_be_sliced = True
 
     @classmethod

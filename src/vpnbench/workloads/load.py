@@ -1,23 +1,32 @@
 """What every workload provides. It knows an address, never a VPN."""
 
 import math
+import secrets
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal, Protocol, Self
 
 from pydantic import JsonValue
 
+from vpnbench.errors import TrialError
 from vpnbench.hosts.tools import Tool
 from vpnbench.model.keys import Key
 from vpnbench.model.metrics import Metric
 from vpnbench.model.plan import Workload
 from vpnbench.model.trial import Sample
-from vpnbench.nodes.node import Node, Process
+from vpnbench.nodes.node import Node, Process, wait_until
 from vpnbench.workloads.keys import RATE, TIMES
 
 Direction = Literal["up", "down", "both"]  # Up is from the spoke to the hub.
 _EDGE_S = 0.05  # Half the shortest step: one that ends this early belongs to the warm-up.
+_READY_TIMEOUT_S, _READY_ROUND_TRIPS = 10, 30
+APPLICATIONS = "Calls, web pages and file copies"
+
+
+def endpoint(address: str, port: int) -> str:
+    return f"[{address}]:{port}" if ":" in address else f"{address}:{port}"
 
 
 class Controls(Protocol):
@@ -44,7 +53,7 @@ class Controls(Protocol):
 
 @dataclass(frozen=True)
 class Path:
-    """From a spoke to a server on the hub."""
+    """From a client to a server: on the spoke and the hub, or on the hosts behind them."""
 
     spoke: Node
     hub: Node
@@ -56,6 +65,7 @@ class Path:
     limit_bps: float | None  # The link's rate, where it is known.
     mtu: int
     controls: Controls
+    link_end: Node  # The spoke itself, which has the link's interface and the tunnel's.
     more_spokes: tuple[Node, ...] = ()
     has_one_port: bool = False
     answers_ping: bool = True
@@ -111,6 +121,7 @@ class Load(ABC):
     direction: ClassVar[Direction] = "up"
     protocol: ClassVar[str] = "tcp"
     share_of_link: ClassVar[float] = 1  # For estimates of traffic.
+    is_of_pings: ClassVar[bool] = False  # Over the bare link, they may end short of the hub.
     needs_fixed_rate: ClassVar[bool] = False
     needs_hosts_alone: ClassVar[bool] = False  # It cannot run in a plan with `together`.
     # One that is not has no window for the meter: all of it happens in `start` and `finish`.
@@ -135,6 +146,7 @@ class Load(ABC):
         self.processes: dict[str, Process] = {}
         self.raw: dict[str, str] = {}
         self._made = ExitStack()
+        self._folders: dict[Node, str] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -169,6 +181,11 @@ class Load(ABC):
         return workload.rate_mbps
 
     @classmethod
+    def payload_bytes(cls, workload: Workload) -> int:
+        """Where it sends so much however long that takes, beyond its `expected_seconds`."""
+        return 0
+
+    @classmethod
     def least_times(cls, rtt_s: float) -> dict[str, float]:
         """The `warmup` and `duration` that it needs on a long path."""
         return {}
@@ -180,6 +197,26 @@ class Load(ABC):
     def spawn(self, output_name: str, node: Node, *argv: str | int) -> Process:
         self.processes[output_name] = self._made.enter_context(node.start(*argv))
         return self.processes[output_name]
+
+    def folder_on(self, node: Node) -> str:
+        """The trial's own, which goes with it."""
+        if node not in self._folders:
+            name = self._folders[node] = secrets.token_hex(4)
+            self._made.enter_context(node.undoing("rm", "-rf", f"{node.folder}/{name}"))
+            node.order("mkdir", f"{node.folder}/{name}")
+        return f"{node.folder}/{self._folders[node]}"
+
+    def put(self, node: Node, name: str, text: str) -> str:
+        """Write a file into that folder, and give its path."""
+        self.folder_on(node)
+        return node.write(f"{self._folders[node]}/{name}", text)
+
+    def await_ready(self, process: Process, is_ready: Callable[[], object], what: str) -> None:
+        patience_s = _READY_TIMEOUT_S + _READY_ROUND_TRIPS * self.path.rtt_s
+        has_settled = wait_until(lambda: is_ready() or process.status() is not None, patience_s)
+        if not has_settled or process.status() is not None:
+            said = " | ".join(process.output().splitlines()[-2:]) or "it said nothing"
+            raise TrialError(f"{what} did not start on the {process.node.name}: {said}")
 
     def start(self) -> float:
         """Start the traffic, and give the seconds until it flows."""

@@ -35,17 +35,16 @@ class Looks:
         self._is_taken = True
         self._record("sender", *self._at_sender)
         if self._has_edges:
-            spoke = self._path.spoke
+            end = self._path.link_end
             self._record("spoke", *self._at_spoke)
-            spoke.record(f"{self._name}.link", *spoke.entering, "cat", *FILES)
+            end.record(f"{self._name}.link", *end.entering, "cat", *FILES)
 
     def _record(self, part: str, node: Node, which: str) -> None:
         node.record(f"{self._name}.{part}", "stamped", *node.entering, *COMMAND, "--memory", which)
 
     def ask(self) -> Callable[[Measurement, float], None]:
         """Fetch them. What this gives adds their figures to a measurement of that duration."""
-        spoke = self._path.spoke
-        parts = [(self._at_sender[0], "sender"), (spoke, "spoke"), (spoke, "link")]
+        parts = [(self._at_sender[0], "sender"), (self._path.spoke, "spoke"), (self._path.link_end, "link")]
         wanted = parts[: self._is_taken * (3 if self._has_edges else 1)]
         asked = [node.collect_later(f"{self._name}.{part}") for node, part in wanted]
 

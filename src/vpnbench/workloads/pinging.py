@@ -82,6 +82,7 @@ class Pinged(Load):
     direction = "down"
     keys: ClassVar[tuple[Key, ...]] = ()
     share_of_link = 0
+    is_of_pings = True
     is_timed = False
     needs_hosts_alone = True
 

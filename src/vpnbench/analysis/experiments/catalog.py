@@ -4,7 +4,7 @@ from functools import lru_cache
 
 from vpnbench.analysis.experiments.base import Experiment
 from vpnbench.analysis.experiments.ciphers import ciphers
-from vpnbench.analysis.experiments.links import mtu, networks
+from vpnbench.analysis.experiments.links import clamping, mtu, networks
 from vpnbench.analysis.experiments.over_time import endurance, steadiness
 from vpnbench.analysis.experiments.resilience import resilience
 from vpnbench.analysis.experiments.scale import scale
@@ -12,7 +12,7 @@ from vpnbench.analysis.experiments.streams import streams
 from vpnbench.analysis.experiments.udp import udp
 from vpnbench.analysis.study import Study
 
-_KINDS = (steadiness, streams, udp, networks, mtu, ciphers, resilience, scale, endurance)
+_KINDS = (steadiness, streams, udp, networks, mtu, clamping, ciphers, resilience, scale, endurance)
 
 
 @lru_cache(maxsize=1)

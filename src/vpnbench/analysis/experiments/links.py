@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from vpnbench.analysis.answer import listing
 from vpnbench.analysis.comparison import Comparison
 from vpnbench.analysis.derived import is_fragmenting
 from vpnbench.analysis.experiments.base import (
@@ -18,12 +19,19 @@ from vpnbench.analysis.experiments.base import (
 )
 from vpnbench.analysis.groups import Group
 from vpnbench.analysis.study import Study
+from vpnbench.model.trial import HANGING_TCP
 from vpnbench.model.units import significant
 
 
 def _is_about_mtu(study: Study) -> bool:
     links = [link for source in study.sources if source.info for link in source.info.plan.links]
     return bool(found(study, "path_mtu", "path-mtu")) or len({(link.mtu, link.outer) for link in links}) > 1
+
+
+def _is_about_clamping(study: Study) -> bool:
+    plans = [source.info.plan for source in study.sources if source.info]
+    is_blocked = any(link.blocks_pmtud for plan in plans for link in plan.links)
+    return is_blocked or any(trial.settings.get("clamp") is False for trial in study.trials)
 
 
 def _by_workload(study: Study, metric: str, *kinds: str) -> dict[str, list[Comparison]]:
@@ -33,7 +41,7 @@ def _by_workload(study: Study, metric: str, *kinds: str) -> dict[str, list[Compa
 def networks(study: Study) -> Experiment:
     findings, curves = [], []
     for name, own in _by_workload(study, "throughput_mbps", "tcp-up", "tcp-down").items():
-        if len(study.links) > 1 and not _is_about_mtu(study):
+        if len(study.links) > 1 and not (_is_about_mtu(study) or _is_about_clamping(study)):
             curves += curve(
                 f"Throughput by link, {name}", own, "Link", lambda one: one.scope.link, is_log=True
             )
@@ -58,6 +66,34 @@ def networks(study: Study) -> Experiment:
     return Experiment("Networks", findings, curves)
 
 
+def clamping(study: Study) -> Experiment:
+    findings, curves = [], []
+    for name, own in _by_workload(study, "throughput_mbps", "tcp-up", "tcp-down").items():
+        couples = [
+            (one, group, twin)
+            for one in own
+            for group in one.rivals
+            if setting(group, "clamp") is False and (twin := _twin(one, group, "clamp"))
+        ]
+        findings += (
+            f"{twin.name} without clamping against with it, {name}{where(study, one)}: "
+            f"{against(group, twin, one, len(couples))}."
+            for one, group, twin in couples
+        )
+        if couples:
+            curves += curve(f"Throughput, {name}", own, "Link", lambda one: one.scope.link)
+    for link in study.links:
+        holes = dict.fromkeys(t.target for t in link.trials if t.reason.startswith(HANGING_TCP))
+        if holes and _is_about_clamping(study):
+            flowing = [name for name in link.rivals if name not in holes]
+            findings.append(
+                f"On {link.link}, TCP hangs in an MTU black hole through {listing(list(holes))}."
+                + f" It flows through {listing(flowing)}." * bool(flowing)
+                + " The cure is to clamp TCP's MSS on the gateways."
+            )
+    return Experiment("MSS clamping", findings, curves)
+
+
 def _transports(comparison: Comparison) -> Iterator[tuple[Group, Group]]:
     for tcp in (group for group in comparison.rivals if setting(group, "transport") == "tcp"):
         if udp := _twin(comparison, tcp, "transport"):
@@ -72,7 +108,7 @@ def _twin(comparison: Comparison, group: Group, key: str) -> Group | None:
             name: value for name, value in one.trials[0].settings.items() if name != key
         }
 
-    usual = (one for one in comparison.groups if setting(one, key) in (None, "udp", "ipv4"))
+    usual = (one for one in comparison.groups if setting(one, key) in (None, "udp", "ipv4", True))
     return next((one for one in usual if one is not group and rest(one) == rest(group)), None)
 
 

@@ -1,4 +1,4 @@
-"""A certificate authority that exists only in memory, for one run."""
+"""A certificate authority that exists only in memory, for one run or one deployment."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -10,8 +10,16 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
+
+@dataclass(frozen=True)
+class Validity:
+    before: timedelta
+    after: timedelta
+
+
 # Wide on both sides, because a node's clock may be far off.
-VALIDITY = timedelta(days=400)
+FOR_A_RUN = Validity(timedelta(days=400), timedelta(days=400))
+IN_PRODUCTION = Validity(timedelta(days=1), timedelta(days=5 * 365))
 
 
 @dataclass(frozen=True)
@@ -21,7 +29,8 @@ class Identity:
 
 
 class Authority:
-    def __init__(self) -> None:
+    def __init__(self, validity: Validity = FOR_A_RUN) -> None:
+        self._validity = validity
         self._key = ec.generate_private_key(ec.SECP256R1())
         self._name = _name("vpnbench CA")
         own = self._draft(self._name, self._key, is_authority=True)
@@ -64,8 +73,8 @@ class Authority:
             .issuer_name(self._name)
             .public_key(key.public_key())
             .serial_number(x509.random_serial_number())
-            .not_valid_before(now - VALIDITY)
-            .not_valid_after(now + VALIDITY)
+            .not_valid_before(now - self._validity.before)
+            .not_valid_after(now + self._validity.after)
             .add_extension(x509.BasicConstraints(ca=is_authority, path_length=None), critical=True)
             .add_extension(usage, critical=True)
         )
