@@ -67,7 +67,7 @@ def start_tailscale(net, hub, spoke):
     files = {"ca": authority.certificate, "crt": server.certificate, "key": server.key, "tailnet": tailnet}
     for name, text in files.items():
         (net.shared / name).write_text(text)
-    started = "cd /mnt/shared; export SSL_CERT_FILE=ca TS_DEBUG_OMIT_LOCAL_ADDRS=1; exec </dev/null >>/tmp/service.log 2>&1"
+    started = "cd /mnt/shared; export SSL_CERT_FILE=ca; exec </dev/null >>/tmp/service.log 2>&1"
     hub.run(f"{started}; setsid ./control tailnet tailnet crt key &")
     for gateway in (hub, spoke):
         gateway.run(f"""{started}

@@ -73,11 +73,11 @@ def test_applications_take_the_round_trips_that_they_must(net, spoke, at_office)
         vpnbench("run", "plan.toml", "--hub", "local", "--spoke", f"root@{SPOKE}", *flags, **at_office)
     for row in assert_forwarded(6):
         if row["workload"] == "web":
-            # TCP, TLS and a request for the page. Then TCP, TLS and three requests on each of six connections.
+            # TCP, TLS and a request for the page. Then TCP, TLS and three requests on each connection.
             assert 3 <= float(row["ttfb_ms"]) / 80 < 3.5
             assert 8 <= float(row["page_ms"]) / 80 < 9
         elif row["workload"] == "file":
-            # TCP's handshake, and slow start's 10, 20 and 40 segments and the rest. BBR paces them out further.
+            # TCP's handshake, and slow start's 10, 20 and 40 segments and the rest.
             assert 4 <= float(row["transfer_s"]) / 0.08 < 7
         else:
             assert float(row["mouth_to_ear_ms"]) == pytest.approx(40 + 20 + 40, abs=3)
@@ -135,7 +135,6 @@ def test_a_tunnel_between_the_users_own_gateways(net, spoke, server):
         firewall(
             gateway, "forward", "tcp flags syn,ack / syn,ack tcp sport 22 tcp option maxseg size set 1200"
         )
-    office.run("ip route flush cache")
     firewall(office, "input", "icmp type destination-unreachable drop")
     measure("hole", "--workload", "tcp-up", status=1)
     (reason,) = {row["reason"] for row in rows("hole") if row["target"] == HUB_HOST}

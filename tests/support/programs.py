@@ -18,7 +18,10 @@ KEYS = r"PRIVATE KEY|privkey:|tskey-|PrivateKey = [^<&]"
 (_OURS,) = TUNNELS["tailscale"].programs
 # Without our files, and with the part that sets routes: what a gateway runs when it is deployed.
 STOCK_TAILSCALE = replace(
-    _OURS, name="tailscaled", added="", tags_from=(*_OURS.tags_from[:-1], f"{_OURS.tags_from[-1]},osrouter")
+    _OURS,
+    name="tailscaled",
+    added="",
+    tags_from=(*_OURS.tags_from[:-1], f"{_OURS.tags_from[-1]},osrouter,ipnbus"),
 )
 
 

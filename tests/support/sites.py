@@ -3,6 +3,8 @@
 import re
 from pathlib import Path
 
+from support.cache import sh
+
 HUB_NET, SPOKE_NET = "192.168.1.0/24", "10.213.0.0/16"
 HUB_HOST, SPOKE_HOST = "192.168.1.5", "10.213.0.5"
 NETWORKS = ("--hub-net", HUB_NET, "--spoke-net", SPOKE_NET)
@@ -24,7 +26,7 @@ setsid $(line ExecStart) >/tmp/service.log 2>&1 &
 
 def put_behind(gateway, host, address, length):
     router = f"{address.rpartition('.')[0]}.1"
-    gateway.run(f"ip link add lan up type veth peer name eth1 netns {host.pid}")
+    sh(*gateway.network, *f"ip link add lan up type veth peer name eth1 netns {host.pid}".split())
     gateway.run(f"ip address add {router}/{length} dev lan")
     host.run(f"ip address add {address}/{length} dev eth1; ip link set eth1 up")
     host.run(f"ip route replace default via {router}")

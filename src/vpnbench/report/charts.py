@@ -203,7 +203,7 @@ class Charts:
             ),
             layer_of(labels, {"type": "text", "fontSize": 13, "dy": -6}, text={"field": "text"}),
         ]
-        low = min(label["y"] for label in labels) - 0.15
+        low = 1.3 * math.cos(2 * math.pi * (len(roles) // 2) / len(roles)) - 0.15
         half = 1.7 * (1.45 - low) / 2.25
         axes = {
             name: {"field": name, "type": "quantitative", "axis": None, "scale": {"domain": domain}}

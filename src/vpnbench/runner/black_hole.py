@@ -38,6 +38,9 @@ def _flows(path: Path, is_up: bool, *options: str | int) -> bool:
     sender, which = (
         (path.spoke, f"dport = :{path.port}") if is_up else (path.hub, f"sport = :{path.listen_port}")
     )
+    # A host that has learnt the path's MTU, as from our own pings, asks for small packets for ten minutes.
+    for host in (path.spoke, path.hub):
+        host.attempt("ip", "-4", "route", "flush", "cache")
     with ExitStack() as made:
 
         def spawn(_: str, node: Node, *argv: str | int) -> Process:

@@ -81,7 +81,13 @@ def _translating(site: Site, wiring: Wiring) -> list[str]:
     inward = (
         f'iifname "{link}" {match} dnat to {site.host_address}' for match in (*ours, "icmp type echo-request")
     )
-    return [*chains, _chain("inward", "nat hook prerouting priority -100", *inward)]
+    # Or mtr would take the gateway, which answers from the address that was dialled, for the last hop.
+    passing = "icmp type echo-request ip ttl 1 ip ttl set 2"
+    return [
+        *chains,
+        _chain("last_hop", "filter hook prerouting priority -200", f'iifname "{link}" {passing}'),
+        _chain("inward", "nat hook prerouting priority -100", *inward),
+    ]
 
 
 def _chain(name: str, kind: str, *rules: str) -> str:

@@ -170,8 +170,8 @@ class Ipsec(Tunnel):
         if "userspace" in blueprint.data_planes.values():
             notes.append(
                 "The run measured ESP in userspace, so `strongswan.conf` loads kernel-libipsec, from "
-                "the package libcharon-extra-plugins. On a gateway whose kernel has ESP, deleting the two "
-                "`load` lines is likely to be faster, but was not measured."
+                "the package libcharon-extra-plugins. On a gateway whose kernel has ESP, deleting the three "
+                "lines that start with `load` is likely to be faster, but was not measured."
             )
         port = opening("udp", addressing.listen_port)
         return Deployment(ends, software, port, True, not addressing.site_networks, notes)

@@ -31,6 +31,14 @@ def test_each_kernel_data_plane_is_named_and_proven_over_a_delayed_link(measure)
                 assert 1 < trial.metrics["throughput_mbps"] < 4.1
 
 
+def test_each_kernel_data_plane_forwards_between_sites(measure):
+    sites = {"topology": "site-to-site", "link": "rate=4mbit,pmtud=blocked"}
+    run = measure(testbed="lab", rounds=1, warmup=1, duration=2, slices=1, workload="tcp-down", **sites)
+    assert {(t.observed("data_plane"), t.reason, t.checks[-1]) for t in run.trials} == {
+        (plane, "", "forwarded") for plane in ("kernel", "dco", "none")
+    }
+
+
 def test_userspace_can_be_pinned_where_the_kernel_offers_more(measure):
     targets = ", ".join(
         f'{{vpn = "{vpn}", data_plane = "userspace"}}' for vpn in ("wireguard", "openvpn", "ipsec")

@@ -67,7 +67,7 @@ def networks(study: Study) -> Experiment:
 
 
 def clamping(study: Study) -> Experiment:
-    findings, curves = [], []
+    findings, curves = list[str](), list[Curve]()
     for name, own in _by_workload(study, "throughput_mbps", "tcp-up", "tcp-down").items():
         couples = [
             (one, group, twin)

@@ -1,0 +1,151 @@
+"""The E-model against the standard, a call's figures, and applications in needs and the recommendation."""
+
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from support import made_up
+from support.product import vpnbench
+from vpnbench.analysis.applications import in_use
+from vpnbench.analysis.questions import READY_WEIGHTS
+from vpnbench.analysis.recommendation import recommend
+from vpnbench.errors import TrialError
+from vpnbench.formats.irtt import Exchange
+from vpnbench.model.e_model import burst_ratio, mos, rating
+from vpnbench.workloads.call import judge_call
+
+
+def test_the_defaults_give_the_standards_rating():
+    """G.107, clause 7.7."""
+    assert round(rating(0, 0), 1) == 93.2
+    assert round(mos(rating(0, 0)), 2) == 4.41
+
+
+@pytest.mark.parametrize(
+    ("r", "score"), [(90, 4.34), (80, 4.03), (70, 3.60), (60, 3.10), (50, 2.58), (-5, 1), (120, 4.5)]
+)
+def test_ratings_become_the_standards_scores(r, score):
+    """G.107, annex B and its table B.1."""
+    assert mos(r) == pytest.approx(score, abs=0.0061)
+
+
+@pytest.mark.parametrize("delay_ms", range(0, 351, 25))
+def test_delay_costs_what_the_published_fit_of_the_standard_says(delay_ms):
+    """Cole and Rosenbluth's two straight lines, which cut the curve's bend."""
+    fitted = 0.024 * delay_ms + 0.11 * max(delay_ms - 177.3, 0)
+    assert rating(0, 0) - rating(delay_ms, 0) == pytest.approx(fitted, abs=1.3)
+
+
+@pytest.mark.parametrize(("loss_pct", "ratio", "cost"), [(1, 1, 3.64), (5, 1, 15.78), (5, 2, 17.21)])
+def test_loss_costs_what_equation_7_29_gives_for_g711_with_concealment(loss_pct, ratio, cost):
+    assert rating(0, 0) - rating(0, loss_pct, ratio) == pytest.approx(cost, abs=0.01)
+
+
+@given(st.floats(0, 3000), st.floats(0, 99), st.floats(1, 500), st.floats(0, 1))
+def test_more_delay_or_loss_never_sounds_better(delay_ms, loss_pct, more_ms, more_pct):
+    # The standard's talker echo has a bump below 5 ms, which no call has.
+    here, worse = (
+        mos(rating(d + 5, p)) for d, p in ((delay_ms, loss_pct), (delay_ms + more_ms, loss_pct + more_pct))
+    )
+    assert 1 <= worse <= here + 1e-9 <= 4.41
+
+
+def test_bursts_are_told_from_scattered_loss():
+    assert burst_ratio([False] * 50) == burst_ratio([True] * 50) == 1
+    assert burst_ratio([n % 20 == 0 for n in range(200)]) == 1
+    assert burst_ratio([n % 100 in (50, 51) for n in range(200)]) == pytest.approx(1.96, abs=0.01)
+    assert burst_ratio([80 <= n < 100 for n in range(200)]) == 2
+
+
+def call(offset_ms=0, lost=lambda n: "", extra_ms=lambda n: 0):
+    """200 packets over 20 ms each way."""
+    return [
+        Exchange(n / 50, lost(n))
+        if lost(n)
+        else Exchange(n / 50, "", 40 + extra_ms(n), 20 + offset_ms + extra_ms(n), 20 - offset_ms)
+        for n in range(200)
+    ]
+
+
+def test_each_direction_has_its_own_loss_and_the_worse_one_scores():
+    judged = judge_call(
+        call(lost=lambda n: {1: "up", 11: "up", 21: "up", 31: "up", 5: "down"}.get(n % 40, ""))
+    )
+    assert (judged["loss_up_pct"], judged["loss_down_pct"]) == pytest.approx((10, 100 * 5 / 180))
+    assert judged["loss_pct"] == pytest.approx(10) and judged["mouth_to_ear_ms"] == 80
+    assert judged["mos"] == pytest.approx(mos(rating(80, 10)))
+
+
+def test_the_clocks_need_not_agree_and_a_late_packet_is_not_heard():
+    def late(n):
+        return 100 * (n % 50 == 25)
+
+    judged = judge_call(call(extra_ms=late))
+    assert judge_call(call(offset_ms=-86_400_000, extra_ms=late)) == pytest.approx(judged)
+    assert (judged["late_pct"], judged["loss_pct"], judged["jitter_down_ms"]) == pytest.approx((2, 0, 0))
+    assert judged["jitter_up_ms"] == pytest.approx(800 / 199)
+    assert judged["mos"] == pytest.approx(mos(rating(80, 2)))
+
+
+def test_a_silent_call_has_no_score():
+    with pytest.raises(TrialError, match="went silent"):
+        judge_call(call(lost=lambda n: "unknown"))
+
+
+def office(size=10**7, **scores):
+    """wireguard is quick with files, and openvpn with pages."""
+    own = {
+        "call": ("mos", {"load": True}, {"wireguard": 4.3, "openvpn": 4.3} | scores),
+        "web": ("page_ms", {"objects": 30, "size": 20_000}, {"wireguard": 600, "openvpn": 300}),
+        "file": ("transfer_s", {"size": size}, {"wireguard": 2, "openvpn": 4}),
+    }
+    return [
+        made_up.trial(
+            name, n, kind, {metric: mean * (1 + (n - 2) / 1000 * (1 + len(name)))}, parameters=parameters
+        )
+        for kind, (metric, parameters, means) in own.items()
+        for name, mean in means.items()
+        for n in (1, 2, 3)
+    ]
+
+
+@pytest.mark.parametrize(("weights", "choice"), [("interactive", "openvpn"), ("bulk", "wireguard")])
+def test_the_weights_choose_among_applications(weights, choice):
+    study = made_up.study(office(), weights=READY_WEIGHTS[weights])
+    found = recommend(study.links[0], study.questions)
+    assert found.choose == choice and set(found.gives_up) == {"mos", "page_ms", "transfer_s"}
+
+
+@pytest.mark.parametrize(
+    ("flags", "choice"),
+    [
+        (("--need", "mos=4"), "wireguard"),
+        (("--need", "page=0.4s"), "openvpn"),
+        (("--need", "transfer=3s"), "wireguard"),
+        (("--need", "mos=4,page=400ms"), None),
+        (("--weights", "call=1"), "wireguard"),
+        (("--weights", "web=1"), "openvpn"),
+    ],
+)
+def test_they_can_be_needed_and_weighed(tmp_path, flags, choice):
+    run = made_up.save(made_up.run(office(openvpn=3.2)), tmp_path / "run")
+    (link,) = json.loads(vpnbench("export", run, "--format", "json", *flags).stdout)["links"]
+    assert link["recommendation"]["choose"] == choice
+
+
+def test_page_one_says_what_they_are_like():
+    def said(trials, target="wireguard"):
+        return in_use(made_up.study(trials).links[0], target)
+
+    assert said(office()) == [
+        "With wireguard, calls stay good during an upload (MOS 4.30), a page of 0.6 MB loads in 0.60 s "
+        "and 1 GB takes about 3 min 20 s (10 MB took 2.0 s)."
+    ]
+    steady = made_up.rounds("tcp-down", wireguard=[88, 88, 88])
+    assert "1 GB takes about 92 s" in said([*office(), *steady])[0]
+    assert "and 1 GB takes 2.0 s." in said(office(size=10**9))[0]
+    assert "calls are poor during an upload (MOS 3.20)" in said(office(openvpn=3.2), "openvpn")[0]
+    assert "(MOS 4.05, though they may be only fair)" in said(office(wireguard=4.05))[0]
+    assert said(steady) == []

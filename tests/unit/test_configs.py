@@ -1,0 +1,140 @@
+"""`configs`: what it refuses, and what it does with keys. tests/docker/test_deploying.py starts them."""
+
+import re
+import stat
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import pytest
+import yaml
+from cryptography import x509
+
+from support import made_up
+from support.product import FIXTURES, vpnbench
+from support.sites import NETWORKS
+from vpnbench.model.plan import Target
+from vpnbench.model.trial import EndFacts
+
+VPNS = ("wireguard", "openvpn", "ipsec", "nebula", "tailscale")
+HUB = ("--hub-address", "vpn.example.com")
+
+
+def saved(*targets, rounds=3, **fields):
+    """The first is the fastest."""
+    planned = [Target.model_validate(target) for target in targets or VPNS]
+    ends = [EndFacts(node=node, data_plane="userspace", mtu=1344) for node in ("hub", "spoke")]
+    trials = [
+        made_up.trial(
+            one.name,
+            n,
+            metrics={"throughput_mbps": 900 / place + n},
+            vpn=one.vpn,
+            ends=ends,
+            tunnel_verified=True,
+        )
+        for place, one in enumerate(planned, 1)
+        for n in range(1, rounds + 1)
+    ]
+    made = made_up.run(trials, **fields)
+    made.info.plan = made.info.plan.model_copy(
+        update={"targets": (*planned, Target.model_validate("direct"))}
+    )
+    return made_up.save(made, Path("run").absolute())
+
+
+def files(folder):
+    return {
+        str(path.relative_to(folder)): path.read_text() for path in Path(folder).rglob("*") if path.is_file()
+    }
+
+
+def test_a_released_run_gives_configs():
+    said = vpnbench("configs", FIXTURES / "format-1", "--target", "openvpn", *HUB, "--out", "out").stdout
+    assert "Nothing was installed" in said
+    assert "remote vpn.example.com 1194" in files("out")["spoke/spoke.conf"]
+
+
+@pytest.mark.parametrize("vpn", VPNS)
+def test_keys_are_fresh_private_and_outside_the_run(vpn):
+    run = saved()
+    before = files(run)
+    for out in ("one", "two"):
+        vpnbench("configs", run, "--target", vpn, *HUB, *NETWORKS, "--out", out)
+    assert files(run) == before
+    for path in Path("one").rglob("*"):
+        assert stat.S_IMODE(path.stat().st_mode) == (0o700 if path.is_dir() else 0o600)
+    one, two = (re.findall(r"[A-Za-z0-9+/]{43}", "".join(files(out).values())) for out in ("one", "two"))
+    assert bool(one) == (vpn != "tailscale")
+    # Certificates of one kind start alike.
+    assert len(set(one) & set(two)) <= len(one) / 4
+    page = files("one")["README.md"]
+    assert not re.search(r"[A-Za-z0-9+/]{43}", page) and re.search(r"UDP port \d+", page)
+    assert "size set 1304" in files("one")["hub/clamp.nft"] and "did not measure forwarding" in page
+
+
+def test_the_recommended_target_keeps_its_settings_but_not_a_short_lifetime():
+    tuned = {"name": "*tuned*", "vpn": "openvpn", "socket_buffer": 4194304, "transport": "tcp", "rekey": 30}
+    said = vpnbench(
+        "configs", saved(tuned, "ipsec", machines={"openvpn_port": "443"}), *HUB, "--out", "out"
+    ).stdout
+    assert "*tuned*, which the run recommends" in said and "keep the VPN's own lifetime" in said
+    written = files("out")
+    for line in ("tun-mtu 1344", "rcvbuf 4194304", "proto tcp4-client", "remote vpn.example.com 443"):
+        assert f"\n{line}\n" in written["spoke/spoke.conf"]
+    assert "reneg-sec" not in written["spoke/spoke.conf"] + written["hub/hub.conf"]
+    assert "TCP port 443" in written["README.md"] and r"\*tuned\*" in written["README.md"]
+    for certificate in x509.load_pem_x509_certificates(written["hub/hub.conf"].encode()):
+        assert certificate.not_valid_after_utc > datetime.now(UTC) + timedelta(days=4 * 365)
+        assert certificate.not_valid_before_utc > datetime.now(UTC) - timedelta(days=2)
+
+
+def test_an_ipv6_hub_and_a_site_on_the_usual_tunnel_network():
+    vpnbench("configs", saved("nebula"), "--hub-address", "[2001:DB8::1]", *NETWORKS, "--out", "out")
+    assert yaml.safe_load(files("out")["spoke/spoke.yml"])["static_host_map"] == {
+        "172.29.213.1": ["[2001:db8::1]:4242"]
+    }
+
+
+@pytest.mark.parametrize(
+    ("flags", "said"),
+    [
+        (("--hub-address", "a.example\nup /bin/sh"), "not a host's name or address"),
+        (("--hub-address", "root@hub"), "with no user or port"),
+        (("--hub-address", "203.0.113.1:51820"), "with no user or port"),
+        (("--hub-address", "203.0.113.256"), "not a host's name or address"),
+        (("--hub-address", "0.0.0.0"), "no spoke can dial"),
+        (("--hub-address", "192.168.1.1", *NETWORKS), "is inside --hub-net"),
+        ((*HUB, "--hub-net", "10.1.0.0/16"), "Give both"),
+        ((*HUB, "--hub-net", "10.0.0.0/8", "--spoke-net", "10.1.0.0/16"), "overlap"),
+        ((*HUB, "--hub-net", "10.1.0.1/16", "--spoke-net", "10.2.0.0/16"), "its network is 10.1.0.0/16"),
+        ((*HUB, "--hub-net", "10.1.0.0", "--spoke-net", "10.2.0.0/16"), "write it like 192.168.1.0/24"),
+        ((*HUB, "--hub-net", "0.0.0.0/0", "--spoke-net", "10.2.0.0/16"), "wider than any site"),
+        ((*HUB, "--target", "wiregard"), "Did you mean 'wireguard'?"),
+        ((*HUB, "--target", "direct"), "nothing to deploy"),
+    ],
+)
+def test_a_mistake_is_named_and_nothing_is_written(flags, said):
+    assert said in vpnbench("configs", saved(), *flags, "--out", "out", status=2).stderr
+    assert not Path("out").exists()
+
+
+def test_it_overwrites_nothing_and_puts_no_key_in_a_run():
+    run = saved()
+    Path("link").symlink_to(run)
+    assert "inside the run folder" in vpnbench("configs", run, *HUB, "--out", "link/keys", status=2).stderr
+    vpnbench("configs", run, *HUB, "--out", "out")
+    before = files("out")
+    assert "not an empty folder" in vpnbench("configs", run, *HUB, "--out", "out", status=2).stderr
+    assert files("out") == before
+
+
+def test_with_no_choice_it_asks_for_one():
+    said = vpnbench("configs", saved(rounds=1), *HUB, "--out", "out", status=2).stderr
+    assert "no recommendation" in said and "--target: wireguard, openvpn" in said
+
+
+def test_a_runs_text_does_not_reach_a_config():
+    run = saved({"vpn": "openvpn", "keepalive": "1\nup /bin/sh"})
+    assert "keepalive" in vpnbench("configs", run, *HUB, "--out", "out", status=2).stderr
+    Path("table.csv").write_text("vpn,mbps\nwireguard,1\nwireguard,2\n")
+    assert "not a run of vpnbench" in vpnbench("configs", "table.csv", *HUB, "--out", "out", status=2).stderr
