@@ -3,14 +3,13 @@
 import json
 import os
 import shutil
-import subprocess
 
 import pytest
 
 from support.hosts import SERVER, SPOKE, Host, firewall
 from support.product import eventually, vpnbench
 from support.programs import STOCK_TAILSCALE, built_programs, programs  # noqa: F401
-from support.sites import HUB_HOST, NETWORKS, SPOKE_HOST, follow_page, put_behind
+from support.sites import HUB_HOST, NETWORKS, SPOKE_HOST, answers, follow_page, put_behind, received_mb
 from vpnbench.hosts.pki import Authority
 from vpnbench.tunnels.catalog import TUNNELS
 
@@ -36,21 +35,6 @@ def run(tmp_path_factory):
     (folder / "plan.toml").write_text(PLAN)
     vpnbench("run", folder / "plan.toml", "--testbed", "lab", "--out", folder / "run", env=built_programs())
     return folder / "run"
-
-
-def answers(host, address, size=56):
-    ping = [*host.enter, "ping", "-c", "1", "-W", "1", "-M", "do", "-s", str(size), address]
-    return subprocess.run(ping, capture_output=True).returncode == 0
-
-
-def received_mb(client, server, address, *options):
-    with subprocess.Popen([*server.enter, "iperf3", "-s", "-1"], stdout=subprocess.DEVNULL) as serving:
-        try:
-            eventually(lambda: ":5201" in server.run("ss -Hltn"))
-            said = client.run(f"timeout 30 iperf3 -J -c {address} -n 2M -w 64K {' '.join(options)}")
-        finally:
-            serving.terminate()
-    return json.loads(said)["end"]["sum_received"]["bytes"] / 1e6
 
 
 def start_tailscale(net, hub, spoke):
@@ -100,6 +84,9 @@ def test_the_written_configs_join_two_sites(net, server, spoke, run, vpn):
         assert answers(cloud, HUB_HOST, MTUS[vpn] - 28) and not answers(cloud, HUB_HOST, MTUS[vpn] - 27)
         assert received_mb(cloud, office, HUB_HOST) > 1
         assert received_mb(office, cloud, SPOKE_HOST) > 1
+        if vpn == "ipsec":
+            spoke.run("swanctl --terminate --ike hub")
+            assert "host" in spoke.run(f"! ip route get {HUB_HOST} 2>&1")
     assert ("qlen 777" in spoke.run("ip link")) == (vpn in ("wireguard", "ipsec"))
 
 

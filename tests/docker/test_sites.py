@@ -1,13 +1,14 @@
 """Site to site on real machines: in containers, over SSH, and through gateways that are not vpnbench's."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
 
 from support.hosts import ROUTER, SERVER, SPOKE, firewall, lift_firewall
 from support.long_path import Line
-from support.product import SHORT, eventually, rows, vpnbench
+from support.product import SHORT, eventually, finish, rows, start, vpnbench
 from support.sites import HUB_HOST, NETWORKS, SPOKE_HOST, follow_page, put_behind
 
 ONCE = ("--topology", "site-to-site", "--rounds", 1, *SHORT, "--no-stack", "--yes", "--out", "run")
@@ -48,7 +49,11 @@ def test_two_servers_that_do_not_forward_stay_so(net, spoke, server, at_office):
         firewall(machine, "forward", "drop")
     before = [(machine, machine.state(), machine.run(FORWARDING)) for machine in (spoke, server)]
     machines = ("--hub", f"root@{SERVER}", "--spoke", f"ubuntu@{SPOKE}")
-    vpnbench("run", *machines, *ONCE, "--workload", "tcp-up,latency,call", **at_office)
+    running = start("run", *machines, *ONCE, "--workload", "tcp-up,latency,call", **at_office)
+    # Only the spoke gets past the hub's own firewall.
+    rules = eventually(lambda: re.findall(r".*dport.*", server.run("nft list ruleset netdev")))
+    assert all(f"ip saddr {SPOKE} " in rule for rule in rules)
+    finish(running, 0)
     assert_forwarded(12)
     for machine, state, forwarding in before:
         machine.returns_to(state, 10)

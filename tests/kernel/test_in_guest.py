@@ -33,6 +33,7 @@ def passes_in_guest(*names, **machine):
 def test_the_lab_on_a_real_kernel_with_apparmor_and_a_cpu_without_aes():
     apparmor()
     names = ("test_lab.py", "test_experiments.py", "test_shared_kernel.py", "test_without_aes.py")
+    names += ("test_deployed.py",)
     # The first loads the profiles, and they stay in force for the others.
     assert passes_in_guest("test_apparmor.py", *names, cpu="max,-aes,-vaes,-pclmulqdq", apparmor=True)
 

@@ -74,3 +74,9 @@ def test_with_neither_the_remedy_is_given(home):
     said = vpnbench(*ARGUMENTS, "--out", home / "run", prefix=as_nobody(600), status=2).stderr
     assert "chmod 0666 /dev/net/tun" in said
     assert not (home / "run").exists()
+
+
+def test_sites_and_applications_need_no_root(home):
+    flags = ("--rounds", 1, "--vpn", "wireguard", "--workload", "call,web,file", *SHORT)
+    vpnbench("run", "office", *flags, "--out", home / "run", prefix=as_nobody(666))
+    assert [(row["status"], "forwarded" in row["checks"]) for row in rows(home / "run")] == [("ok", True)] * 6

@@ -1,9 +1,12 @@
 """Two sites for the tests: a gateway each, with a host behind it."""
 
+import json
 import re
+import subprocess
 from pathlib import Path
 
 from support.cache import sh
+from support.product import eventually
 
 HUB_NET, SPOKE_NET = "192.168.1.0/24", "10.213.0.0/16"
 HUB_HOST, SPOKE_HOST = "192.168.1.5", "10.213.0.5"
@@ -12,7 +15,7 @@ NETWORKS = ("--hub-net", HUB_NET, "--spoke-net", SPOKE_NET)
 _SYSTEMCTL = r"""#!/bin/sh
 for unit; do :; done
 case $1$unit in
-enablestrongswan) exit ;;
+enable*) exit ;;
 restartstrongswan)
     setsid /usr/lib/ipsec/charon >/tmp/service.log 2>&1 &
     until swanctl --stats >/dev/null 2>&1; do sleep 0.1; done
@@ -38,4 +41,20 @@ def follow_page(gateway, out, role, arguments=""):
     commands = re.search(rf"## On the {role}\n.*?```sh\n(.*?)\n```", page, re.DOTALL)[1]
     gateway.run("cat >/usr/local/bin/systemctl; chmod +x /usr/local/bin/systemctl", input=_SYSTEMCTL)
     commands = commands.replace("tailscale-up.sh", f"tailscale-up.sh {arguments}")
+    commands = f"PATH=/usr/local/bin:$PATH; {commands}"
     gateway.run(f"cd /mnt/shared/{Path(out).name}/{role}; exec </dev/null; {commands}")
+
+
+def answers(host, address, size=56):
+    ping = [*host.enter, "ping", "-c", "1", "-W", "1", "-M", "do", "-s", str(size), address]
+    return subprocess.run(ping, capture_output=True).returncode == 0
+
+
+def received_mb(client, server, address, *options):
+    with subprocess.Popen([*server.enter, "iperf3", "-s", "-1"], stdout=subprocess.DEVNULL) as serving:
+        try:
+            eventually(lambda: ":5201" in server.run("ss -Hltn"))
+            said = client.run(f"timeout 30 iperf3 -J -c {address} -n 2M -w 64K {' '.join(options)}")
+        finally:
+            serving.terminate()
+    return json.loads(said)["end"]["sum_received"]["bytes"] / 1e6

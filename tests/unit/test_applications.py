@@ -135,6 +135,25 @@ def test_they_can_be_needed_and_weighed(tmp_path, flags, choice):
     assert link["recommendation"]["choose"] == choice
 
 
+def test_a_tables_own_column_of_such_a_name_is_not_weighed(tmp_path):
+    rows = (f"wireguard,web,{900 + n},2\nopenvpn,web,{700 + n},4.4\n" for n in range(3))
+    (tmp_path / "own.csv").write_text("vpn,workload,throughput_mbps,mos\n" + "".join(rows))
+    (link,) = json.loads(vpnbench("export", "own.csv", "--format", "json").stdout)["links"]
+    assert link["recommendation"]["weights"] == {"throughput": 1}
+
+
+def test_an_export_reads_back_the_same_whatever_its_workloads_are_named(tmp_path):
+    trials = [t.model_copy(update={"workload": f"my {t.kind}", "slices": 1}) for t in office()]
+    run = made_up.save(made_up.run(office()), tmp_path / "run")
+    (run / "trials.jsonl").write_text("".join(t.model_dump_json() + "\n" for t in trials))
+    vpnbench("export", run, "--out", "run.csv")
+    first, again = (
+        json.loads(vpnbench("export", one, "--format", "json").stdout) for one in (run, "run.csv")
+    )
+    assert again["links"][0]["recommendation"]["because"] == first["links"][0]["recommendation"]["because"]
+    assert "slices" not in {analysis["metric"] for analysis in again["analyses"]}
+
+
 def test_page_one_says_what_they_are_like():
     def said(trials, target="wireguard"):
         return in_use(made_up.study(trials).links[0], target)
@@ -145,7 +164,10 @@ def test_page_one_says_what_they_are_like():
     ]
     steady = made_up.rounds("tcp-down", wireguard=[88, 88, 88])
     assert "1 GB takes about 92 s" in said([*office(), *steady])[0]
+    assert said(office(size=1000))[0].endswith("and 1 kB takes 2.0 s.")
+    for grouped in ("10,000,000", "10.000.000", "10 000 000", "10000000.0"):
+        assert said(office(size=grouped)) == said(office())
     assert "and 1 GB takes 2.0 s." in said(office(size=10**9))[0]
     assert "calls are poor during an upload (MOS 3.20)" in said(office(openvpn=3.2), "openvpn")[0]
-    assert "(MOS 4.05, though they may be only fair)" in said(office(wireguard=4.05))[0]
+    assert "(MOS 4.05, though they may be fair)" in said(office(wireguard=4.05))[0]
     assert said(steady) == []

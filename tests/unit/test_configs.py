@@ -109,6 +109,7 @@ def test_an_ipv6_hub_and_a_site_on_the_usual_tunnel_network():
         ((*HUB, "--hub-net", "10.1.0.1/16", "--spoke-net", "10.2.0.0/16"), "its network is 10.1.0.0/16"),
         ((*HUB, "--hub-net", "10.1.0.0", "--spoke-net", "10.2.0.0/16"), "write it like 192.168.1.0/24"),
         ((*HUB, "--hub-net", "0.0.0.0/0", "--spoke-net", "10.2.0.0/16"), "wider than any site"),
+        ((*HUB, *NETWORKS, "--hub-net", "192.168.2.0/24"), "a site has one network"),
         ((*HUB, "--target", "wiregard"), "Did you mean 'wireguard'?"),
         ((*HUB, "--target", "direct"), "nothing to deploy"),
     ],

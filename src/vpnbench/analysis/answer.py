@@ -65,7 +65,8 @@ def subject(comparison: Comparison) -> str:
         and scope.label == scope.kind
     ):
         return "Mean idle latency" if metric.name == "rtt_mean_ms" else _ROLE_NAMES[metric.role]
-    return metric.title if scope.label == "table" else f"{metric.title}, {scope.label}"
+    is_plain = scope.label == "table" or (metric.label and scope.label == metric.role)
+    return metric.title if is_plain else f"{metric.title}, {scope.label}"
 
 
 def _sentence(comparison: Comparison, pairs: list[Pair]) -> str:

@@ -1,6 +1,6 @@
 """What calls, pages and files are like through one VPN, in the words of those who use it."""
 
-from collections.abc import Iterator
+import re
 
 from vpnbench.analysis.answer import listing
 from vpnbench.analysis.groups import Group
@@ -11,30 +11,29 @@ from vpnbench.model.units import BITS_PER_MBIT, BYTES_PER_GB, format_bytes, form
 _GRADES = ((GOOD_MOS, "good"), (FAIR_MOS, "fair"), (POOR_MOS, "poor"), (0, "bad"))
 _MOST_OF_A_KIND = 2
 _LONGEST_IN_SECONDS = 120
+_LEAST_TELLING_BYTES = 5e6
 
 
 def in_use(link: LinkStudy, target: str) -> list[str]:
     """One sentence, or none where no application was measured."""
+    files = sorted(_groups(link, "file", target), key=lambda group: _number(group, "size"))
     clauses = [
-        *map(_calls, _groups(link, "call", target)),
-        *map(_pages, _groups(link, "web", target)),
-        *(_files(group, link) for group in _groups(link, "file", target)),
+        *map(_calls, _groups(link, "call", target)[:_MOST_OF_A_KIND]),
+        *map(_pages, _groups(link, "web", target)[:_MOST_OF_A_KIND]),
+        *(_files(group, link) for group in files[-1:]),
     ]
     return [f"With {target}, {listing(clauses)}."] if clauses else []
 
 
-def _groups(link: LinkStudy, role: str, target: str) -> Iterator[Group]:
-    """A table of the user's may have such a column, and does not say what was done."""
-    own = (one for one in link.of_role(role)[:_MOST_OF_A_KIND] if one.scope.kind == role)
-    return filter(None, (one.group(target) for one in own))
+def _groups(link: LinkStudy, role: str, target: str) -> list[Group]:
+    return [group for one in link.of_role(role) if (group := one.group(target))]
 
 
 def _number(group: Group, parameter: str) -> float:
-    """An exported table gives a parameter as text."""
-    try:
-        return float(str(group.trials[0].parameters.get(parameter)))
-    except ValueError:
-        return 0
+    """A whole number, or 0. An exported table gives it as text, which a spreadsheet may have grouped."""
+    text = str(group.trials[0].parameters.get(parameter))
+    found = re.fullmatch(r"(\d+(?:\W\d{3})*)(?:[.,]0{1,2})?", text)
+    return float(re.sub(r"\D", "", found[1])) if found else 0
 
 
 def _calls(group: Group) -> str:
@@ -45,7 +44,7 @@ def _calls(group: Group) -> str:
     )
     is_loaded = str(group.trials[0].parameters.get("load")).casefold() == "true"
     verb = "stay" if is_loaded and grade == "good" else "are"
-    doubt = "" if worst == grade else f", though they may be only {worst}"
+    doubt = "" if worst == grade else f", though they may be {worst}"
     return f"calls {verb} {grade}{' during an upload' * is_loaded} (MOS {score:.2f}{doubt})"
 
 
@@ -58,12 +57,14 @@ def _pages(group: Group) -> str:
 def _files(group: Group, link: LinkStudy) -> str:
     """Beyond the file that was copied, TCP goes on at its steady rate, if that was measured."""
     size, seconds = _number(group, "size"), group.mean.value
-    if not 0 < size < BYTES_PER_GB:
-        return f"{_size(size) if size else 'a file'} takes {_time(seconds)}"
     downloads = (one for one in link.of_role("throughput") if one.scope.kind == "tcp-down")
     steady = filter(None, (one.group(group.name) for one in downloads))
     rates = (one.mean.value * BITS_PER_MBIT / 8 for one in steady if _number(one, "streams") <= 1)
-    rest_s = (BYTES_PER_GB - size) / (next(rates, 0) or size / max(seconds, 1e-6))
+    # A small file's time is mostly its start, which says nothing of a large one.
+    rate = next(rates, 0) or (size / seconds if size >= _LEAST_TELLING_BYTES and seconds > 0 else 0)
+    if not (rate and 0 < size < BYTES_PER_GB):
+        return f"{_size(size) if size else 'a file'} takes {_time(seconds)}"
+    rest_s = (BYTES_PER_GB - size) / rate
     return f"1 GB takes about {_time(seconds + rest_s)} ({_size(size)} took {_time(seconds)})"
 
 

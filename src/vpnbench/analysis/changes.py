@@ -176,4 +176,7 @@ def _environment(study: Study) -> Iterator[tuple[str, str]]:
             if observed := trial.observed(fact):
                 yield f"{trial.target} {fact}", observed
         for name, value in trial.parameters.items():
-            yield f"{trial.workload} {name}", f"{value:.4g}" if isinstance(value, float) else str(value)
+            yield (
+                f"{trial.workload} {name}",
+                f"{value:.4g}" if isinstance(value, float) else str(value).lower(),
+            )

@@ -6,6 +6,7 @@ from typing import Literal
 
 from vpnbench.analysis.comparison import Comparison
 from vpnbench.analysis.groups import Scope
+from vpnbench.analysis.questions import APPLICATION_ROLES
 from vpnbench.analysis.study import LinkStudy
 from vpnbench.model.source import TABLE
 from vpnbench.model.units import significant, unit_factor
@@ -62,7 +63,9 @@ def _relevant(link: LinkStudy, need: str) -> list[Comparison]:
 def _doubts(link: LinkStudy, target: str, need: str, limit: float) -> Iterator[tuple[Outcome, str]]:
     if not (comparisons := _relevant(link, need)):
         hidden = ", or --metric leaves it out" if link.chosen_metrics else ""
-        yield "unclear", f"{need} was not measured{hidden}"
+        role = METRICS[NEED_METRICS[need]].role
+        hint = f" (`{role}` measures it)" if role in APPLICATION_ROLES else ""
+        yield "unclear", f"{need} was not measured{hint}{hidden}"
     for one in comparisons:
         where, unit = f"{need}{place_of(one.scope)}", METRICS[NEED_METRICS[need]].unit
         if failed := sum(trial.target == target and trial.status == "failed" for trial in one.scope.trials):

@@ -16,7 +16,7 @@ from vpnbench.analysis.groups import (
 )
 from vpnbench.analysis.long_paths import long_path_caveats
 from vpnbench.analysis.metrics import metric_named
-from vpnbench.analysis.questions import ROLES, Questions
+from vpnbench.analysis.questions import APPLICATION_ROLES, ROLES, Questions
 from vpnbench.model.link import LONG_PATH_S, Link
 from vpnbench.model.run import SeveralStreams
 from vpnbench.model.settling import BBR_PERIOD_S, bbr_dip_s
@@ -97,6 +97,8 @@ class LinkStudy:
 
     def of_role(self, role: str) -> list[Comparison]:
         """Those that stand for throughput, latency (idle), loaded latency, cpu or an application."""
+        if role in APPLICATION_ROLES:
+            return [one for one in self.leads if one.metric.role == role]
         own = {
             # A flood shows what survives overload, and a set rate only that rate.
             "throughput": [
@@ -108,7 +110,7 @@ class LinkStudy:
             "latency": self._idle_latency,
             "loaded": self.find("rtt_mean_ms", "tcp"),
             "cpu": self.find("cpu_s_per_gb", "cpu"),
-        }.get(role, [one for one in self.leads if one.metric.role == role])
+        }[role]
         others = (
             c for c in self.comparisons if c.metric.name not in METRICS or not main_metrics(c.scope.kind)
         )

@@ -138,9 +138,9 @@ def configs(
     out: Annotated[Path, option("DIR", "A new folder, for DIR/hub, DIR/spoke and a page of instructions.")],
     target: Annotated[str | None, option("NAME", "By default, the one that the run recommends.")] = None,
     hub_net: Annotated[
-        str | None, option("CIDR", "The network behind the hub, such as 192.168.1.0/24.")
+        list[str] | None, option("CIDR", "The network behind the hub, such as 192.168.1.0/24.")
     ] = None,
-    spoke_net: Annotated[str | None, option("CIDR", "The network behind the spoke.")] = None,
+    spoke_net: Annotated[list[str] | None, option("CIDR", "The network behind the spoke.")] = None,
 ) -> int:
     """Write configs to deploy a VPN as it was measured, with fresh keys."""
     from vpnbench.config.deploying import configs_request

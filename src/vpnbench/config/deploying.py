@@ -28,7 +28,7 @@ class ConfigsRequest:
 def configs_request(flags: Flags) -> ConfigsRequest:
     hub_address = parsed("--hub-address", flags["hub_address"], _host)
     given = {f"--{role}-net": flags.get(f"{role}_net") for role in ("hub", "spoke")}
-    networks = {flag: parsed(flag, text, _network) for flag, text in given.items() if text is not None}
+    networks = {flag: parsed(flag, ",".join(texts), _network) for flag, texts in given.items() if texts}
     if len(networks) == 1:
         raise RefusalError(
             f"{next(iter(networks))} names one site, and a tunnel joins two.",
@@ -69,6 +69,8 @@ def _host(given: str) -> str:
 
 
 def _network(given: str) -> IPv4Network:
+    if "," in given:
+        raise ValueError("a site has one network here; give one that covers all of its subnets")
     try:
         written = IPv4Interface(given.strip() if "/" in given else "")
     except ValueError:

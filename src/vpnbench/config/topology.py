@@ -52,8 +52,8 @@ def _check_without_sites(plan: Plan) -> None:
             )
         if target.vpn == OWN and not INTERFACE.of(target):
             raise RefusalError(
-                f"target {target.name!r} names an address, and no interface on the spoke.",
-                f"{_WITH_SITES} if the two hosts are behind its gateways. If not, name its interface.",
+                f"target {target.name!r} is a tunnel of your own, and needs its `interface` on the spoke.",
+                f"{_WITH_SITES} if the two hosts are behind its gateways, and so have none.",
             )
     if blocked := next((link for link in plan.links if link.blocks_pmtud), None):
         raise RefusalError(

@@ -38,6 +38,7 @@ _SUBNETS = tuple(
     map(IPv4Network, ("10.213.0.0/24", "172.29.213.0/24", "192.168.213.0/24", "198.19.213.0/24"))
 )
 _SHORTEST_KEY_S = 3600
+_TABLE = "vpnbench_clamp"
 
 
 def write_configs(request: ConfigsRequest) -> list[str]:
@@ -50,7 +51,8 @@ def write_configs(request: ConfigsRequest) -> list[str]:
             "Give a run's folder.",
         )
     study = study_of(sources, request.reading.selection, request.reading.questions)
-    target, trials = _measured(info, source.trials, request.target or _recommended(study, source.trials))
+    name, why = (request.target, []) if request.target else _recommended(study, source.trials)
+    target, trials = _measured(info, source.trials, name)
     kind, blueprint = tunnel_for(target), _blueprint(info, target, trials, request)
     if not (deployment := kind.deployed(blueprint) if "deployed" in vars(kind) else None):
         raise RefusalError(f"vpnbench has no stock configs for {target.vpn}.", "Name another --target.")
@@ -67,6 +69,7 @@ def write_configs(request: ConfigsRequest) -> list[str]:
     _write(request.out, files)
     how = "as you asked" if request.target else "which the run recommends"
     return [
+        *why,
         f"Wrote the configs of {target.name}, {how}, to {request.out / 'hub'} and {request.out / 'spoke'}.",
         *handover.notes,
         f"Nothing was installed. {request.out / PAGE} says where each file goes, and which port to open.",
@@ -83,7 +86,8 @@ def _check_place(out: Path) -> None:
     check_unused(out)
 
 
-def _recommended(study: Study, trials: Sequence[Trial]) -> str:
+def _recommended(study: Study, trials: Sequence[Trial]) -> tuple[str, list[str]]:
+    """With the reasons, where there is one link."""
     found = [recommend(link, study.questions) for link in study.shown_links]
     choices = {one.link.link: one.choose for one in found if one.choose}
     names = dict.fromkeys(trial.target for trial in trials if trial.tunnel_verified)
@@ -95,13 +99,14 @@ def _recommended(study: Study, trials: Sequence[Trial]) -> str:
     if len(set(choices.values())) > 1:
         each = listing([f"{choice} on {link}" for link, choice in choices.items()])
         raise RefusalError(f"the run recommends {each}.", remedy)
-    return next(iter(choices.values()))
+    return next(iter(choices.values())), [] if found[1:] else [" ".join(sentences(found[0]))]
 
 
 def _measured(info: RunInfo, trials: Sequence[Trial], name: str) -> tuple[Target, list[Trial]]:
     planned = {target.name: target for target in info.plan.targets}
     if not (target := planned.get(name)):
-        raise RefusalError(f"--target: {unknown('target', name, planned)}")
+        ours = (one.name for one in planned.values() if not (one.is_direct or one.is_users))
+        raise RefusalError(f"--target: {unknown('target', name, ours)}")
     if target.is_direct or target.is_users:
         what = "the bare link" if target.is_direct else "a tunnel of your own"
         raise RefusalError(f"{name} is {what}, so there is nothing to deploy.", "Name another --target.")
@@ -157,7 +162,9 @@ def _with_clamping(deployment: Deployment, blueprint: Blueprint) -> Deployment:
     else:
         return deployment
     place = "/etc/nftables.d/vpnbench-clamp.nft"
-    rules = File("clamp.nft", table("vpnbench_clamp", chain, family="inet"), place)
+    # So that loading it again replaces its rules.
+    emptying = f"table inet {_TABLE}\nflush table inet {_TABLE}\n"
+    rules = File("clamp.nft", emptying + table(_TABLE, chain, family="inet"), place)
     ends = {
         role: replace(end, files=[*end.files, rules], start=[f"nft -f {place}", *end.start])
         for role, end in deployment.ends.items()

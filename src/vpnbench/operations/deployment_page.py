@@ -1,5 +1,6 @@
 """The page that goes with a deployment's configs."""
 
+import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -30,7 +31,9 @@ def _paragraphs(handover: Handover) -> Iterator[str]:
     addressing, networks = blueprint.addressing, blueprint.addressing.site_networks
     yield f"# {handover.title} between {' and '.join(map(str, networks)) if networks else 'two hosts'}"
     settings = "".join(
-        f", `{name} = {value}`" for name, value in blueprint.target.settings.items() if name != "mtu"
+        f", `{name} = {json.dumps(value)}`"
+        for name, value in blueprint.target.settings.items()
+        if name != "mtu"
     )
     yield (
         f"These are the configs of the target {markdown_text(handover.target)} in vpnbench's run "
@@ -43,7 +46,7 @@ def _paragraphs(handover: Handover) -> Iterator[str]:
     yield deployment.opening
     for role, end in deployment.ends.items():
         yield f"## On the {role}"
-        yield f"{deployment.software} Copy the folder `{role}` there over SSH, and run this in it as root:"
+        yield f"{deployment.software} Then copy the folder `{role}` over SSH, and run this in it as root:"
         yield "\n".join(("```sh", *_commands(end, forwards=bool(networks)), "```"))
     yield "## Then"
     yield "\n".join(f"- {line}" for line in _afterwards(handover))
@@ -66,6 +69,10 @@ def _afterwards(handover: Handover) -> Iterator[str]:
             "In a cloud, use its route table, and turn off the gateway's source and destination check."
         )
         yield "Let each gateway's firewall forward between the two networks. Docker and ufw block that."
+        yield (
+            "If a gateway masquerades, exempt the traffic between the two networks. "
+            "What gets another source address no longer belongs to the tunnel."
+        )
         yield "To check the tunnel, ping a host in one site from a host in the other."
     if deployment.has_addresses:
         yield (
@@ -80,4 +87,4 @@ def _afterwards(handover: Handover) -> Iterator[str]:
             "To renew them, write and install new configs."
         )
     if any(file.place and file.name != "clamp.nft" for end in deployment.ends.values() for file in end.files):
-        yield "The two folders hold private keys. Delete them from this machine once they are installed."
+        yield "The two folders hold private keys. Delete them once they are installed."

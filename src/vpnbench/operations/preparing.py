@@ -93,6 +93,7 @@ def build_missing(plan: Plan, testbed: Testbed) -> None:
     wanted = {
         (program, node.host.architecture): None
         for target in plan.targets
+        if not testbed.obstacle(target)
         for node in (nodes[1:] if target.is_users else nodes)
         for program in tunnel_for(target).programs_to_build(target, node)
     }

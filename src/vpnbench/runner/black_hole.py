@@ -20,7 +20,9 @@ _PATIENCE_S, _PATIENCE_ROUND_TRIPS = 3, 20
 def black_hole(tunnel: Tunnel, path: Path) -> str:
     """Name it and its cure, if TCP hangs with the hosts' own segment size and flows with a small one."""
     for is_up, way in ((True, "spoke's site to the hub's"), (False, "hub's site to the spoke's")):
-        if not _flows(path, is_up) and _flows(path, is_up, "--set-mss", _SMALL_SEGMENT):
+        # Lost handshakes can use up one try, so it must hang again after the small packets have passed.
+        tries = ((), ("--set-mss", _SMALL_SEGMENT), ())
+        if all(_flows(path, is_up, *options) == bool(options) for options in tries):
             mss = tunnel.mtu - TCP_AND_IP_HEADERS
             if tunnel.clamped_mss:
                 cure = "lower the target's `mtu` or `mss`"

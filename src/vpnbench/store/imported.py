@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -24,7 +24,7 @@ from vpnbench.model.source import LOOPBACK, TABLE, Source
 from vpnbench.model.topology import HOST_TO_HOST
 from vpnbench.model.trial import ENCRYPTED, EndFacts, Sample, Trial
 from vpnbench.tunnels.catalog import KNOWN_NAMES
-from vpnbench.workloads.catalog import METRICS, OPTIONS
+from vpnbench.workloads.catalog import METRICS, OPTIONS, kind_in_table
 
 _ROUND = re.compile(r"([0-9]{1,9})(?:[.,]0+)?")
 
@@ -33,7 +33,9 @@ def open_file(path: Path, target: str | None, selection: Selection) -> Source:
     data, name = read_bytes(path), printable(str(path))
     identity = f"{target}={hashlib.sha256(data).hexdigest()}"
     reader = TableReader(
-        selection, target, Vocabulary(METRICS, any_of(KNOWN_NAMES), (*OPTIONS, ENCRYPTED, "topology"))
+        selection,
+        target,
+        Vocabulary(METRICS, any_of(KNOWN_NAMES), (*OPTIONS, ENCRYPTED, "topology", "slices")),
     )
     contents = read_contents(data, name, reader)
     if not (contents.runs or contents.rows or selection.where):
@@ -152,9 +154,15 @@ def _series(run: Found | None) -> Iterable[Sample]:
 
 def _from_rows(name: str, rows: Sequence[Row], identity: str) -> Source:
     trials, runs, in_line = [], {}, Counter[int]()
+    metrics: dict[str | None, set[str]] = defaultdict(set)
+    for row in rows:
+        metrics[row.labels.get("workload")].update(row.metrics)
     for row in rows:
         in_line[row.line] += 1
         trial = _from_row(name, row, f"{row.line}" + f".{in_line[row.line]}" * (in_line[row.line] > 1))
+        trial.kind = kind_in_table(
+            trial.workload, metrics[row.labels.get("workload")], "trial_id" in row.labels
+        )
         trials.append(_from_run(name, row.run, trial) if row.run else trial)
         runs[trial.trial_id] = row.run
     return Source(

@@ -5,7 +5,7 @@ packets for those ports straight to the namespace, and the namespace's to the wi
 
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import ExitStack
 
 from vpnbench.errors import RefusalError
@@ -56,15 +56,19 @@ def open_branch(machine: Machine, hub_address: str, spoke_names: Sequence[str], 
     return Branch(router, nodes, (host, veth), End(host, host, route.interface))
 
 
-def open_hub(machine: Machine, back: Route, ports: Iterable[tuple[str, int]], made: ExitStack) -> End:
-    """A hub that answers on these ports of the machine. `back` is the way to the spoke, by its next hop."""
+def open_hub(
+    machine: Machine, back: Route, ports: Iterable[tuple[str, int]], spoke: Collection[str], made: ExitStack
+) -> End:
+    """A hub on these ports of the machine. `back` is the way to the spoke, by its next hop. The machine's
+    firewall is not passed, so only the spoke's addresses get in, where they are known."""
+    admitted = f"ip saddr {{ {', '.join(spoke)} }} " if spoke else ""
     host = machine.node
     hub, veth = _open_namespace(machine, host.name, INTERFACE, back, made)
     ours = [
         f"ip daddr {back.source} {match}"
         for protocol, port in ports
         for match in (
-            f"{protocol} dport {port}",
+            f"{admitted}{protocol} dport {port}",
             f"{_ERROR} {_QUOTED_PROTOCOL} {_PROTOCOL_NUMBERS[protocol]} {_QUOTED_PORT} {port}",
         )
     ]

@@ -2,6 +2,7 @@
 
 from functools import cached_property
 
+from vpnbench.hosts.knock import seen_as
 from vpnbench.hosts.network import Route, addresses, default_route, is_listening, route_to, snmp_counter
 from vpnbench.hosts.ping import SMALL_PACKET, round_trip_s
 from vpnbench.model.plan import DIRECT, Target
@@ -37,7 +38,10 @@ class SshTestbed(RealLink):
         ports = [
             (protocol, self._entrance(vpn).listen_port) for vpn in vpns for protocol in self._protocols(vpn)
         ]
-        gateway = open_hub(self._hub, self._way_back, ports, self._made)
+        assert self._spoke
+        back, udp_ports = self._way_back, [port for protocol, port in ports if protocol == "udp"]
+        spoke = seen_as(self._spoke.node, self._hub.node, back.interface, self._address, udp_ports)
+        gateway = open_hub(self._hub, back, ports, spoke, self._made)
         self._open_site(gateway.node)
         return gateway
 

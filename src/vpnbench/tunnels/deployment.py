@@ -21,6 +21,10 @@ class Blueprint:
     mtu: int
     data_planes: dict[str, DataPlane]  # By role.
 
+    @property
+    def has_userspace(self) -> bool:
+        return "userspace" in self.data_planes.values()
+
     def render(self, role: str, template: str, interface: str = "", **own: object) -> str:
         """One of the templates that the benchmark runs on."""
         shared = common_values(
@@ -52,6 +56,15 @@ class Deployment:
     has_certificates: bool = False
     has_addresses: bool = True  # Whether the ends take those of the blueprint's subnet.
     notes: Sequence[str] = ()
+
+
+def as_service(unit: str) -> list[str]:
+    """A restart also takes up new keys where the old ones are in use."""
+    return [f"systemctl enable {unit}", f"systemctl restart {unit}"]
+
+
+def installing(*packages: str) -> str:
+    return f"First run `apt-get install {' '.join(packages)}` there."
 
 
 def opening(protocol: str, port: int) -> str:

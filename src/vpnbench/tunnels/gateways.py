@@ -82,10 +82,10 @@ def _translating(site: Site, wiring: Wiring) -> list[str]:
         f'iifname "{link}" {match} dnat to {site.host_address}' for match in (*ours, "icmp type echo-request")
     )
     # Or mtr would take the gateway, which answers from the address that was dialled, for the last hop.
-    passing = "icmp type echo-request ip ttl 1 ip ttl set 2"
+    silent = f'oifname "{link}" icmp type time-exceeded drop'
     return [
         *chains,
-        _chain("last_hop", "filter hook prerouting priority -200", f'iifname "{link}" {passing}'),
+        _chain("silent", "filter hook output priority 0", silent),
         _chain("inward", "nat hook prerouting priority -100", *inward),
     ]
 

@@ -13,7 +13,16 @@ from vpnbench.hosts.network import Counters, describe_interface
 from vpnbench.hosts.pki import IN_PRODUCTION, Authority
 from vpnbench.model.trial import EndFacts
 from vpnbench.nodes.node import End, Node, wait_until
-from vpnbench.tunnels.deployment import ROLES, Blueprint, Deployment, File, Installation, opening
+from vpnbench.tunnels.deployment import (
+    ROLES,
+    Blueprint,
+    Deployment,
+    File,
+    Installation,
+    as_service,
+    installing,
+    opening,
+)
 from vpnbench.tunnels.settings import (
     CIPHER,
     CLAMP,
@@ -141,15 +150,18 @@ class Ipsec(Tunnel):
         hub, spoke = (_peer(role, addressing, number) for number, role in enumerate(ROLES))
         proposal = _PROPOSALS[CIPHER.of(blueprint.target) or cls.ciphers[0]]
         for own, other in ((hub, spoke), (spoke, hub)):
-            role = own.name
+            role, in_userspace = own.name, blueprint.data_planes[own.name] == "userspace"
             daemon = blueprint.render(
-                role,
-                "strongswan.conf.j2",
-                crypto_plugins=_CRYPTO_PLUGINS,
-                in_userspace=blueprint.data_planes[role] == "userspace",
+                role, "strongswan.conf.j2", crypto_plugins=_CRYPTO_PLUGINS, in_userspace=in_userspace
             )
             tunnel = blueprint.render(
-                role, "swanctl.conf.j2", own=own, peers=[other], esp_proposal=proposal, may_roam=False
+                role,
+                "swanctl.conf.j2",
+                own=own,
+                peers=[other],
+                esp_proposal=proposal,
+                may_roam=False,
+                in_userspace=in_userspace,
             )
             files = [
                 File("strongswan.conf", daemon, "/etc/strongswan.d/vpnbench.conf"),
@@ -159,22 +171,22 @@ class Ipsec(Tunnel):
                     for n, text in _issue(authority, role, own is hub).items()
                 ),
             ]
-            ends[role] = Installation(files, ["systemctl enable strongswan", "systemctl restart strongswan"])
-        software = (
-            "Install the packages charon-systemd, strongswan-swanctl and libstrongswan-standard-plugins."
-        )
+            ends[role] = Installation(files, as_service("strongswan"))
+        packages = ["charon-systemd", "strongswan-swanctl", "libstrongswan-standard-plugins"]
         notes = [
             "The service runs `swanctl --load-all`, and then the spoke dials. Restarting it drops any other "
             "tunnel of that strongSwan, and `strongswan.conf` holds for those too."
         ]
-        if "userspace" in blueprint.data_planes.values():
+        if blueprint.has_userspace:
+            packages.append("libcharon-extra-plugins")
             notes.append(
-                "The run measured ESP in userspace, so `strongswan.conf` loads kernel-libipsec, from "
-                "the package libcharon-extra-plugins. On a gateway whose kernel has ESP, deleting the three "
-                "lines that start with `load` is likely to be faster, but was not measured."
+                "The run measured ESP in userspace, so `strongswan.conf` loads kernel-libipsec. "
+                + "With that, each gateway must have an address of its own in its site's network. "
+                * bool(addressing.site_networks)
+                + "The kernel's ESP is likely to be faster. For that, make a run on hosts that have it."
             )
         port = opening("udp", addressing.listen_port)
-        return Deployment(ends, software, port, True, not addressing.site_networks, notes)
+        return Deployment(ends, installing(*packages), port, True, not addressing.site_networks, notes)
 
     @cached_property
     def _peers(self) -> dict[End, _Peer]:

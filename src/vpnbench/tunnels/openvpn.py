@@ -15,7 +15,16 @@ from vpnbench.model.trial import EndFacts
 from vpnbench.model.units import version_numbers
 from vpnbench.nodes.node import End, Node, Process
 from vpnbench.tunnels.confinement import private_view
-from vpnbench.tunnels.deployment import ROLES, Blueprint, Deployment, File, Installation, opening
+from vpnbench.tunnels.deployment import (
+    ROLES,
+    Blueprint,
+    Deployment,
+    File,
+    Installation,
+    as_service,
+    installing,
+    opening,
+)
 from vpnbench.tunnels.settings import (
     BOTH_QUEUES,
     CIPHER,
@@ -142,17 +151,17 @@ class OpenVpn(Tunnel):
                 files.append(
                     File("ccd/spoke", blueprint.render(role, "iroute.j2"), "/etc/openvpn/server/ccd/spoke")
                 )
-            ends[role] = Installation(files, [f"systemctl enable --now openvpn-{side}@{role}"])
+            ends[role] = Installation(files, as_service(f"openvpn-{side}@{role}"))
         notes = [
             "Without systemd, run `openvpn --config hub.conf`, or `spoke.conf`, from that file's folder."
         ]
-        if "userspace" in blueprint.data_planes.values() and target.data_plane == "auto":
+        if blueprint.has_userspace and target.data_plane == "auto":
             notes.append(
                 "The run had no data channel offload (DCO), so the configs turn it off. On a gateway "
                 "that has it, deleting `disable-dco` is likely to be faster, but was not measured."
             )
         port = opening(cls.protocol_of(target), blueprint.addressing.listen_port)
-        return Deployment(ends, "Install the package openvpn, 2.5 or later.", port, True, notes=notes)
+        return Deployment(ends, installing("openvpn"), port, True, notes=notes)
 
     @cached_property
     def _credentials(self) -> dict[End, dict[str, str]]:

@@ -99,7 +99,7 @@ class Tailscale(Tunnel):
             "and check with `tailscale status` that no relay is used."
         )
         return Deployment(
-            ends, "Install Tailscale from tailscale.com.", port, has_addresses=False, notes=notes
+            ends, "First install Tailscale there, from tailscale.com.", port, has_addresses=False, notes=notes
         )
 
     @property

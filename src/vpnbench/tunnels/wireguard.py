@@ -15,7 +15,16 @@ from vpnbench.model.trial import EndFacts
 from vpnbench.model.units import version_numbers
 from vpnbench.nodes.node import End, Node
 from vpnbench.tunnels.confinement import private_view
-from vpnbench.tunnels.deployment import ROLES, Blueprint, Deployment, File, Installation, opening
+from vpnbench.tunnels.deployment import (
+    ROLES,
+    Blueprint,
+    Deployment,
+    File,
+    Installation,
+    as_service,
+    installing,
+    opening,
+)
 from vpnbench.tunnels.settings import (
     CIPHER,
     CLAMP,
@@ -104,19 +113,21 @@ class WireGuard(Tunnel):
             text = blueprint.render(role, f"{role}.conf.j2", name, private_key=_private(key), **known)
             ends[role] = Installation(
                 [File(f"{name}.conf", text, f"/etc/wireguard/{name}.conf")],
-                [f"systemctl enable --now wg-quick@{name}"],
+                as_service(f"wg-quick@{name}"),
             )
-        notes = []
-        if "userspace" in blueprint.data_planes.values():
+        packages, notes = ["wireguard-tools"], []
+        if blueprint.has_userspace:
+            packages.append("wireguard-go")
             notes.append(
-                "The run measured wireguard-go. wg-quick uses it only if the kernel has no WireGuard."
+                "The run measured wireguard-go. wg-quick uses it only if the kernel has no WireGuard, "
+                "and a distribution's build of it may be much slower than vpnbench's."
             )
         if threads := _THREADS.of(blueprint.target):
             notes.append(
                 f"For wireguard-go, set GOMAXPROCS={threads} in the service's environment, as measured."
             )
         port = opening("udp", blueprint.addressing.listen_port)
-        return Deployment(ends, "Install the package wireguard-tools.", port, notes=notes)
+        return Deployment(ends, installing(*packages), port, notes=notes)
 
     @cached_property
     def _keys(self) -> dict[End, X25519PrivateKey]:

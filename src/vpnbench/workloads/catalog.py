@@ -1,12 +1,12 @@
 """Every workload that a plan can name, and what they declare. Each is found by its module here."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from vpnbench.model.metrics import COMMON_METRICS
 from vpnbench.model.plan import Workload
 from vpnbench.plugins import classes_in
 from vpnbench.workloads.keys import RATE, TIMES
-from vpnbench.workloads.load import Headline, Load
+from vpnbench.workloads.load import APPLICATIONS, Headline, Load
 
 # Columns keep the order in which they were released. New ones follow, and need no entry here.
 _RELEASED_ORDER = """
@@ -45,6 +45,15 @@ def needs_pilot(workload: Workload) -> bool:
 def load_of(kind: str) -> type[Load]:
     """For reading results, which may name any workload. The base class declares nothing."""
     return WORKLOADS.get(kind, Load)
+
+
+def kind_in_table(workload: str, metrics: Collection[str], is_exported: bool) -> str:
+    """A table names only its workloads. Ours show an application by its leading metric, and in anybody
+    else's, `web` or `file` may be anything."""
+    leads = {one.kind: one.headline.metrics[0] for one in _KINDS if one.headline.topic == APPLICATIONS}
+    if is_exported and (kind := next((kind for kind, lead in leads.items() if lead in metrics), None)):
+        return kind
+    return f"their {workload}" if family(workload) in leads else workload
 
 
 def family(kind: str) -> str:

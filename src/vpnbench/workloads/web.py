@@ -9,7 +9,7 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field, JsonValue
 
-from vpnbench.errors import CapReachedError, TrialError
+from vpnbench.errors import CapReachedError, SkipError, TrialError
 from vpnbench.hosts.pki import Authority
 from vpnbench.model.keys import Key, whole
 from vpnbench.model.metrics import Metric
@@ -167,6 +167,8 @@ class Web(Served):
             if [request[:2] for request in requests] != expected:
                 raise TrialError("a page came with an object that was missing or cut short")
             (*_, first_byte_s, index_s), *objects = requests
+            if any(int(port) <= 0 for _, _, port, _, _ in objects):
+                raise SkipError("this curl does not tell which connection it used; install 7.79 or later")
             # A connection carries its requests one after another.
             busy_ms = defaultdict[str, float](float)
             for _, _, port, _, total_s in objects:
