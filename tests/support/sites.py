@@ -50,11 +50,11 @@ def answers(host, address, size=56):
     return subprocess.run(ping, capture_output=True).returncode == 0
 
 
-def received_mb(client, server, address, *options):
+def received_mb(client, server, address):
     with subprocess.Popen([*server.enter, "iperf3", "-s", "-1"], stdout=subprocess.DEVNULL) as serving:
         try:
             eventually(lambda: ":5201" in server.run("ss -Hltn"))
-            said = client.run(f"timeout 30 iperf3 -J -c {address} -n 2M -w 64K {' '.join(options)}")
+            said = client.run(f"timeout 30 iperf3 -J -c {address} -n 2M -w 64K")
         finally:
             serving.terminate()
     return json.loads(said)["end"]["sum_received"]["bytes"] / 1e6

@@ -9,6 +9,7 @@ from vpnbench.config.given import Flags
 from vpnbench.config.questions import parsed
 from vpnbench.config.reading import Reading, reading_request
 from vpnbench.errors import RefusalError
+from vpnbench.tunnels.deployment import ROLES
 from vpnbench.tunnels.wiring import SiteNetworks
 
 _LABEL = r"(?!-)[a-z0-9-]{1,63}(?<!-)"
@@ -27,30 +28,34 @@ class ConfigsRequest:
 
 def configs_request(flags: Flags) -> ConfigsRequest:
     hub_address = parsed("--hub-address", flags["hub_address"], _host)
-    given = {f"--{role}-net": flags.get(f"{role}_net") for role in ("hub", "spoke")}
+    site_networks = _site_networks(flags, hub_address)
+    reading = reading_request([flags["run"]], {})
+    return ConfigsRequest(reading, flags.get("target"), hub_address, site_networks, Path(flags["out"]))
+
+
+def _site_networks(flags: Flags, hub_address: str) -> SiteNetworks | None:
+    given = {f"--{role}-net": flags.get(f"{role}_net") for role in ROLES}
     networks = {flag: parsed(flag, ",".join(texts), _network) for flag, texts in given.items() if texts}
+    if not networks:
+        return None
     if len(networks) == 1:
         raise RefusalError(
             f"{next(iter(networks))} names one site, and a tunnel joins two.",
             "Give both --hub-net and --spoke-net, or neither for a tunnel between the two hosts alone.",
         )
-    site_networks = None
-    if networks:
-        hub, spoke = networks.values()
-        site_networks = (hub, spoke)
-        if hub.overlaps(spoke):
+    hub, spoke = networks.values()
+    if hub.overlaps(spoke):
+        raise RefusalError(
+            f"--hub-net {hub} and --spoke-net {spoke} overlap, so no route could tell them apart.",
+            "Renumber one of the sites.",
+        )
+    for flag, network in networks.items():
+        if re.fullmatch(r"[\d.]+", hub_address) and ip_address(hub_address) in network:
             raise RefusalError(
-                f"--hub-net {hub} and --spoke-net {spoke} overlap, so no route could tell them apart.",
-                "Renumber one of the sites.",
+                f"--hub-address {hub_address} is inside {flag}, and must be reached outside the tunnel.",
+                "Give the address that the hub has on the link between the sites: its public one.",
             )
-        if re.fullmatch(r"[\d.]+", hub_address):
-            for flag in (flag for flag, network in networks.items() if ip_address(hub_address) in network):
-                raise RefusalError(
-                    f"--hub-address {hub_address} is inside {flag}, and must be reached outside the tunnel.",
-                    "Give the address that the hub has on the link between the sites: its public one.",
-                )
-    reading = reading_request([flags["run"]], {})
-    return ConfigsRequest(reading, flags.get("target"), hub_address, site_networks, Path(flags["out"]))
+    return hub, spoke
 
 
 def _host(given: str) -> str:

@@ -35,7 +35,7 @@ def check_own_targets(plan: Plan, machines: Machines) -> None:
             f"target {own.name!r} is a tunnel of your own, and no machine was named that has it.",
             "Name that machine with --spoke.",
         )
-    if not any(link.is_plain and not link.blocks_pmtud for link in plan.links):
+    if not any(link.is_untouched for link in plan.links):
         raise RefusalError(
             f"link {plan.links[0].name!r} is set on a path of vpnbench's, which {own.name!r} does not pass.",
             "Leave out --link, or that target.",

@@ -45,6 +45,11 @@ def batch(node: Node, *commands: str) -> None:
     )
 
 
+def endpoint(address: str, port: int) -> str:
+    """As a URL writes them."""
+    return f"[{address}]:{port}" if ":" in address else f"{address}:{port}"
+
+
 def new_interface_name() -> str:
     return f"vpnb{secrets.token_hex(3)}"
 

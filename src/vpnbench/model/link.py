@@ -120,5 +120,10 @@ class Link(Spec):
     def is_plain(self) -> bool:
         return not self.is_shaped and self.mtu is None and not self.is_ipv6
 
+    @property
+    def is_untouched(self) -> bool:
+        """vpnbench does nothing to it, so a tunnel of the user's can be measured on it."""
+        return self.is_plain and not self.blocks_pmtud
+
 
 PLAIN_LINK = Link(name=UNSHAPED)

@@ -12,14 +12,15 @@ from pathlib import Path
 from vpnbench.analysis.answer import listing
 from vpnbench.analysis.reasons import sentences
 from vpnbench.analysis.recommendation import recommend
-from vpnbench.analysis.study import Study
 from vpnbench.config.deploying import ConfigsRequest
 from vpnbench.config.entries import read_target
 from vpnbench.config.given import checked
+from vpnbench.config.reading import Reading
 from vpnbench.errors import RefusalError, unknown
 from vpnbench.model.keys import whole
 from vpnbench.model.plan import Target
 from vpnbench.model.run import RunInfo
+from vpnbench.model.source import Source
 from vpnbench.model.trial import Trial
 from vpnbench.operations.deployment_page import Handover, deployment_page
 from vpnbench.operations.sources import open_sources, study_of
@@ -44,17 +45,16 @@ _TABLE = "vpnbench_clamp"
 def write_configs(request: ConfigsRequest) -> list[str]:
     """Give what to tell the user."""
     _check_place(request.out)
-    (source,) = sources = open_sources(request.reading)
+    (source,) = open_sources(request.reading)
     if not (info := source.info):
         raise RefusalError(
             f"{source.name} is not a run of vpnbench, so it does not say how its VPNs were set up.",
             "Give a run's folder.",
         )
-    study = study_of(sources, request.reading.selection, request.reading.questions)
-    name, why = (request.target, []) if request.target else _recommended(study, source.trials)
+    name, why = (request.target, []) if request.target else _recommended(source, request.reading)
     target, trials = _measured(info, source.trials, name)
     kind, blueprint = tunnel_for(target), _blueprint(info, target, trials, request)
-    if not (deployment := kind.deployed(blueprint) if "deployed" in vars(kind) else None):
+    if not (deployment := kind.deployed(blueprint)):
         raise RefusalError(f"vpnbench has no stock configs for {target.vpn}.", "Name another --target.")
     handover = Handover(
         title=kind.title,
@@ -64,9 +64,9 @@ def write_configs(request: ConfigsRequest) -> list[str]:
         deployment=_with_clamping(deployment, blueprint),
         notes=_differences(info, target, blueprint),
     )
-    files = {PAGE: deployment_page(handover)}
-    files |= {f"{role}/{f.name}": f.text for role, end in handover.deployment.ends.items() for f in end.files}
-    _write(request.out, files)
+    files = {f"{role}/{f.name}": f.text for role, end in handover.deployment.ends.items() for f in end.files}
+    # The page goes last, so that it stands only beside whole configs.
+    _write(request.out, files | {PAGE: deployment_page(handover)})
     how = "as you asked" if request.target else "which the run recommends"
     return [
         *why,
@@ -86,11 +86,12 @@ def _check_place(out: Path) -> None:
     check_unused(out)
 
 
-def _recommended(study: Study, trials: Sequence[Trial]) -> tuple[str, list[str]]:
+def _recommended(source: Source, reading: Reading) -> tuple[str, list[str]]:
     """With the reasons, where there is one link."""
+    study = study_of([source], reading.selection, reading.questions)
     found = [recommend(link, study.questions) for link in study.shown_links]
     choices = {one.link.link: one.choose for one in found if one.choose}
-    names = dict.fromkeys(trial.target for trial in trials if trial.tunnel_verified)
+    names = dict.fromkeys(trial.target for trial in source.trials if trial.tunnel_verified)
     remedy = (
         f"Name one with --target: {', '.join(names)}." if names else "Make a run in which a VPN is proven."
     )
@@ -202,8 +203,7 @@ def _write(out: Path, files: Mapping[str, str]) -> None:
         for role in ROLES:
             (out / role).mkdir(mode=0o700)
             made.append(out / role)
-        # The page goes last, so that it stands only beside whole configs.
-        for name, text in sorted(files.items(), key=lambda file: file[0] == PAGE):
+        for name, text in files.items():
             (out / name).parent.mkdir(mode=0o700, exist_ok=True)
             with open(out / name, "x", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
                 file.write(text)

@@ -6,11 +6,13 @@ from contextlib import ExitStack
 from vpnbench.hosts.sockets import COMMAND, Sockets
 from vpnbench.model.link import TCP_AND_IP_HEADERS
 from vpnbench.model.trial import HANGING_TCP
-from vpnbench.nodes.node import Node, Process, wait_until
+from vpnbench.nodes.node import wait_until
 from vpnbench.tunnels.tunnel import Tunnel
-from vpnbench.workloads.load import Path
-from vpnbench.workloads.transfer import Transfer
+from vpnbench.workloads.load import Direction, Path
+from vpnbench.workloads.stream import DIRECTION_FLAGS
+from vpnbench.workloads.transfer import Transfer, spawning_into
 
+_WAYS: dict[Direction, str] = {"up": "spoke's site to the hub's", "down": "hub's site to the spoke's"}
 _SMALL_SEGMENT = 400
 _BLOCK_BYTES = 32_768
 _ENOUGH_BYTES = 4000  # More than iperf3's control connection sends, and than a block's short last segment.
@@ -19,10 +21,10 @@ _PATIENCE_S, _PATIENCE_ROUND_TRIPS = 3, 20
 
 def black_hole(tunnel: Tunnel, path: Path) -> str:
     """Name it and its cure, if TCP hangs with the hosts' own segment size and flows with a small one."""
-    for is_up, way in ((True, "spoke's site to the hub's"), (False, "hub's site to the spoke's")):
+    for direction, way in _WAYS.items():
         # Lost handshakes can use up one try, so it must hang again after the small packets have passed.
         tries = ((), ("--set-mss", _SMALL_SEGMENT), ())
-        if all(_flows(path, is_up, *options) == bool(options) for options in tries):
+        if all(_flows(path, direction, *options) == bool(options) for options in tries):
             mss = tunnel.mtu - TCP_AND_IP_HEADERS
             if tunnel.clamped_mss:
                 cure = "lower the target's `mtu` or `mss`"
@@ -36,17 +38,12 @@ def black_hole(tunnel: Tunnel, path: Path) -> str:
     return ""
 
 
-def _flows(path: Path, is_up: bool, *options: str | int) -> bool:
-    sender, which = (
-        (path.spoke, f"dport = :{path.port}") if is_up else (path.hub, f"sport = :{path.listen_port}")
-    )
+def _flows(path: Path, direction: Direction, *options: str | int) -> bool:
+    sender, which = path.sender(direction)
     # A host that has learnt the path's MTU, as from our own pings, asks for small packets for ten minutes.
     for host in (path.spoke, path.hub):
         host.attempt("ip", "-4", "route", "flush", "cache")
     with ExitStack() as made:
-
-        def spawn(_: str, node: Node, *argv: str | int) -> Process:
-            return made.enter_context(node.start(*argv))
 
         def has_flowed() -> bool:
             transfer.check()
@@ -54,5 +51,5 @@ def _flows(path: Path, is_up: bool, *options: str | int) -> bool:
             return sockets.total("bytes_acked") > _ENOUGH_BYTES
 
         pace = ("--time", 600, "--bitrate", "200K", "--length", _BLOCK_BYTES)
-        transfer = Transfer(path, spawn, 1, *pace, *(() if is_up else ("--reverse",)), *options)
+        transfer = Transfer(path, spawning_into(made), 1, *pace, *DIRECTION_FLAGS[direction], *options)
         return wait_until(has_flowed, _PATIENCE_S + _PATIENCE_ROUND_TRIPS * path.rtt_s)

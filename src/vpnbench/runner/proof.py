@@ -12,10 +12,10 @@ from vpnbench.hosts.network import Counters
 from vpnbench.model.link import Link
 from vpnbench.model.run import MarkerProof
 from vpnbench.model.trial import Evidence
-from vpnbench.nodes.node import Node, Process, wait_until
+from vpnbench.nodes.node import wait_until
 from vpnbench.tunnels.tunnel import Tunnel
 from vpnbench.workloads.load import Direction, Path
-from vpnbench.workloads.transfer import Transfer
+from vpnbench.workloads.transfer import Transfer, spawning_into
 
 FORWARDED = "forwarded"
 _CAPTURE_TIMEOUT_S = 10
@@ -88,10 +88,7 @@ def send_marker(tunnel: Tunnel, link: Link, path: Path) -> MarkerProof:
     marker = f"vpnbench-marker-{secrets.token_hex(8)}"
     wiring, spoke = tunnel.wiring, tunnel.wiring.spokes[0]
     with ExitStack() as made:
-
-        def spawn(_: str, node: Node, *argv: str | int) -> Process:
-            return made.enter_context(node.start(*argv))
-
+        spawn = spawning_into(made)
         # Outgoing only: kernel ESP shows an incoming packet a second time, decrypted, on the same interface.
         wanted = (
             f"port {wiring.dial_port} or tcp port {path.port} or icmp or icmp6 or ip6 proto 4 or ip6 proto 41"

@@ -5,7 +5,7 @@ from contextlib import ExitStack, suppress
 
 from vpnbench.errors import RefusalError
 from vpnbench.hosts.docker import Engine, image_name, on_host_network, remove_leftovers, site_service
-from vpnbench.hosts.network import addresses, default_route, interface_with
+from vpnbench.hosts.network import addresses, batch, default_route, interface_with
 from vpnbench.hosts.nic import InnerEnd, throttled_packets
 from vpnbench.model.link import ETHERNET_MTU, Link
 from vpnbench.model.machines import LOCAL, Machines
@@ -185,4 +185,4 @@ def _insert_router(node: Node) -> None:
     commands += [f"address add {address} dev {_INNER_INTERFACE}", f"link set {_INNER_INTERFACE} up"]
     if route:
         commands.append(f"route add default via {route.gateway}")
-    node.run("ip", "-batch", node.write("router.ip", "\n".join(commands) + "\n"))
+    batch(node, *commands)

@@ -121,7 +121,7 @@ class RealLink(Testbed):
                 "Use the lab, or machines with jumbo frames between them and --testbed ssh.",
             )
         own = next((target for target in self._targets if target.is_users), None)
-        if own and (link.blocks_pmtud or not link.is_plain):
+        if own and not link.is_untouched:
             raise RefusalError(
                 f"link {link.name!r} is set on a path of vpnbench's, which {own.name!r} does not pass.",
                 "Leave out --link, or that target.",

@@ -186,12 +186,20 @@ class Ipsec(Tunnel):
                 + "The kernel's ESP is likely to be faster. For that, make a run on hosts that have it."
             )
         port = opening("udp", addressing.listen_port)
-        return Deployment(ends, installing(*packages), port, True, not addressing.site_networks, notes)
+        return Deployment(
+            ends,
+            installing(*packages),
+            port,
+            has_certificates=True,
+            has_addresses=not addressing.site_networks,
+            notes=notes,
+        )
 
     @cached_property
     def _peers(self) -> dict[End, _Peer]:
         return {
-            end: _peer(f"end{number}", self.wiring, number) for number, end in enumerate(self.wiring.ends)
+            end: _peer(self.wiring.name_of(end), self.wiring, number)
+            for number, end in enumerate(self.wiring.ends)
         }
 
     @cached_property

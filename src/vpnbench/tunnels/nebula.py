@@ -93,11 +93,11 @@ class Nebula(Tunnel):
             "Without Debian's service, run `nebula -config hub.yml`, or `spoke.yml`.",
         ]
         port = opening("udp", blueprint.addressing.listen_port)
-        return Deployment(ends, installing("nebula"), port, True, notes=notes)
+        return Deployment(ends, installing("nebula"), port, has_certificates=True, notes=notes)
 
     @cached_property
     def _credentials(self) -> dict[End, dict[str, str]]:
-        names = [f"end{number}" for number in range(len(self.wiring.ends))]
+        names = list(map(self.wiring.name_of, self.wiring.ends))
         return dict(zip(self.wiring.ends, _issue(NebulaAuthority(), self.wiring, names), strict=True))
 
     @property

@@ -161,11 +161,11 @@ class OpenVpn(Tunnel):
                 "that has it, deleting `disable-dco` is likely to be faster, but was not measured."
             )
         port = opening(cls.protocol_of(target), blueprint.addressing.listen_port)
-        return Deployment(ends, installing("openvpn"), port, True, notes=notes)
+        return Deployment(ends, installing("openvpn"), port, has_certificates=True, notes=notes)
 
     @cached_property
     def _credentials(self) -> dict[End, dict[str, str]]:
-        names = [f"end{number}" for number in range(len(self.wiring.ends))]
+        names = list(map(self.wiring.name_of, self.wiring.ends))
         return dict(zip(self.wiring.ends, _issue(Authority(), names), strict=True))
 
     def start(self, end: End) -> None:
@@ -175,7 +175,7 @@ class OpenVpn(Tunnel):
         values = self._values(self.target, self._data_plane(end))
         self._put_config(end, "openvpn.conf", "hub.conf.j2" if is_hub else "spoke.conf.j2", None, **values)
         if is_hub and self.wiring.sites:
-            self._put_config(end, "ccd/end1", "iroute.j2")
+            self._put_config(end, f"ccd/{self.wiring.name_of(self.wiring.spokes[0])}", "iroute.j2")
         self._commands[end] = self._started_in(end.node, self._folder(end))
         # A DCO interface outlives a daemon that was killed.
         self._undo_later(end, "ip", "link", "delete", self._interfaces[end])

@@ -3,7 +3,7 @@
 import shlex
 from functools import partial
 from ipaddress import IPv4Address
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 from pydantic import Field
 
@@ -28,6 +28,7 @@ from vpnbench.tunnels.wiring import Wiring
 
 _COMMAND_TIMEOUT_S = 60
 _DOWN_TIMEOUT_S = 10
+ENCRYPTS = Setting("encrypted", bool)
 _UP, _DOWN = (Setting(name, Annotated[str, Field(pattern=r"^[^\x00]+$")]) for name in ("up", "down"))
 
 
@@ -37,7 +38,7 @@ class Own(Tunnel):
     default_mtu = 1500
     overhead = 0
     data_planes = ("kernel",)
-    settings = (MTU, INTERFACE, ADDRESS, SERVER, _UP, _DOWN, Setting("encrypted", bool))
+    settings: ClassVar[tuple[Setting, ...]] = (MTU, INTERFACE, ADDRESS, SERVER, _UP, _DOWN, ENCRYPTS)
 
     def __init__(self, target: Target, wiring: Wiring) -> None:
         super().__init__(target, wiring)

@@ -10,27 +10,20 @@ from vpnbench.model.plan import DataPlane, Target
 from vpnbench.model.trial import EndFacts
 from vpnbench.nodes.node import End, Node
 from vpnbench.tunnels.observed import TUNNEL_INTERFACE_KINDS
-from vpnbench.tunnels.settings import ADDRESS, MTU, SERVER, Setting
-from vpnbench.tunnels.tunnel import Tunnel
+from vpnbench.tunnels.own import ENCRYPTS, Own
+from vpnbench.tunnels.settings import ADDRESS, MTU, SERVER
 
 
-class OwnGateways(Tunnel):
+class OwnGateways(Own):
     """Its ends are the hosts. vpnbench never touches the gateways, and sees nothing of them."""
 
-    default_port = 0
-    default_mtu = ETHERNET_MTU
-    overhead = 0
-    settings = (MTU, ADDRESS, SERVER, Setting("encrypted", bool))
+    settings = (MTU, ADDRESS, SERVER, ENCRYPTS)
     is_out_of_sight = True
     _has_mtu = False
 
     @classmethod
     def choose_data_plane(cls, target: Target, node: Node) -> DataPlane:
         return "none"
-
-    @classmethod
-    def tolerates_others(cls, target: Target) -> bool:
-        return True
 
     @classmethod
     def vet(cls, target: Target, spoke: Node, server: Node) -> None:
@@ -66,9 +59,6 @@ class OwnGateways(Tunnel):
 
     def _observe_ends(self) -> list[EndFacts]:
         return []
-
-    def _observe(self, end: End) -> EndFacts:
-        raise NotImplementedError
 
     def _find_users_daemons(self) -> dict[End, int]:
         return {}

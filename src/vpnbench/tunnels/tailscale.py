@@ -124,9 +124,6 @@ class Tailscale(Tunnel):
         socket = f"--socket={self._folder(end)}/tailscaled.sock"
         return Client(end.node, ("env", "TS_BE_CLI=1", self._program(end), socket))
 
-    def _name(self, end: End) -> str:
-        return f"end{self.wiring.ends.index(end)}"
-
     def _server(self, end: End) -> str:
         """The hub may be unable to reach its own public address."""
         return f"{_LOOPBACK}:{self.wiring.listen_port}" if end is self.wiring.hub else self.wiring.dialled
@@ -143,7 +140,7 @@ class Tailscale(Tunnel):
         self._stun_ports = {end: free_port(end.tools, wanted, "udp") for end in wiring.ends}
         members = [
             {
-                "Name": self._name(end),
+                "Name": self.wiring.name_of(end),
                 "Address": wiring.inner_address(end),
                 "Relay": self._server(end),
                 # With no address for the hub, there is only the relay.
@@ -162,7 +159,7 @@ class Tailscale(Tunnel):
         return ("env", "-i", "-C", self._folder(end), "SSL_CERT_FILE=ca.crt", "SSL_CERT_DIR=none")
 
     def start(self, end: End) -> None:
-        values = {"server": self._server(end), "hostname": self._name(end)}
+        values = {"server": self._server(end), "hostname": self.wiring.name_of(end)}
         self._put_config(
             end, "tailscaled.json", "tailscaled.json.j2", {"auth_key": self._credentials[2]}, **values
         )

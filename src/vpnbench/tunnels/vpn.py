@@ -71,9 +71,10 @@ class Vpn(ABC):
     config_setting: ClassVar[str] = ""  # On a class that runs the user's own config: what names the file.
 
     def __init_subclass__(cls) -> None:
-        """A VPN that starts from another does not take over its looks."""
+        """A VPN that starts from another takes over neither its looks nor its stock configs."""
         if "vpn" in vars(cls):
-            for name, usual in (("title", cls.vpn), ("place", _LAST), ("colour", None)):
+            afresh = {"title": cls.vpn, "place": _LAST, "colour": None, "deployed": vars(Vpn)["deployed"]}
+            for name, usual in afresh.items():
                 setattr(cls, name, vars(cls).get(name, usual))
 
     @classmethod
@@ -148,7 +149,7 @@ class Vpn(ABC):
 
     @classmethod
     def deployed(cls, blueprint: Blueprint) -> Deployment | None:
-        """Configs for its stock tools, with fresh keys. A VPN that starts from another needs its own."""
+        """Configs for its stock tools, with fresh keys."""
         return None
 
     @classmethod

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from ipaddress import IPv4Network, IPv6Network
 
+from vpnbench.hosts.network import endpoint
 from vpnbench.nodes.node import End, Node
 
 SiteNetworks = tuple[IPv4Network, IPv4Network]  # The hub's first.
@@ -20,9 +21,7 @@ class Addressing:
 
     @property
     def dialled(self) -> str:
-        """The hub's address and port, as a URL writes them."""
-        address = f"[{self.dial_address}]" if ":" in self.dial_address else self.dial_address
-        return f"{address}:{self.dial_port}"
+        return endpoint(self.dial_address, self.dial_port)
 
     def address_of(self, number: int) -> str:
         """Inside the tunnel. The hub is number 0."""
@@ -78,6 +77,10 @@ class Wiring(Addressing):
 
     def far_site(self, end: End) -> Site | None:
         return next((site for gateway, site in self.sites.items() if gateway is not end), None)
+
+    def name_of(self, end: End) -> str:
+        """In certificates and configs."""
+        return f"end{self.ends.index(end)}"
 
     def inner_address(self, end: End) -> str:
         return self.address_of(self.ends.index(end))

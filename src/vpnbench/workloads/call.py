@@ -4,24 +4,24 @@ import secrets
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from statistics import fmean, median
 
 from pydantic import JsonValue, StrictBool
 
 from vpnbench.errors import TrialError
 from vpnbench.formats.irtt import Exchange, read_conversation
-from vpnbench.hosts.network import is_listening
+from vpnbench.hosts.network import endpoint, is_listening
 from vpnbench.hosts.tools import Tool
 from vpnbench.model import e_model
 from vpnbench.model.keys import Key
 from vpnbench.model.metrics import Metric
 from vpnbench.model.plan import Workload
+from vpnbench.model.round_trips import mean_change
 from vpnbench.model.settling import SHORTEST_DURATION_S, warmup_s
 from vpnbench.model.trial import Sample
 from vpnbench.nodes.node import WALL_CLOCK
 from vpnbench.workloads.keys import TIMES
-from vpnbench.workloads.load import APPLICATIONS, Headline, Load, Measurement, endpoint
+from vpnbench.workloads.load import APPLICATIONS, Headline, Load, Measurement
 from vpnbench.workloads.stream import Stream
 
 LOAD = Key("load", StrictBool, is_number=False)
@@ -165,8 +165,7 @@ class _Way:
 
     @property
     def jitter_ms(self) -> float:
-        known = (delay for delay in self.delays_ms if delay is not None)
-        return fmean(abs(later - earlier) for earlier, later in pairwise(known))
+        return mean_change(delay for delay in self.delays_ms if delay is not None)
 
     @property
     def is_late(self) -> list[bool]:

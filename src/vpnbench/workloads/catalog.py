@@ -34,6 +34,9 @@ _OF_ALL = {metric.name: metric for metric in COMMON_METRICS}
 _FIRST = [name for name in _OF_ALL if name not in _RELEASED_ORDER]
 _OF_ALL |= {metric.name: metric for kind in _KINDS for metric in kind.metrics}
 METRICS = {name: _OF_ALL[name] for name in (*_FIRST, *_in_order(_OF_ALL))}
+_APPLICATION_LEADS = {
+    one.kind: one.headline.metrics[0] for one in _KINDS if one.headline.topic == APPLICATIONS
+}
 # Their columns come after all that were released before them.
 LATER_COLUMNS = [name for name in (*OPTIONS, *METRICS) if name not in (*_FIRST, *_RELEASED_ORDER)]
 
@@ -50,10 +53,11 @@ def load_of(kind: str) -> type[Load]:
 def kind_in_table(workload: str, metrics: Collection[str], is_exported: bool) -> str:
     """A table names only its workloads. Ours show an application by its leading metric, and in anybody
     else's, `web` or `file` may be anything."""
-    leads = {one.kind: one.headline.metrics[0] for one in _KINDS if one.headline.topic == APPLICATIONS}
-    if is_exported and (kind := next((kind for kind, lead in leads.items() if lead in metrics), None)):
+    if is_exported and (
+        kind := next((kind for kind, lead in _APPLICATION_LEADS.items() if lead in metrics), None)
+    ):
         return kind
-    return f"their {workload}" if family(workload) in leads else workload
+    return f"their {workload}" if family(workload) in _APPLICATION_LEADS else workload
 
 
 def family(kind: str) -> str:

@@ -25,10 +25,6 @@ _READY_TIMEOUT_S, _READY_ROUND_TRIPS = 10, 30
 APPLICATIONS = "Calls, web pages and file copies"
 
 
-def endpoint(address: str, port: int) -> str:
-    return f"[{address}]:{port}" if ":" in address else f"{address}:{port}"
-
-
 class Controls(Protocol):
     """What a workload may do to its path. Each action gives the time, by the spoke's machine, from which
     traffic could flow again, and raises SkipError where it cannot be done."""
@@ -75,6 +71,12 @@ class Path:
     counters_lag: bool = False  # That interface's.
     device: str | None = None  # The tunnel's, on the spoke.
     most_bytes: int | None = None  # The payload that a trial may send, under a cap.
+
+    def sender(self, direction: Direction) -> tuple[Node, str]:
+        """The node that sends, and the filter by which `ss` lists the trial's sockets there."""
+        if direction == "down":
+            return self.hub, f"sport = :{self.listen_port}"
+        return self.spoke, f"dport = :{self.port}"
 
 
 @dataclass

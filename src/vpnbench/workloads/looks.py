@@ -21,10 +21,7 @@ class Looks:
     def __init__(self, path: Path, direction: Direction) -> None:
         self._path, self._direction, self._name = path, direction, secrets.token_hex(4)
         self._has_edges = path.is_long and direction != "both"
-        self._at_spoke = (path.spoke, f"dport = :{path.port}")
-        self._at_sender = (
-            (path.hub, f"sport = :{path.listen_port}") if direction == "down" else self._at_spoke
-        )
+        self._at_spoke, self._at_sender = path.sender("up"), path.sender(direction)
         self._is_taken = False
 
     def at_edge(self) -> None:

@@ -1,8 +1,8 @@
 """Workloads in which curl, at the spoke, fetches from an nginx of the trial's own at the hub."""
 
-from vpnbench.hosts.network import is_listening
+from vpnbench.hosts.network import endpoint, is_listening
 from vpnbench.hosts.tools import Tool
-from vpnbench.workloads.load import Load, endpoint
+from vpnbench.workloads.load import Load
 
 # Neither the user's .curlrc nor their proxy.
 CURL = "curl -q --silent --no-progress-meter --show-error --noproxy '*' --http1.1"

@@ -20,7 +20,7 @@ _BLOCK_S = 0.004637
 # These keep a whole core busy between paced writes, which would hide the VPN's cost.
 _SPINNING_VERSIONS = ((3, 16), (3, 17))
 _FIRST_WITH_BIDIR = (3, 7)
-_DIRECTIONS = {"up": (), "down": ("--reverse",), "both": ("--bidir",)}
+DIRECTION_FLAGS = {"up": (), "down": ("--reverse",), "both": ("--bidir",)}
 
 
 class Stream(TimedTransfer):
@@ -36,7 +36,7 @@ class Stream(TimedTransfer):
         """With a tail it is one of several: it is held until all are ready, and goes on past its window."""
         self._workload, self._direction, self._may_starve = workload, direction, bool(tail_s)
         self._looks = Looks(path, direction)
-        options: list[str | int] = [*_DIRECTIONS[direction]]
+        options: list[str | int] = [*DIRECTION_FLAGS[direction]]
         if direction == "both":
             if min(map(iperf3_version, (path.hub, path.spoke))) < _FIRST_WITH_BIDIR:
                 raise SkipError("both directions at once need iperf3 3.7 or later at both ends")

@@ -4,6 +4,7 @@ import math
 import re
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from functools import cache
 
 from vpnbench.errors import CapReachedError, TrialError
@@ -24,6 +25,11 @@ _HEAD_START_S = 0.1
 # A stopped client's server drops the interval under way, and its clock starts later than ours.
 _LAST_REPORT_S = 0.4
 _HELD = ("sh", "-c", 'kill -s STOP $$; exec "$@"', "sh")
+
+
+def spawning_into(made: ExitStack) -> Spawn:
+    """For a transfer outside any trial, whose output is not kept."""
+    return lambda _, node, *argv: made.enter_context(node.start(*argv))
 
 
 class Transfer:

@@ -1,6 +1,5 @@
 """`web`: load a page again and again, as a browser with nothing cached would."""
 
-import math
 import re
 from collections import defaultdict
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ from vpnbench.hosts.pki import Authority
 from vpnbench.model.keys import Key, whole
 from vpnbench.model.metrics import Metric
 from vpnbench.model.plan import Workload
+from vpnbench.model.round_trips import nearest_rank
 from vpnbench.model.settling import in_half_seconds
 from vpnbench.model.trial import Sample
 from vpnbench.model.units import parse_bytes
@@ -144,7 +144,7 @@ class Web(Served):
         times = sorted(page.loaded_ms for page in timed)
         metrics = {
             "page_ms": median(times),
-            "page_p95_ms": times[math.ceil(0.95 * len(times)) - 1],
+            "page_p95_ms": nearest_rank(times, 95),
             "ttfb_ms": median(page.first_byte_ms for page in timed),
             "pages": len(timed),
         }
