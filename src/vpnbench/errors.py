@@ -23,6 +23,10 @@ class RefusalError(Error):
     """Bad input, or a host that cannot run the plan."""
 
 
+class UnreachableError(RefusalError):
+    """A machine, a port or a tunnel is down. `watch` takes that for an alarm, and not for a mistake."""
+
+
 class BugError(Error):
     """Our own fault, whose traceback has been logged."""
 

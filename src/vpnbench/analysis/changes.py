@@ -7,13 +7,18 @@ from statistics import median
 from typing import Literal
 
 from vpnbench.analysis.comparison import Comparison
+from vpnbench.analysis.environment import environment_of
 from vpnbench.analysis.groups import Group, baselines
 from vpnbench.analysis.questions import APPLICATION_ROLES
 from vpnbench.analysis.study import LinkStudy, Study
 from vpnbench.analysis.verdict import Pair, judge
 from vpnbench.model.units import significant
 
-UNPAIRED = "Runs made at different times are not paired, so drift in the hosts or the path counts as change."
+UNPAIRED = (
+    "`compare` cannot see drift between runs. Two runs are not paired, and often differ by more than "
+    "their own intervals when nothing has changed. To watch a link, use `vpnbench trend`, which learns that "
+    "drift from many runs."
+)
 # They decide no ranking, but a tunnel that got worse in them has regressed.
 _SIDE_FIGURES = ("loss_pct", "jitter_ms")
 _FELT_JITTER_MS = 0.1
@@ -155,28 +160,6 @@ def _why_unlike(comparison: Comparison, old: Group, new: Group) -> str:
 
 
 def environment_changes(old: Study, new: Study) -> list[tuple[str, str, str]]:
-    before, after = dict(_environment(old)), dict(_environment(new))
+    before, after = dict(environment_of(old)), dict(environment_of(new))
     differing = (key for key in before | after if before.get(key) != after.get(key))
     return [(key, before.get(key) or "-", after.get(key) or "-") for key in differing]
-
-
-def _environment(study: Study) -> Iterator[tuple[str, str]]:
-    for info in (source.info for source in study.sources if source.info):
-        yield from (("vpnbench", info.vpnbench_version), ("testbed", info.testbed))
-        yield from ((str(condition), value) for condition, value in info.conditions.items())
-        for host in info.hosts:
-            facts = host.model_dump(exclude={"node", "boot_id", "versions"}) | host.versions
-            for name, value in facts.items():
-                yield f"{host.node} {name}", " ".join(value) if isinstance(value, list) else str(value)
-    yield "topology", ", ".join(sorted({trial.topology for trial in study.trials}))
-    yield "links", "; ".join(link.link for link in study.links)
-    yield "targets", ", ".join(sorted(study.targets))
-    for trial in {(t.target, t.workload): t for t in study.trials if t.status == "ok"}.values():
-        for fact in ("data_plane", "version", "cipher", "mtu", "path"):
-            if observed := trial.observed(fact):
-                yield f"{trial.target} {fact}", observed
-        for name, value in trial.parameters.items():
-            yield (
-                f"{trial.workload} {name}",
-                f"{value:.4g}" if isinstance(value, float) else str(value).lower(),
-            )

@@ -7,7 +7,7 @@ from typing import Literal
 from vpnbench.analysis.comparison import Comparison
 from vpnbench.analysis.groups import Scope
 from vpnbench.analysis.questions import APPLICATION_ROLES
-from vpnbench.analysis.study import LinkStudy
+from vpnbench.analysis.study import LinkStudy, Study
 from vpnbench.model.source import TABLE
 from vpnbench.model.units import significant, unit_factor
 from vpnbench.workloads.catalog import METRICS
@@ -42,6 +42,19 @@ def judge_needs(link: LinkStudy, needs: Mapping[str, float]) -> list[Sufficiency
         worst: Outcome = "not enough" if "not enough" in outcomes else "unclear" if outcomes else "enough"
         results.append(Sufficiency(target, worst, [reason for outcome, reason in doubts if outcome == worst]))
     return results
+
+
+def unmet_needs(study: Study) -> list[str]:
+    """A sentence for each link on which no VPN is surely enough."""
+    said = []
+    for link in study.links:
+        judged = judge_needs(link, study.questions.needs)
+        if not any(one.outcome == "enough" for one in judged):
+            on = f" on {link.link}" if study.links[1:] else ""
+            why = "; ".join(f"{one.target}: {one.reasons[0]}" for one in judged) or "no VPN was measured"
+            rounds = " More rounds may settle it." * any(one.outcome == "unclear" for one in judged)
+            said.append(f"No VPN surely meets --need{on} ({why}).{rounds}")
+    return said if study.links else ["No VPN meets --need, since nothing was measured."]
 
 
 def is_least(need: str) -> bool:

@@ -9,11 +9,15 @@ import typer
 
 from vpnbench import __version__
 from vpnbench.assets import ASSETS
-from vpnbench.cli import measuring_commands, reading_commands
+from vpnbench.cli import measuring_commands, reading_commands, watching_commands
 from vpnbench.cli.ending import TRACEBACK_FLAG, concluding
 from vpnbench.errors import nearest
 
-_COMMANDS = {one.__name__: one for one in (*measuring_commands.COMMANDS, *reading_commands.COMMANDS)}
+_COMMANDS = {
+    one.__name__: one
+    for module in (measuring_commands, reading_commands, watching_commands)
+    for one in module.COMMANDS
+}
 
 app = typer.Typer(
     add_completion=False,
@@ -35,10 +39,19 @@ def _root(
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
     ] = False,
     traceback: Annotated[
-        bool, typer.Option(TRACEBACK_FLAG, help="Show where in the code an error arose.")
+        bool, typer.Option(TRACEBACK_FLAG, help="After an error, show where in the code it happened.")
     ] = False,
 ) -> None:
-    """Compare VPNs on a link. With no command, `run` is meant."""
+    """Compare VPNs on a link, and recommend one.
+
+    The hub is the machine that accepts tunnels, and the spoke is the machine that connects to it.
+    If you name no machines, both are on this one. If you give no command, vpnbench does `run`.
+
+    \b
+    vpnbench run quick             a first recommendation, in under a minute
+    vpnbench run --spoke me@cloud  measure a real link, with the hub here
+    vpnbench run --help            show the flags of a command
+    """
 
 
 for _command in _COMMANDS.values():

@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from vpnbench.cli.options import (
+    AsJson,
     Cost,
     Duration,
+    FailUnmet,
     Hub,
     LinkSpec,
     MaxBytes,
@@ -19,6 +21,7 @@ from vpnbench.cli.options import (
     OwnTunnels,
     PeerRate,
     PlanName,
+    Rounds,
     RunFolder,
     Spoke,
     TestbedName,
@@ -31,13 +34,13 @@ from vpnbench.cli.options import (
     Yes,
     option,
 )
-from vpnbench.cli.terminal import show, show_json
+from vpnbench.cli.terminal import fails_for, show, show_json, wants_json
 
 if TYPE_CHECKING:
     from vpnbench.config.measuring import Invocation
 
 
-def _invocation() -> "Invocation":
+def invocation() -> "Invocation":
     from vpnbench.config.measuring import Invocation
 
     # start.sh sets this to its own path.
@@ -51,56 +54,70 @@ def run(
     vpn: Vpn = None,
     tunnel: OwnTunnels = None,
     workload: Workloads = None,
-    rounds: Annotated[str | None, option("N", "Times to make every trial.")] = None,
+    rounds: Rounds = None,
     precision: Annotated[
-        str | None, option("PERCENT", "Add the rounds that intervals this tight need.")
+        str | None, option("PERCENT", "Add rounds until the results are this precise, such as 5%.")
     ] = None,
-    budget: Annotated[str | None, option("TIME", "The most that --precision may take. Default: 1h.")] = None,
+    budget: Annotated[
+        str | None, option("TIME", "The longest time that --precision may take. Default: 1h.")
+    ] = None,
     duration: Duration = None,
     warmup: Warmup = None,
     slices: Annotated[
-        str | None, option("N", "Parts of a trial, which take turns with other targets'; 1 is whole trials.")
+        str | None,
+        option(
+            "N", "Cut each trial into N parts, so that the VPNs take turns. 1 turns this off. Default: auto."
+        ),
     ] = None,
     link: LinkSpec = None,
     topology: Topology = None,
-    seed: Annotated[str | None, option("N", "Repeat the order of an earlier run.")] = None,
+    seed: Annotated[
+        str | None, option("N", "Shuffle the trials in the same order as an earlier run with this seed.")
+    ] = None,
     testbed: TestbedName = None,
     hub: Hub = None,
     spoke: Spoke = None,
     out: RunFolder = None,
     resume: Annotated[
-        Path | None, option("DIR", "Finish a run, or extend it with --rounds or --precision.")
+        Path | None, option("DIR", "Finish an interrupted run, or add to a run with --rounds or --precision.")
     ] = None,
     dry_run: Annotated[
         bool,
         typer.Option(
-            "--dry-run", help="Only print the schedule, time and bytes, and check your own tunnels."
+            "--dry-run",
+            help="Measure nothing. Show the schedule, the time and the traffic, and check your own tunnels.",
         ),
     ] = False,
     yes: Yes = False,
     max_bytes: MaxBytes = None,
     stack: Annotated[
         bool | None,
-        typer.Option("--stack/--no-stack", help="Start the Elastic stack, or not.", show_default=False),
+        typer.Option(
+            "--stack/--no-stack",
+            help="Start Elasticsearch and Kibana, or do not. By default, the plan decides.",
+            show_default=False,
+        ),
     ] = None,
     need: Need = None,
+    fail_unmet: FailUnmet = False,
     weights: Weights = None,
     cost: Cost = None,
     peer_rate: PeerRate = None,
     verbose: Verbose = False,
 ) -> int:
-    """Run a benchmark."""
+    """Measure the VPNs, recommend one, and write a report."""
     from vpnbench.cli.progress import Screen
     from vpnbench.config.measuring import run_request
     from vpnbench.operations import run as operation
 
-    request = run_request(context.params, _invocation())
+    request = run_request(context.params, invocation())
     if dry_run:
         from vpnbench.operations import dry_run as dry
 
         print(*dry.dry_run(request), sep="\n")
         return 0
-    return int(operation.run(request, Screen()).has_failures)
+    measured = operation.run(request, Screen())
+    return int(fails_for(measured.unmet) or measured.has_failures)
 
 
 def doctor(
@@ -115,16 +132,16 @@ def doctor(
     hub: Hub = None,
     spoke: Spoke = None,
     install: Annotated[
-        bool, typer.Option("--install", help="Install or build what is missing first.")
+        bool, typer.Option("--install", help="First install or build what is missing.")
     ] = False,
     verbose: Verbose = False,
 ) -> int:
-    """Check what a plan can measure here, and say how to get the rest."""
+    """Check that the machines are ready, and say what is missing."""
     from vpnbench.cli.checks import show_checks
     from vpnbench.config.measuring import doctor_request
     from vpnbench.operations.doctor import doctor
 
-    return 2 if "miss" in show_checks(doctor(doctor_request(context.params, _invocation()), install)) else 0
+    return 2 if "miss" in show_checks(doctor(doctor_request(context.params, invocation()), install)) else 0
 
 
 def clean(
@@ -136,7 +153,9 @@ def clean(
     ] = False,
     verbose: Verbose = False,
 ) -> int:
-    """Remove what a killed run left, here and on the machines named, and nothing else."""
+    """Remove what a killed run left behind.
+
+    It cleans this machine and those that you name, and removes nothing but what vpnbench made."""
     from vpnbench.config.measuring import clean_request
     from vpnbench.operations.clean import clean
 
@@ -147,21 +166,26 @@ def clean(
 
 def calibrate(
     context: typer.Context,
-    only: Annotated[str | None, option("A,B", "From rate, loss, delay, cpu, slices and noise.")] = None,
-    vpn: Annotated[str | None, option("A,B", "VPNs to check; the first gives the noise floor.")] = None,
-    rounds: Annotated[str | None, option("N", "Rounds for the noise floor. Default: 8.")] = None,
-    duration: Annotated[str | None, option("S", "Measured seconds of each of its trials.")] = None,
-    form: Annotated[str | None, option("FORMAT", "json.", "--format")] = None,
+    only: Annotated[
+        str | None, option("A,B", "Make only these checks: rate, loss, delay, cpu, slices or noise.")
+    ] = None,
+    vpn: Annotated[
+        str | None, option("A,B", "The VPNs to check. The noise is measured with the first one.")
+    ] = None,
+    rounds: Annotated[str | None, option("N", "How many rounds the noise check has. Default: 8.")] = None,
+    duration: Annotated[
+        str | None, option("SECONDS", "How long each trial of the noise check lasts.")
+    ] = None,
+    form: AsJson = None,
     verbose: Verbose = False,
 ) -> int:
-    """Check the instrument on this machine against known truth."""
-    from vpnbench.config.given import chosen
+    """Check that vpnbench measures correctly on this machine."""
     from vpnbench.config.measuring import calibrate_request
     from vpnbench.operations.calibrate import calibrate
     from vpnbench.procedures.calibration_outcome import calibration_document
 
-    is_json = chosen("--format", form, "format", ["json"])
-    checks = calibrate(calibrate_request(context.params, _invocation()))
+    is_json = wants_json(form)
+    checks = calibrate(calibrate_request(context.params, invocation()))
     if is_json:
         show_json({"checks": list(map(asdict, checks))})
     else:
@@ -171,12 +195,18 @@ def calibrate(
 
 def ciphers(
     context: typer.Context,
-    folder: Annotated[Path | None, typer.Argument(help="Time them on the files in here.")] = None,
-    sizes: Annotated[str | None, option("A,B", "Message sizes. Default: 64,576,1400,16kB,1MB,200MB.")] = None,
-    repeats: Annotated[str | None, option("N", "Default: 5.")] = None,
-    form: Annotated[str | None, option("FORMAT", "csv, with a row for each timing.", "--format")] = None,
+    folder: Annotated[
+        Path | None, typer.Argument(help="Encrypt the files in this folder, in place of generated data.")
+    ] = None,
+    sizes: Annotated[
+        str | None, option("A,B", "The sizes of the messages. Default: 64,576,1400,16kB,1MB,200MB.")
+    ] = None,
+    repeats: Annotated[str | None, option("N", "How many times to repeat each timing. Default: 5.")] = None,
+    form: Annotated[str | None, option("csv", "Print CSV, with a row for each timing.", "--format")] = None,
 ) -> int:
-    """Time the ciphers on this CPU. `run ciphers` measures them in the VPNs."""
+    """Measure how fast this CPU encrypts.
+
+    To measure the ciphers inside the VPNs, use `run ciphers`."""
     from vpnbench.config.ciphers import ciphers_request
     from vpnbench.config.given import chosen
     from vpnbench.operations.ciphers import ciphers
@@ -194,12 +224,14 @@ def ciphers(
 
 def tune(
     context: typer.Context,
-    plan: Annotated[str | None, typer.Argument(help="A plan whose targets are the starting points.")] = None,
+    plan: Annotated[str | None, typer.Argument(help="A plan with the settings to start from.")] = None,
     goal: Annotated[
-        str | None, option("NAME", "throughput (the default), latency under load, or cpu.")
+        str | None, option("NAME", "What to improve: throughput (the default), latency (under load) or cpu.")
     ] = None,
-    budget: Annotated[str | None, option("TIME", "For searching and confirming. Default: 15m.")] = None,
-    fix: Annotated[str | None, option("A,B", "Settings to leave as they are, such as mtu.")] = None,
+    budget: Annotated[
+        str | None, option("TIME", "The time for the search and its confirmation. Default: 15m.")
+    ] = None,
+    fix: Annotated[str | None, option("A,B", "Do not change these settings, such as mtu.")] = None,
     vpn: Vpn = None,
     duration: Duration = None,
     warmup: Warmup = None,
@@ -213,18 +245,20 @@ def tune(
     max_bytes: MaxBytes = None,
     verbose: Verbose = False,
 ) -> int:
-    """Search each VPN's settings on a link, and confirm any gain."""
+    """Search for better settings for each VPN, and confirm the gain."""
     from vpnbench.cli.progress import Screen
     from vpnbench.config.measuring import tune_request
     from vpnbench.operations.tune import tune
 
-    tuned = tune(tune_request(context.params, _invocation()), Screen())
+    tuned = tune(tune_request(context.params, invocation()), Screen())
     show(tuned.outcomes)
     return int(tuned.has_failures)
 
 
 def stack(action: Annotated[str, typer.Argument(metavar="up|down|status")], verbose: Verbose = False) -> int:
-    """Start, stop or show Elasticsearch and Kibana. Their data outlives `down`."""
+    """Start, stop or show Elasticsearch and Kibana.
+
+    `down` keeps their data."""
     from vpnbench.config.clusters import stack_settings
     from vpnbench.config.environment import gather
     from vpnbench.operations.stack import manage_stack

@@ -8,10 +8,12 @@ from typing import Annotated
 import typer
 
 from vpnbench.cli.options import (
+    AsJson,
     Better,
     Cost,
     Decimal,
     Direction,
+    FailUnmet,
     Group,
     Margin,
     Metric,
@@ -22,17 +24,23 @@ from vpnbench.cli.options import (
     Where,
     option,
 )
-from vpnbench.cli.terminal import show, show_json
+from vpnbench.cli.terminal import fails_for, show, show_json, wants_json
 
 
 def export(
     context: typer.Context,
     sources: Sources = None,
-    form: Annotated[str | None, option("FORMAT", "csv, json, md, latex or xlsx.", "--format")] = None,
-    table: Annotated[str | None, option("NAME", "Which CSV: trials, summary or series.")] = None,
-    out: Annotated[Path | None, option("FILE", "Write there; its ending can give the format.")] = None,
+    form: Annotated[
+        str | None, option("FORMAT", "csv, json, md, latex or xlsx. Default: text.", "--format")
+    ] = None,
+    table: Annotated[
+        str | None, option("NAME", "The table to write as CSV: trials (the default), summary or series.")
+    ] = None,
+    out: Annotated[
+        Path | None, option("FILE", "Write to this file. Without --format, its extension chooses the format.")
+    ] = None,
     metricbeat: Annotated[
-        bool, typer.Option("--metricbeat", help="Add each container's CPU, by Metricbeat.")
+        bool, typer.Option("--metricbeat", help="Add each container's CPU use, as Metricbeat recorded it.")
     ] = False,
     group: Group = None,
     metric: Metric = None,
@@ -43,24 +51,26 @@ def export(
     margin: Margin = None,
     weights: Weights = None,
     need: Need = None,
+    fail_unmet: FailUnmet = False,
     cost: Cost = None,
     peer_rate: PeerRate = None,
 ) -> int:
-    """Print the comparison and its tests, or export trials and statistics."""
+    """Print the results of a run, or export them to a file."""
     from vpnbench.config.reading import export_request
     from vpnbench.operations.export import export
 
-    export(export_request(context.params), sys.stdout)
-    return 0
+    return int(fails_for(export(export_request(context.params), sys.stdout)))
 
 
 def report(
     context: typer.Context,
     sources: Sources = None,
     out: Annotated[
-        Path | None, option("FILE", "By default report.html, in the run's folder or here.")
+        Path | None, option("FILE", "Where to write it. Default: report.html, in the run's folder or here.")
     ] = None,
-    charts: Annotated[Path | None, option("DIR", "Also write each chart there, as SVG and PNG.")] = None,
+    charts: Annotated[
+        Path | None, option("DIR", "Also write each chart into this folder, as SVG and PNG.")
+    ] = None,
     group: Group = None,
     metric: Metric = None,
     where: Where = None,
@@ -73,7 +83,7 @@ def report(
     cost: Cost = None,
     peer_rate: PeerRate = None,
 ) -> int:
-    """Write a self-contained HTML report."""
+    """Write the report, as one HTML file."""
     from vpnbench.config.reading import report_request
     from vpnbench.operations.report import report
 
@@ -83,12 +93,15 @@ def report(
 
 def compare(
     context: typer.Context,
-    old: Annotated[str, typer.Argument(help="The earlier run or file: [NAME=]PATH or es:ID.")],
-    new: Annotated[str, typer.Argument(help="The later one. Targets are matched by name.")],
+    old: Annotated[str, typer.Argument(help="The earlier run: a folder, a file, NAME=FILE or es:RUN_ID.")],
+    new: Annotated[
+        str, typer.Argument(help="The later run. Its VPNs are matched with the earlier ones by name.")
+    ],
     fail_beyond: Annotated[
-        str | None, option("PERCENT", "Exit 1 on a sure regression larger than this.")
+        str | None,
+        option("PERCENT", "Exit with status 1 if a result is surely worse, and by more than this."),
     ] = None,
-    form: Annotated[str | None, option("FORMAT", "json.", "--format")] = None,
+    form: AsJson = None,
     group: Group = None,
     metric: Metric = None,
     where: Where = None,
@@ -97,13 +110,14 @@ def compare(
     better: Better = None,
     margin: Margin = None,
 ) -> int:
-    """Show what changed between two runs, in results and in environment."""
-    from vpnbench.config.given import chosen
+    """Show what changed between two runs.
+
+    Two runs cannot show how much runs drift by themselves. To watch a link, use `trend`."""
     from vpnbench.config.reading import compare_request
     from vpnbench.operations.compare import compare
     from vpnbench.report.changes import changes_as_data, compose_changes
 
-    is_json = chosen("--format", form, "format", ["json"])
+    is_json = wants_json(form)
     contrast = compare(compare_request(context.params))
     if is_json:
         show_json(changes_as_data(contrast))
@@ -122,7 +136,7 @@ def publish(
     decimal: Decimal = None,
     direction: Direction = None,
 ) -> int:
-    """Send runs or files to Elasticsearch, and import the dashboards."""
+    """Send results to Elasticsearch, and dashboards to Kibana."""
     from vpnbench.config.reading import publish_request
     from vpnbench.operations.publish import publish
 
@@ -133,16 +147,24 @@ def publish(
 
 def configs(
     context: typer.Context,
-    run: Annotated[str, typer.Argument(help="A run's folder, or es:ID.")],
-    hub_address: Annotated[str, option("HOST", "The hub's public name or address, which the spoke dials.")],
-    out: Annotated[Path, option("DIR", "A new folder, for DIR/hub, DIR/spoke and a page of instructions.")],
-    target: Annotated[str | None, option("NAME", "By default, the one that the run recommends.")] = None,
+    run: Annotated[str, typer.Argument(help="The folder of a run, or es:RUN_ID.")],
+    hub_address: Annotated[
+        str, option("HOST", "The hub's public name or address. The spoke connects to it.")
+    ],
+    out: Annotated[
+        Path, option("DIR", "A new folder. It gets hub/, spoke/ and a README.md with instructions.")
+    ],
+    target: Annotated[
+        str | None, option("NAME", "The VPN to deploy. Default: the one that the run recommends.")
+    ] = None,
     hub_net: Annotated[
         list[str] | None, option("CIDR", "The network behind the hub, such as 192.168.1.0/24.")
     ] = None,
-    spoke_net: Annotated[list[str] | None, option("CIDR", "The network behind the spoke.")] = None,
+    spoke_net: Annotated[
+        list[str] | None, option("CIDR", "The network behind the spoke, such as 10.20.0.0/16.")
+    ] = None,
 ) -> int:
-    """Write configs to deploy a VPN as it was measured, with fresh keys."""
+    """Write configs, with new keys, to deploy the chosen VPN."""
     from vpnbench.config.deploying import configs_request
     from vpnbench.operations.configs import write_configs
 

@@ -5,7 +5,7 @@ import json
 import logging
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, TextIO
 
 from vpnbench import user
@@ -66,6 +66,19 @@ def show(blocks: Iterable["Block"]) -> None:
     from vpnbench.report.terminal import print_document
 
     print_document(blocks, make_console())
+
+
+def wants_json(form: str | None) -> bool:
+    from vpnbench.config.given import chosen
+
+    return bool(chosen("--format", form, "format", ["json"]))
+
+
+def fails_for(unmet: Sequence[str]) -> bool:
+    """Say which needs --fail-unmet misses."""
+    for sentence in unmet:
+        user.warn("%s", sentence)
+    return bool(unmet)
 
 
 def show_json(data: object) -> None:

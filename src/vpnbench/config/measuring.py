@@ -1,6 +1,8 @@
 """The requests of the operations that touch machines."""
 
+import secrets
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
 
@@ -13,7 +15,7 @@ from vpnbench.config.given import Flags, Given, Settings, chosen, path_of
 from vpnbench.config.machines import machines_record, resolve_machines, resumed_settings
 from vpnbench.config.own_tunnels import check_own_targets
 from vpnbench.config.plans import ROUNDS, check_runnable, resolve_plan
-from vpnbench.config.questions import read_questions
+from vpnbench.config.questions import check_has_needs, read_questions, with_stored
 from vpnbench.errors import RefusalError, unknown
 from vpnbench.model.cluster import ElasticSettings
 from vpnbench.model.machines import Machines
@@ -67,6 +69,7 @@ class Setup:
 class Recording(Setup):
     """For an operation that sends traffic which may cost money, and writes a run folder."""
 
+    run_id: str
     out: Path | None
     site_name: str
     machines_record: dict[str, str]
@@ -81,6 +84,7 @@ class RunRequest(Recording):
     rounds: int | None  # In all, for a run that is resumed.
     elastic: ElasticSettings
     questions: Questions
+    fails_unmet: bool
 
 
 @dataclass(frozen=True)
@@ -97,7 +101,11 @@ class CalibrateRequest(Setup):
 
 
 def run_request(flags: Flags, invocation: Invocation) -> RunRequest:
-    settings, questions = gather(flags), read_questions(flags)
+    return resolve_run(gather(flags), flags, invocation)
+
+
+def resolve_run(settings: Settings, flags: Flags, invocation: Invocation) -> RunRequest:
+    questions = read_questions(flags)
     elastic, cap, out = resolve_elastic(settings), _cap(settings), path_of(flags.get("out"))
     resumed, precision, rounds = None, None, None
     if folder := path_of(flags.get("resume")):
@@ -117,6 +125,8 @@ def run_request(flags: Flags, invocation: Invocation) -> RunRequest:
             plan = plan.model_copy(update={"rounds": precision.first_stage_rounds})
     recording = replace(_recording(plan, settings, flags, invocation), cap=cap, out=out)
     check_own_targets(plan, recording.machines)
+    if fails_unmet := bool(flags.get("fail_unmet")):
+        check_has_needs(with_stored(questions, [resumed.info.question] if resumed else []))
     return RunRequest(
         **vars(recording),
         resumed=resumed,
@@ -124,6 +134,7 @@ def run_request(flags: Flags, invocation: Invocation) -> RunRequest:
         rounds=rounds,
         elastic=elastic,
         questions=questions,
+        fails_unmet=fails_unmet,
     )
 
 
@@ -162,6 +173,7 @@ def _recording(plan: Plan, settings: Settings, flags: Flags, invocation: Invocat
         plan,
         machines,
         invocation,
+        run_id=f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(2)}",
         out=path_of(flags.get("out")),
         site_name=site_name(settings),
         machines_record={} if machines.testbed == "lab" else machines_record(settings),

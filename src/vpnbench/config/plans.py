@@ -21,7 +21,7 @@ from vpnbench.model.link import Link
 from vpnbench.model.plan import AUTO, DIRECT, MOST_ROUNDS, MOST_SLICES, Plan, Target, Workload
 from vpnbench.tunnels.catalog import KINDS, NAMEABLE
 from vpnbench.workloads.catalog import WORKLOADS
-from vpnbench.workloads.keys import TIMES, WARMUP
+from vpnbench.workloads.keys import DURATION, TIMES, WARMUP
 
 _READY = ASSETS / "plans"
 _DEFAULT = "default"
@@ -59,6 +59,7 @@ _RULES = {
     "slices": Annotated[int | str, BeforeValidator(_slices)],
     "scaled": list[Literal["warmup", "duration", "rounds"]],
     "pause": WARMUP.rule,
+    "within": DURATION.rule,
     **dict.fromkeys(("details", "stack", "pin", "together"), bool),
     **dict.fromkeys(_LISTS, Annotated[list[Any], BeforeValidator(_as_list)]),
     **{key.name: key.rule for key in TIMES},

@@ -89,6 +89,11 @@ def with_stored(questions: Questions, stored: Sequence[Mapping[str, str]]) -> Qu
     )
 
 
+def check_has_needs(questions: Questions) -> None:
+    if not questions.needs:
+        raise RefusalError("--fail-unmet has no need to check.", "Give one, such as --need rate=80mbit.")
+
+
 def read_selection(flags: Flags) -> Selection:
     where: dict[str, list[str]] = {}
     for condition in flags.get("where") or ():

@@ -39,6 +39,7 @@ class ExportRequest:
     table: str | None
     out: Path | None
     with_metricbeat: bool
+    fails_unmet: bool
 
 
 @dataclass(frozen=True)
@@ -89,19 +90,23 @@ def export_request(flags: Flags) -> ExportRequest:
         raise RefusalError(
             "--metricbeat adds columns to the trials.", "Give --format csv or xlsx, and no --table."
         )
+    reading = reading_request(flags.get("sources"), flags)
     return ExportRequest(
-        reading_request(flags.get("sources"), flags), form, table, out, bool(flags.get("metricbeat"))
+        reading, form, table, out, bool(flags.get("metricbeat")), bool(flags.get("fail_unmet"))
     )
 
 
 def report_request(flags: Flags) -> ReportRequest:
-    out = path_of(flags.get("out"))
+    check_is_page(out := path_of(flags.get("out")))
+    return ReportRequest(reading_request(flags.get("sources"), flags), out, path_of(flags.get("charts")))
+
+
+def check_is_page(out: Path | None) -> None:
     if out and not out.is_dir() and out.suffix.lower() in {*_DOCUMENTS, *_FORMATS} - {".html", ".htm"}:
         raise RefusalError(
             f"--out: {out} would hold HTML, which is not what its ending says.",
             "End it in .html. A browser prints that page as a PDF, and `vpnbench export` writes tables.",
         )
-    return ReportRequest(reading_request(flags.get("sources"), flags), out, path_of(flags.get("charts")))
 
 
 def compare_request(flags: Flags) -> CompareRequest:

@@ -73,6 +73,11 @@ class Publisher:
             self._client.indices.refresh(index=mapping.INDICES)
         return True
 
+    def add(self, actions: Iterable[Action]) -> None:
+        """Documents that belong to no source."""
+        self.prepare()
+        self._send(actions)
+
     def _is_news(self, number: int, trial: Trial) -> bool:
         return number >= len(self._sent) or self._sent[number] != trial.metrics
 

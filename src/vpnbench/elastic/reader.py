@@ -1,9 +1,10 @@
-"""`es:RUN_ID`: a published run as a source."""
+"""`es:RUN_ID` and `es:SITE`: published runs as sources."""
 
 import json
 import time
 from collections.abc import Iterator
 from datetime import datetime
+from itertools import groupby, islice
 from typing import Any
 
 from elasticsearch import AuthorizationException, Elasticsearch, NotFoundError
@@ -16,8 +17,9 @@ from vpnbench.model.cluster import SOURCE_PREFIX
 from vpnbench.model.run import FORMAT_VERSION, RunInfo
 from vpnbench.model.source import Source
 from vpnbench.model.trial import Sample, Trial
+from vpnbench.user import warn
 
-_LISTED_RUNS = 5
+_LISTED_RUNS, _LISTED_SITES = 5, 20
 _OWN_REFRESH_S = 2  # Twice the default interval.
 
 
@@ -29,10 +31,64 @@ def open_published(client: Elasticsearch, run_id: str) -> Source:
         raise _not_whole(run_id, f"a document is damaged ({one_line(fault)})") from fault
 
 
-def _source(client: Elasticsearch, run_id: str, run: dict[str, Any]) -> Source:
-    own, of_run = run["vpnbench"], {"term": {"vpnbench.run_id": run_id}}
+def open_site(client: Elasticsearch, name: str, most: int) -> Iterator[Source]:
+    """A site's runs, without their series and up to one more than `most`; or else the run of that id."""
+    of_site = {"term": {"vpnbench.site": name}}
+    _make_searchable(client, is_finished=True)
+    with explained():
+        sites = {"sites": {"terms": {"field": "vpnbench.site", "size": _LISTED_SITES}}}
+        seen = client.search(index=mapping.RUNS, size=0, aggs=sites, ignore_unavailable=True)
+        counts = [
+            client.count(index=mapping.RUNS, query=query, ignore_unavailable=True)["count"]
+            for query in (of_site, {"ids": {"values": [name]}})
+        ]
+    if not counts[0]:
+        if counts[1]:
+            yield open_published(client, name)
+            return
+        known = ", ".join(
+            one_line(one["key"]) for one in seen.get("aggregations", {}).get("sites", {}).get("buckets", ())
+        )
+        remedy = f"Its sites are {known}." if known else "It has no run yet: `vpnbench publish` sends one."
+        raise RefusalError(f"Elasticsearch has no site and no run {name!r}.", remedy)
+    described = ("vpnbench.run_id", "vpnbench.record", "vpnbench.trial_count", "vpnbench.format_version")
+    hits = islice(all_hits(client, mapping.RUNS, [of_site], "@timestamp", described), most + 1)
+    runs = {hit["vpnbench"]["run_id"]: hit["vpnbench"] for hit in hits}
+    records = all_hits(
+        client, mapping.TRIALS, [of_site], "vpnbench.run_id", (*described[:2], "vpnbench.trial_number")
+    )
+    for run_id, group in groupby((hit["vpnbench"] for hit in records), lambda own: own["run_id"]):
+        if not (own := runs.get(run_id)):
+            continue
+        _check_format(run_id, own)
+        vouched = sorted(
+            (one["trial_number"], one["record"]) for one in group if one["trial_number"] < own["trial_count"]
+        )
+        try:
+            info, trials = (
+                json.loads(own["record"])["info"],
+                [Trial.model_validate_json(text) for _, text in vouched],
+            )
+            if len(trials) != own["trial_count"]:
+                raise ValueError(f"it has {len(trials)} of its {own['trial_count']} trials")
+            # A published file has no time of its own.
+            source = info and Source(
+                SOURCE_PREFIX + run_id, trials, info=RunInfo.model_validate(info), identity=run_id
+            )
+        except (ValueError, KeyError, TypeError) as fault:
+            warn("Warning: %s It is left out.", _not_whole(run_id, one_line(fault)).cause)
+        else:
+            yield from filter(None, [source])
+
+
+def _check_format(run_id: str, own: dict[str, Any]) -> None:
     if own["format_version"] > FORMAT_VERSION:
         raise RefusalError(f"run {run_id} was published by a later vpnbench.", "Upgrade vpnbench.")
+
+
+def _source(client: Elasticsearch, run_id: str, run: dict[str, Any]) -> Source:
+    own, of_run = run["vpnbench"], {"term": {"vpnbench.run_id": run_id}}
+    _check_format(run_id, own)
     _make_searchable(client, is_finished=bool(own.get("digest")))
     # A run that is still going may have sent more than its own document vouches for.
     vouched = {"range": {"vpnbench.trial_number": {"lt": own["trial_count"]}}}

@@ -10,7 +10,11 @@ from vpnbench.errors import TrialError
 from vpnbench.model.units import BITS_PER_MBIT
 
 # A server that is sending may meet the closed socket before it reads the client's goodbye.
-_CLIENT_LEFT = re.compile("client has terminated|unable to write to stream socket")
+# Or the two were already exchanging their results.
+_CLIENT_LEFT = re.compile(
+    "client has terminated|unable to write to stream socket"
+    "|unable to (send|receive) (results|control message)|control socket has closed"
+)
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,8 @@ GROUP_COLUMNS = ("target", "vpn", "protocol", "group", "name")
 # What vpnbench's own CSV says about a trial, so that it reads back the same.
 END_FACTS = ("data_plane", "implementation", "version", "cipher", "mtu", "path")
 LABELS = ("run_id", "round", "workload", "link", "status", "reason", "vpn", "trial_id", "streams", *END_FACTS)
+TIMES = ("started", "timestamp", "date")  # The first that a table has says when its run started.
+FACTS = (*END_FACTS, "kernel")
 PARAMETERS = {"warmup_s": "warmup", "duration_s": "duration", "rate_mbps": "rate_mbps"}
 _NOT_METRICS = {
     *(*LABELS, *PARAMETERS, "", "unnamed_0", "id", "index", "run", "trial", "iteration"),
@@ -134,7 +136,7 @@ class TableReader:
         self, table: Table, rows: Rows, group: int | str, results: list[int], columns: list[Column]
     ) -> Iterator[Row]:
         """The group is a column, or the name of every row."""
-        keys = (*LABELS, *PARAMETERS, *self._options(table), "direction")
+        keys = (*LABELS, *PARAMETERS, *self._options(table), "direction", "time", *TIMES, *FACTS)
         places = {key: table.columns[key] for key in keys if table.columns.get(key, group) != group}
         # In vpnbench's own tables, the status has said it.
         others = [i for i in range(len(table.names)) if i != group and table.holds(i) in WORDS]

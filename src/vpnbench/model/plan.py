@@ -107,6 +107,7 @@ class Plan(Spec):
     topology: str = HOST_TO_HOST
     slices: Slices = 1  # Of a trial. A stored plan that does not say had whole trials.
     scaled: tuple[str, ...] = ()  # Of `warmup`, `duration` and `rounds`, those that follow a long path.
+    within: float | None = None  # Seconds that the rounds must fit in, where they follow a long path.
     pause: float = 0
     details: bool = False
     stack: bool = True

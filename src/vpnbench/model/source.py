@@ -9,7 +9,10 @@ from vpnbench.model.run import RunInfo
 from vpnbench.model.trial import Sample, Trial
 
 TABLE = "table"  # The workload of rows that name none.
-LOOPBACK = "loopback"  # A key of a trial's details.
+# Keys of a trial's details.
+LOOPBACK = "loopback"
+ROW_LINE, ROW_STARTED = "row_line", "row_started"  # As written, since only `trend` needs it to be a time.
+ROW_FACTS = "row_facts"  # What a row says of versions and the like.
 
 
 @dataclass(frozen=True)

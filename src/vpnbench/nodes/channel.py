@@ -14,7 +14,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from importlib.resources import files
 
-from vpnbench.errors import RefusalError
+from vpnbench.errors import UnreachableError
 from vpnbench.user import warn
 
 LEASE_S = 15
@@ -25,7 +25,7 @@ _CLOSE_TIMEOUT_S = 15
 _REPLY_MARGIN_S = 15
 
 
-class NodeLostError(RefusalError):
+class NodeLostError(UnreachableError):
     """The node's shell could not be opened, or stopped answering."""
 
     def __init__(self, node: str, detail: str) -> None:

@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import Self
 
 from vpnbench import user
-from vpnbench.errors import RefusalError
+from vpnbench.errors import RefusalError, UnreachableError
 from vpnbench.model.machines import Machines, SshDestination
 from vpnbench.nodes.channel import NodeLostError
 from vpnbench.nodes.node import Node, echo
@@ -109,7 +109,7 @@ class SshConnection:
             )
         except NodeLostError as error:
             if not re.search(r"sudo", error.detail):
-                raise RefusalError(f"cannot get a shell on {self._who}: {error.detail}") from None
+                raise UnreachableError(f"cannot get a shell on {self._who}: {error.detail}") from None
             cause = "wants a password" if "password" in error.detail else f"fails ({error.detail})"
             raise RefusalError(
                 f"on {self._who}, sudo {cause}.",
@@ -139,7 +139,9 @@ class SshConnection:
             ((cause, remedy) for pattern, cause, remedy in _CAUSES if re.search(pattern, said)),
             ("ssh failed", "Try `{command}` by hand."),
         )
-        return RefusalError(f"cannot log in to {self._who}: {cause} ({last_line})", remedy.format(**hints))
+        return UnreachableError(
+            f"cannot log in to {self._who}: {cause} ({last_line})", remedy.format(**hints)
+        )
 
 
 def client_address(node: Node) -> str | None:

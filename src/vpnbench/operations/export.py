@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
+from vpnbench.config.questions import check_has_needs
 from vpnbench.config.reading import ExportRequest, Reading
 from vpnbench.errors import RefusalError
-from vpnbench.model.source import LOOPBACK
+from vpnbench.model.source import LOOPBACK, Source
 from vpnbench.model.trial import Trial
 from vpnbench.operations.sources import elasticsearch, open_sources, select, study_of
 from vpnbench.report.columns import series_sheet, trials_sheet
@@ -20,16 +21,29 @@ if TYPE_CHECKING:
     from vpnbench.analysis.study import Study
 
 
-def export(request: ExportRequest, stream: TextIO) -> None:
-    """Into the request's file, or else the stream."""
-    if not request.out:
-        if request.form == "xlsx" and stream.isatty():
-            raise RefusalError("xlsx is not for a terminal.", "Give --out FILE.xlsx.")
-        _write(request, stream)
-        return
-    check_not_a_source(request.out, request.reading.sources)
-    with replacing(request.out) as draft, draft.open("w", encoding="utf-8", newline="") as file:
-        _write(request, file)
+def export(request: ExportRequest, stream: TextIO) -> list[str]:
+    """Into the request's file, or else the stream. Gives the needs that --fail-unmet misses."""
+    if request.out:
+        check_not_a_source(request.out, request.reading.sources)
+    elif request.form == "xlsx" and stream.isatty():
+        raise RefusalError("xlsx is not for a terminal.", "Give --out FILE.xlsx.")
+    # The screen has them among its warnings.
+    sources = open_sources(request.reading, tells_doubts=bool(request.form or request.out))
+    unmet = _unmet(sources, request.reading) if request.fails_unmet else []
+    if request.out:
+        with replacing(request.out) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+            _write(request, sources, file)
+    else:
+        _write(request, sources, stream)
+    return unmet
+
+
+def _unmet(sources: Sequence[Source], reading: Reading) -> list[str]:
+    from vpnbench.analysis.needs import unmet_needs
+
+    study = study_of(sources, reading.selection, reading.questions)
+    check_has_needs(study.questions)
+    return unmet_needs(study)
 
 
 def check_not_a_source(out: Path, arguments: Sequence[str]) -> None:
@@ -51,13 +65,11 @@ def with_metricbeat(trials: list[Trial], reading: Reading) -> list[Trial]:
     return extended
 
 
-def _write(request: ExportRequest, output: TextIO) -> None:
+def _write(request: ExportRequest, sources: Sequence[Source], output: TextIO) -> None:
     def with_extras(trials: list[Trial]) -> list[Trial]:
         return with_metricbeat(trials, reading) if request.with_metricbeat else trials
 
     reading, form = request.reading, request.form
-    # The screen has them among its warnings.
-    sources = open_sources(reading, tells_doubts=bool(form or request.out))
     if form == "csv" and request.table != "summary":
         trials = with_extras(select(sources, reading.selection))
         write_csv(

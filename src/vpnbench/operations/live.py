@@ -29,7 +29,9 @@ _QUIET_S, _PATIENCE_S = 0.5, 4
 class LivePublishing:
     """The client is large, so it is loaded only where there is a cluster."""
 
-    def __init__(self, settings: ElasticSettings, invocation: Invocation) -> None:
+    def __init__(self, settings: ElasticSettings, invocation: Invocation, is_live: bool = True) -> None:
+        """One that is not live sends nothing, and only keeps the stack's CPU time out of the trials."""
+        self._is_live = is_live
         self._cluster, self._stack, self._is_wanted = settings.named, settings.stack, settings.wants_stack
         self._program = invocation.program
         self._is_ours = False
@@ -37,7 +39,7 @@ class LivePublishing:
         self.cpu, self.has_metricbeat = ContainerCpu([]), False
 
     def start(self, run: Run, folder: Path, made: ExitStack) -> None:
-        self._cluster = self._cluster or self._own_cluster(run)
+        self._cluster = (self._cluster or self._own_cluster(run)) if self._is_live else None
         if self._cluster:
             from vpnbench.elastic.live import LivePublisher
 
@@ -48,7 +50,7 @@ class LivePublishing:
                     self._start_metricbeat(self._cluster, run, made)
                 self._show_dashboard(self._cluster, run)
         self.cpu = ContainerCpu(service.container for service in stack_services().values())
-        if self.cpu:
+        if self.cpu and self._is_live:
             tell("Waiting for the Elastic stack to go quiet.")
             if not self.cpu.await_quiet(_QUIET_CORES, _FIRST_QUIET_S, _FIRST_PATIENCE_S):
                 tell("It is still busy, and may slow the trials. Its own CPU time is left out of theirs.")

@@ -1,6 +1,5 @@
 """The steps of a run that `run` and `tune` share."""
 
-import secrets
 import shlex
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -44,11 +43,10 @@ class Watcher:
 
 
 def new_run(plan: Plan, request: Recording) -> Run:
-    now = datetime.now(UTC)
     info = RunInfo(
-        run_id=f"{now:%Y%m%d-%H%M%S}-{secrets.token_hex(2)}",
+        run_id=request.run_id,
         vpnbench_version=__version__,
-        started=now,
+        started=datetime.now(UTC),
         command=[word.encode(errors="replace").decode() for word in request.invocation.arguments],
         testbed="",
         site_name=request.site_name,

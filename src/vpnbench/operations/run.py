@@ -1,7 +1,7 @@
 """Make a run, or finish one, and write its report."""
 
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -31,12 +31,14 @@ from vpnbench.user import tell
 class Measured:
     folder: Path
     has_failures: bool
-    publishing: LivePublishing
+    unmet: tuple[str, ...] = ()  # Needs that --fail-unmet insists on.
 
 
 def run(request: RunRequest, watcher: Watcher) -> Measured:
-    measured = measure(request, watcher)
+    publishing = LivePublishing(request.elastic, request.invocation)
+    measured = measure(request, watcher, publishing)
     # Only now, since the libraries behind them are large.
+    from vpnbench.analysis.needs import unmet_needs
     from vpnbench.operations.report import write_report
     from vpnbench.operations.sources import study_of_folder
 
@@ -44,8 +46,8 @@ def run(request: RunRequest, watcher: Watcher) -> Measured:
     # This comes first, as it needs no disk.
     watcher.concluded(study)
     write_report(measured.folder, study)
-    measured.publishing.finish(measured.folder)
-    return measured
+    publishing.finish(measured.folder)
+    return replace(measured, unmet=tuple(unmet_needs(study))) if request.fails_unmet else measured
 
 
 def preview(request: RunRequest) -> list[str]:
@@ -57,9 +59,9 @@ def preview(request: RunRequest) -> list[str]:
     )
 
 
-def measure(request: RunRequest, watcher: Watcher) -> Measured:
+def measure(request: RunRequest, watcher: Watcher, publishing: LivePublishing | None = None) -> Measured:
     (begun, folder), cap = _begin(request), request.cap
-    publishing = LivePublishing(request.elastic, request.invocation)
+    publishing = publishing or LivePublishing(request.elastic, request.invocation)
     plan, visits, distances = _foreseen(begun)
     if visits or precision.is_undecided(begun.info):
         if request.machines.is_remote:
@@ -86,7 +88,7 @@ def measure(request: RunRequest, watcher: Watcher) -> Measured:
     elif request.questions.asked:
         with RunWriter(folder) as writer:
             writer.save_info(begun.info)
-    return Measured(folder, any(trial.status == "failed" for trial in begun.trials), publishing)
+    return Measured(folder, any(trial.status == "failed" for trial in begun.trials))
 
 
 def _foreseen(begun: Run, control_s: float = 0) -> tuple[Plan, list[Visit], Distances]:

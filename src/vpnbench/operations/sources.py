@@ -177,7 +177,10 @@ def _metric_named(given: str, present: Sequence[str]) -> str:
 
 
 def open_run(folder: Path) -> Source:
-    source = open_folder(folder)
+    return with_derived_metrics(open_folder(folder))
+
+
+def with_derived_metrics(source: Source) -> Source:
     return replace(source, trials=with_derived(source.trials))
 
 

@@ -7,8 +7,8 @@ from vpnbench.errors import RefusalError
 from vpnbench.model.plan import Plan
 from vpnbench.model.units import BYTES_PER_GB, format_bytes, format_duration
 from vpnbench.runner.distances import UNMEASURED, Distances, scaled
-from vpnbench.runner.estimate import ASSUMED_RATE_BPS, Estimate, estimate
-from vpnbench.runner.schedule import Visit
+from vpnbench.runner.estimate import ASSUMED_RATE_BPS, Estimate, estimate, most_payload
+from vpnbench.runner.schedule import Visit, schedule
 from vpnbench.runner.traffic_cap import Cap
 from vpnbench.user import confirm, tell
 from vpnbench.workloads.catalog import WORKLOADS
@@ -31,6 +31,17 @@ def describe_schedule(plan: Plan, visits: Sequence[Visit], distances: Distances)
         crowd = f", {peers} peers" if peers > 1 else ""
         yield f"{when}, link {link}{crowd}: {', '.join(dict.fromkeys(visit.target.name for visit in group))}"
     yield _describe(visits, estimate(visits, plan, distances))
+    yield from filter(None, [describe_bound(plan)])
+
+
+def describe_bound(plan: Plan, runs_a_month: int = 0) -> str:
+    """Empty unless the plan itself bounds its traffic."""
+    if not (most := most_payload(schedule(plan))):
+        return ""
+    monthly = f" At one an hour, that is at most {format_bytes(runs_a_month * most)} a month." * bool(
+        runs_a_month
+    )
+    return f"One run sends at most {format_bytes(most)} and its headers, however fast the link is.{monthly}"
 
 
 def describe_far(plan: Plan, visits: Sequence[Visit], distances: Distances) -> str:
@@ -52,7 +63,8 @@ def agree_on_traffic(
 ) -> Cap | None:
     """Give the cap that holds for the run."""
     total = estimate(visits, plan, distances)
-    tell("\n".join([_describe(visits, total), *notes]))
+    bound = describe_bound(plan)
+    tell("\n".join([_describe(visits, total), *([bound] if bound else notes)]))
     if cap:
         tell(f"The run stops before the two together pass {format_bytes(cap.bytes)}.")
     if is_agreed or cap:

@@ -75,7 +75,8 @@ def with_fitting_rounds(plan: Plan, distances: Distances) -> Plan:
     pilots_s, round_s = (
         estimate(own, plan, distances).seconds for own in (pilot_visits(plan, distances), schedule(first))
     )
-    rounds = max(math.floor((_LONGEST_RUN_S - pilots_s) / round_s), _FEWEST_ROUNDS)
+    longest_s, fewest = (plan.within, 1) if plan.within else (_LONGEST_RUN_S, _FEWEST_ROUNDS)
+    rounds = max(math.floor((longest_s - pilots_s) / round_s), fewest)
     return plan.model_copy(update={"rounds": min(rounds, plan.rounds)})
 
 
@@ -102,6 +103,12 @@ def estimate(visits: Iterable[Visit], plan: Plan, distances: Distances = UNMEASU
     return total
 
 
+def most_payload(visits: Iterable[Visit]) -> int | None:
+    """None unless every trial ends at a size of its own."""
+    sizes = [WORKLOADS[one.kind].most_bytes(one) for visit in visits for one in visit.workloads]
+    return None if None in sizes else sum(filter(None, sizes))
+
+
 def _add_traffic(total: Estimate, visit: Visit, workload: Workload, seconds: float) -> None:
     kind = WORKLOADS[workload.kind]
     for direction in ("up", "down") if kind.direction == "both" else (kind.direction,):
@@ -111,6 +118,8 @@ def _add_traffic(total: Estimate, visit: Visit, workload: Workload, seconds: flo
             rate_bps = (known_bps or ASSUMED_RATE_BPS) * kind.share_of_link
             total.assumes_rate |= bool(rate_bps) and not known_bps
         forward = kind.payload_bytes(workload) / _PAYLOAD_SHARE or rate_bps / 8 * seconds
+        if most := kind.most_bytes(workload):
+            forward = min(forward, most / _PAYLOAD_SHARE)
         back = forward * _ACKNOWLEDGEMENT_SHARE
         total.spoke_sends += forward if direction == "up" else back
         total.hub_sends += back if direction == "up" else forward

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from vpnbench.errors import RefusalError, TrialError
+from vpnbench.errors import RefusalError, TrialError, UnreachableError
 from vpnbench.hosts.tools import missing, names
 from vpnbench.model.link import PLAIN_LINK
 from vpnbench.model.plan import DIRECT_TARGET, Plan, Target, Workload
@@ -103,7 +103,7 @@ def _check_ports(targets: Sequence[Target], testbed: Testbed, has_vpn: bool) -> 
         testbed.conditions[Condition.USERLAND_PROXY] = ", ".join(dict.fromkeys(proxied))
     blocked = {port: report for port, report in reports.items() if report.fault}
     if blocked and (not has_vpn or any(protocol == "udp" for _, protocol in blocked)):
-        raise RefusalError(
+        raise UnreachableError(
             "\n".join(f"{vpn}: {report.fault}." for (vpn, _), report in blocked.items()),
             "\n".join(dict.fromkeys(report.remedy for report in blocked.values())),
         )

@@ -15,12 +15,12 @@ from vpnbench.formats.contents import Contents, read_contents
 from vpnbench.formats.found import UNKNOWN, Found, figure
 from vpnbench.formats.headings import any_of
 from vpnbench.formats.refused import WHAT_IS_READ
-from vpnbench.formats.table_trials import END_FACTS, PARAMETERS, Row, TableReader, Vocabulary
+from vpnbench.formats.table_trials import END_FACTS, FACTS, PARAMETERS, TIMES, Row, TableReader, Vocabulary
 from vpnbench.formats.text import read_bytes
 from vpnbench.model.link import UNSHAPED
 from vpnbench.model.plan import DIRECT
 from vpnbench.model.selection import Selection
-from vpnbench.model.source import LOOPBACK, TABLE, Source
+from vpnbench.model.source import LOOPBACK, ROW_FACTS, ROW_LINE, ROW_STARTED, TABLE, Source
 from vpnbench.model.topology import HOST_TO_HOST
 from vpnbench.model.trial import ENCRYPTED, EndFacts, Sample, Trial
 from vpnbench.tunnels.catalog import KNOWN_NAMES
@@ -193,12 +193,22 @@ def _from_row(name: str, row: Row, place: str) -> Trial:
         settings={ENCRYPTED: False} if labels.get(ENCRYPTED, "").casefold() == "false" else {},
         parameters=parameters,
         ends=_ends(labels),
+        details=_for_trends(row) if "run_id" in labels else {},
         status="ok" if not is_missing else "skipped" if status == "skipped" else "failed",
         reason=printable(labels.get("reason") or f"{row.failure or 'no value'} ({name}, line {row.line})")
         if is_missing
         else "",
         metrics={} if is_missing else {printable(metric): value for metric, value in row.metrics.items()},
     )
+
+
+def _for_trends(row: Row) -> dict[str, JsonValue]:
+    labels = row.labels
+    started = next((labels[key] for key in TIMES if key in labels), "")
+    if started and ":" not in started and ":" in labels.get("time", ""):
+        started = f"{started} {labels['time']}"
+    facts: dict[str, JsonValue] = {name: printable(labels[name]) for name in FACTS if labels.get(name)}
+    return {ROW_LINE: row.line, ROW_STARTED: printable(started), ROW_FACTS: facts}
 
 
 def _ends(labels: dict[str, str]) -> list[EndFacts]:

@@ -7,6 +7,7 @@ RESULTS = Path("results")  # Where run folders go, unless the user names one.
 INFO = "run.json"
 TRIALS = "trials.jsonl"
 REPORT = "report.html"
+LEDGER, TREND = "watch.json", "trend.html"  # Beside the run folders of a history.
 SERIES = "series"
 RAW = "raw"
 CONFIGS = "configs"

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from ipaddress import IPv4Network
 
-from vpnbench.errors import RefusalError, SkipError, TrialError
+from vpnbench.errors import RefusalError, SkipError, TrialError, UnreachableError
 from vpnbench.hosts.addressing import free_port, free_subnet, networks_in_use
 from vpnbench.hosts.facts import read_facts
 from vpnbench.hosts.network import default_route, describe_interface, resolve, route_to
@@ -145,7 +145,7 @@ class RealLink(Testbed):
         try:
             interface = route_to(self._spoke.node, address).interface
         except TrialError:
-            raise RefusalError(
+            raise UnreachableError(
                 f"the spoke has no route to the hub's address, {address}.", "Set HUB_ADDRESS."
             ) from None
         if describe_interface(self._spoke.node, interface).kind in TUNNEL_INTERFACE_KINDS:

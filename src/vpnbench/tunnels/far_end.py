@@ -6,7 +6,7 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from ipaddress import IPv4Address
 
-from vpnbench.errors import RefusalError, TrialError
+from vpnbench.errors import RefusalError, TrialError, UnreachableError
 from vpnbench.hosts.network import addresses, default_route
 from vpnbench.hosts.ping import SMALL_PACKET, round_trip_s
 from vpnbench.model.plan import Target
@@ -36,7 +36,7 @@ class FarEnd:
         if not ADDRESS.of(self.target):
             if found := [address for address in self.reachable() if str(address) != outside]:
                 return found
-            raise RefusalError(
+            raise UnreachableError(
                 f"{name}: the {self.server.name} has no address that this tunnel can reach.",
                 f"Start the tunnel's server there, or {_NAME_THE_SERVER}. {self._asking}.",
             )
@@ -44,7 +44,7 @@ class FarEnd:
         if why := self.obstacle(given):
             raise RefusalError(f"{name}: {given} cannot be the far end, since {why}.", f"{self._asking}.")
         if given not in self.reachable():
-            raise RefusalError(
+            raise UnreachableError(
                 f"{name}: the {self.server.name} does not have the address {given}, to serve the trials at.",
                 f"Check the address, or {_NAME_THE_SERVER}.",
             )
@@ -77,7 +77,7 @@ def as_failed_trial() -> Iterator[None]:
     try:
         yield
     except RefusalError as refusal:
-        if type(refusal) is not RefusalError:
+        if type(refusal) not in (RefusalError, UnreachableError):
             raise
         raise TrialError(f"{refusal.cause} {refusal.remedy}".rstrip(". ")) from None
 

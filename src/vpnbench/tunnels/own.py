@@ -7,7 +7,7 @@ from typing import Annotated, ClassVar
 
 from pydantic import Field
 
-from vpnbench.errors import RefusalError, TrialError
+from vpnbench.errors import TrialError, UnreachableError
 from vpnbench.hosts.network import Counters, interface_counters, interface_with, interfaces_of_kinds, route_to
 from vpnbench.model.plan import OWN, DataPlane, Target
 from vpnbench.model.trial import EndFacts
@@ -57,7 +57,7 @@ class Own(Tunnel):
             _far_end(target, spoke, server).candidates()
         elif not _UP.of(target):
             tunnels = interfaces_of_kinds(spoke, TUNNEL_INTERFACE_KINDS)
-            raise RefusalError(
+            raise UnreachableError(
                 f"{target.name}: the spoke has no interface {INTERFACE.of(target)}. "
                 + (f"Its tunnels are: {', '.join(tunnels)}." if tunnels else "It has no tunnel that is up."),
                 "Bring the tunnel up first, or give its target an `up` command in a plan.",

@@ -2,7 +2,7 @@
 
 from ipaddress import IPv4Address
 
-from vpnbench.errors import RefusalError, TrialError
+from vpnbench.errors import RefusalError, TrialError, UnreachableError
 from vpnbench.hosts.network import addresses, describe_interface, route_to
 from vpnbench.hosts.ping import path_mtu
 from vpnbench.model.link import ETHERNET_MTU
@@ -36,7 +36,7 @@ class OwnGateways(Own):
         try:
             route = route_to(spoke, address)
         except TrialError:
-            raise RefusalError(
+            raise UnreachableError(
                 f"{name}: the spoke has no route to {address}.", "Route the far site through its gateway."
             ) from None
         if describe_interface(spoke, route.interface).kind in TUNNEL_INTERFACE_KINDS:

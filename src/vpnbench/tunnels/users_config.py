@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from ipaddress import IPv4Address
 from typing import ClassVar
 
-from vpnbench.errors import RefusalError, TrialError
+from vpnbench.errors import RefusalError, TrialError, UnreachableError
 from vpnbench.hosts.tools import missing, names
 from vpnbench.model.plan import DataPlane, Target
 from vpnbench.nodes.node import Node
@@ -95,7 +95,7 @@ def endpoint_addresses(spoke: Node, path: str, hosts: Iterable[str]) -> set[str]
     for name in (host for host in hosts if not _LITERAL.fullmatch(host)):
         found.update(_LITERAL.findall(spoke.attempt("getent", "ahosts", "--", name).output))
     if not found:
-        raise RefusalError(
+        raise UnreachableError(
             f"{path}: the spoke finds no address for {' or '.join(map(repr, hosts))}.",
             "Check the server's name in the config, and the spoke's DNS.",
         )

@@ -188,6 +188,11 @@ class Load(ABC):
         return 0
 
     @classmethod
+    def most_bytes(cls, workload: Workload) -> int | None:
+        """The payload at which a trial ends, however fast the link is."""
+        return cls.payload_bytes(workload) or (None if cls.share_of_link else 0)
+
+    @classmethod
     def least_times(cls, rtt_s: float) -> dict[str, float]:
         """The `warmup` and `duration` that it needs on a long path."""
         return {}

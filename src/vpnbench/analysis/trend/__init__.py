@@ -1,0 +1,1 @@
+"""The newest run against those before it. The run is the unit."""

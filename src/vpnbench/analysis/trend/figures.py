@@ -1,0 +1,126 @@
+"""Each figure of the newest run, with its history and what has become of it."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from statistics import median
+from typing import Literal
+
+from vpnbench.analysis.trend.normal import FEWEST_RUNS, Track
+from vpnbench.analysis.trend.shifts import Shift, find_shifts
+from vpnbench.analysis.trend.summary import Key, Point, RunSummary
+from vpnbench.model.metrics import Metric
+
+# A light run sends few probes, so one that is lost is already a point or more.
+_FELT_LOSS_PCT = 1
+_LARGEST_LOG = 700
+
+Verdict = Literal["worse", "better", "steady", "too little history"]
+
+
+@dataclass(frozen=True)
+class Figure:
+    key: Key
+    metric: Metric
+    subject: str
+    is_direct: bool
+    may_alarm: bool
+    means: Mapping[int, float]  # By the run's place in the history.
+    is_ratio: bool
+    track: Track
+    shift: Shift | None = None
+
+    @property
+    def verdict(self) -> Verdict:
+        if not self.track.normal:
+            return "too little history"
+        return "steady" if not self.shift else "worse" if self.shift.size > 0 else "better"
+
+    @property
+    def is_regression(self) -> bool:
+        return self.may_alarm and self.verdict == "worse"
+
+    @property
+    def newest(self) -> float:
+        return self.means[max(self.means)]
+
+    @property
+    def normal(self) -> float | None:
+        known = self.track.normal
+        return None if not known else self.measured(self.shift.normal if self.shift else known.level)
+
+    @property
+    def now(self) -> float:
+        """Where it stands: after a shift, by the latest runs together."""
+        return self.measured(self.shift.now) if self.shift else self.newest
+
+    @property
+    def change(self) -> float | None:
+        """As a share of the normal."""
+        return (self.now - self.normal) / abs(self.normal) if self.normal else None
+
+    @property
+    def alarm_at(self) -> float | None:
+        """What the newest run had to pass, to be an alarm by itself."""
+        known = self.track.normal
+        return self.measured(known.level + self.track.reach) if known and self.may_alarm else None
+
+    def measured(self, value: float) -> float:
+        """From the track's scale back to the metric's unit."""
+        value *= _sign(self.metric)
+        return math.exp(min(value, _LARGEST_LOG)) if self.is_ratio else value
+
+
+def follow_figures(runs: Sequence[RunSummary], threshold: float) -> list[Figure]:
+    """`direct` explains an alarm, and raises none unless it is all that there is."""
+    newest = runs[-1]
+    has_vpn = not all(map(newest.is_direct, newest.vpns))
+    order = {name: place for place, name in enumerate(newest.vpns)}
+    charts = {key[:3]: place for place, key in enumerate(newest.points)}
+    keys = sorted(newest.points, key=lambda key: (charts[key[:3]], order[key.target]))
+    figures = [_figure(key, runs, threshold, has_vpn) for key in keys]
+    alarming = sum(one.may_alarm and _may_stray(one.track) for one in figures)
+    shifts = find_shifts([one.track for one in figures], alarming)
+    return [replace(one, shift=shift) for one, shift in zip(figures, shifts, strict=True)]
+
+
+def _may_stray(track: Track) -> bool:
+    """A figure that has never moved, such as no loss, takes no share of the risk."""
+    earlier = list(track.values.values())[:-1]
+    return len(earlier) >= FEWEST_RUNS and max(earlier) - min(earlier) > track.least_change / 20
+
+
+def _figure(key: Key, runs: Sequence[RunSummary], threshold: float, has_vpn: bool) -> Figure:
+    last, is_direct = runs[-1].points[key], runs[-1].is_direct(key.target)
+    points = {
+        place: point
+        for place, run in enumerate(runs)
+        if (point := run.points.get(key)) and point.is_like(last)
+    }
+    means = {place: point.mean for place, point in points.items()}
+    metric = last.metric
+    is_ratio = metric.margin is None and metric.role != "loss" and min(means.values()) > 0
+    track = _track(points, metric, is_ratio, threshold)
+    track.family = f"{metric.name} {is_ratio} {is_direct}"
+    return Figure(key, metric, last.subject, is_direct, not (is_direct and has_vpn), means, is_ratio, track)
+
+
+def _track(points: Mapping[int, Point], metric: Metric, is_ratio: bool, threshold: float) -> Track:
+    sign, is_loss = _sign(metric), metric.role == "loss"
+    typical = abs(median(point.mean for point in list(points.values())[:FEWEST_RUNS]))
+    felt = _FELT_LOSS_PCT if is_loss else metric.margin or metric.least_margin
+    if not is_ratio:
+        values = {place: sign * point.mean for place, point in points.items()}
+        errors = {place: point.error for place, point in points.items()}
+        return Track(values, errors, max(threshold * typical, felt), least_noise=_FELT_LOSS_PCT * is_loss)
+    share = max(threshold, felt / typical)
+    return Track(
+        {place: sign * math.log(point.mean) for place, point in points.items()},
+        # Not of its own mean alone, or a collapse, which is erratic, would excuse itself.
+        {place: point.error / max(point.mean, typical) for place, point in points.items()},
+        math.log1p(share) if sign > 0 else -math.log1p(-min(share, 0.999)),
+    )
+
+
+def _sign(metric: Metric) -> int:
+    return 1 if metric.better == "lower" else -1

@@ -1,0 +1,170 @@
+"""All that a trend needs of one run. A long history holds these, and not the runs' trials."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import NamedTuple
+
+from vpnbench.analysis.answer import subject
+from vpnbench.analysis.comparison import Comparison
+from vpnbench.analysis.environment import environment_of
+from vpnbench.analysis.groups import Group
+from vpnbench.analysis.study import LinkStudy, Study
+from vpnbench.model.metrics import Metric
+from vpnbench.model.plan import DIRECT
+from vpnbench.model.source import ROW_FACTS, TABLE
+from vpnbench.model.trial import CPU_BASELINE, Trial
+from vpnbench.workloads.catalog import METRICS, family
+
+# They follow the path or a pilot, and so differ from run to run without changing what is measured.
+_NOT_OF_THE_WORK = ("warmup", "duration", "rate_mbps")
+# The cost of a GB depends on the rate, and `cpu` takes its rate from each run's own pilot.
+_SAME_RATE_SHARE = 0.25
+
+
+class Key(NamedTuple):
+    link: str
+    workload: str
+    metric: str
+    target: str
+
+
+@dataclass(frozen=True)
+class Point:
+    """One target's mean of one metric in one run."""
+
+    metric: Metric
+    subject: str
+    mean: float
+    error: float  # The mean's, from the run's own trials.
+    work: Mapping[str, str]
+    rate_mbps: float | None
+
+    def is_like(self, other: "Point") -> bool:
+        rates = (self.rate_mbps or 0, other.rate_mbps or 0)
+        return self.work == other.work and math.isclose(*rates, rel_tol=_SAME_RATE_SHARE)
+
+
+@dataclass
+class Outcomes:
+    ok: int = 0
+    failed: int = 0
+    skipped: int = 0
+    reason: str = ""  # The first that a trial gave.
+
+
+@dataclass(frozen=True)
+class RunSummary:
+    run_id: str
+    started: datetime
+    kind: tuple[str, str]  # The testbed, if it is known, and the topology.
+    machines: tuple[str, ...]
+    links: tuple[str, ...]
+    vpns: Mapping[str, str]  # By target.
+    points: Mapping[Key, Point]
+    outcomes: Mapping[tuple[str, str, str], Outcomes]  # By link, target and workload; "" is all workloads.
+    facts: Mapping[str, str] = field(default_factory=dict)
+
+    def is_direct(self, target: str) -> bool:
+        return self.vpns.get(target) == DIRECT
+
+
+def summarize(study: Study, run_id: str, started: datetime) -> RunSummary:
+    info = next((source.info for source in study.sources if source.info), None)
+    facts = dict(environment_of(study)) | dict(_further_facts(study))
+    # A target that ran on two data planes has two names in the study, and is one line here.
+    given = {trial.target for source in study.sources for trial in source.trials}
+    renamed = {name: own for name in {*study.targets} - given for own in given if name.startswith(f"{own} (")}
+    points = {
+        Key(link.link, one.scope.label, one.metric.name, renamed.get(group.name, group.name)): _point(
+            one, group
+        )
+        for link in study.links
+        for one in _watched(link)
+        for group in sorted(one.groups, key=lambda group: len(group.values))
+    }
+    outcomes: dict[tuple[str, str, str], Outcomes] = defaultdict(Outcomes)
+    for trial in study.trials:
+        for workload in ("", trial.workload):
+            own_outcomes = outcomes[trial.link, renamed.get(trial.target, trial.target), workload]
+            setattr(own_outcomes, trial.status, getattr(own_outcomes, trial.status) + 1)
+            own_outcomes.reason = own_outcomes.reason or trial.reason
+    vpns = {trial.target: trial.vpn for trial in study.trials}
+    return RunSummary(
+        run_id,
+        started,
+        kind=(info.testbed if info else "", facts["topology"]),
+        machines=(info.site_name, *(info.machines.get(role, "") for role in ("hub", "spoke")))
+        if info
+        else (),
+        links=tuple(link.link for link in study.links),
+        vpns={renamed.get(name, name): vpns[name] for name in study.targets},
+        points=points,
+        outcomes=dict(outcomes),
+        facts=facts,
+    )
+
+
+def _watched(link: LinkStudy) -> list[Comparison]:
+    """What a report leads with, the loss on an idle path, and every column of somebody's own table."""
+    more = (
+        one
+        for one in link.main
+        if one.metric.name not in METRICS
+        or one.scope.kind == TABLE
+        or (one.metric.name == "loss_pct" and family(one.scope.kind) == "latency")
+    )
+    return [one for one in dict.fromkeys([*link.headline, *more]) if one.metric.better]
+
+
+def _point(comparison: Comparison, group: Group) -> Point:
+    trial, count = group.trials[0], len(group.values)
+    work = {
+        name: str(value).casefold()
+        for name, value in trial.parameters.items()
+        if name not in _NOT_OF_THE_WORK
+    }
+    rate = trial.parameters.get("rate_mbps")
+    return Point(
+        comparison.metric,
+        subject(comparison),
+        float(group.values.mean()),
+        float(group.values.std(ddof=1)) / math.sqrt(count) if count > 1 else 0,
+        work | {CPU_BASELINE: str(trial.details.get(CPU_BASELINE, DIRECT))},
+        rate if isinstance(rate, int | float) else None,
+    )
+
+
+def _further_facts(study: Study) -> Iterator[tuple[str, str]]:
+    for info in (source.info for source in study.sources if source.info):
+        yield "site", info.site_name
+        yield from ((role, info.machines[role]) for role in ("hub", "spoke") if role in info.machines)
+        yield from ((f"{host.node} boot id", host.boot_id[:8]) for host in info.hosts)
+    for link in study.links:
+        if link.planned:
+            settings = link.planned.model_dump(exclude={"name"}, exclude_none=True)
+            if (text := _spelt(settings)) != link.link and link.link != "unshaped":
+                yield f"link {link.link}", text
+    for trial in study.trials:
+        if trial.status == "ok":
+            yield f"{trial.target} settings", _spelt(trial.settings)
+            if implementation := trial.observed("implementation"):
+                yield f"{trial.target} implementation", implementation
+        if isinstance(row := trial.details.get(ROW_FACTS), dict):
+            yield from ((f"{trial.target} {name}", str(value)) for name, value in row.items())
+    if routes := [route for trial in study.trials if trial.is_direct and (route := _route(trial))]:
+        yield "route", max(routes, key=routes.count)
+
+
+def _spelt(settings: Mapping[str, object]) -> str:
+    return ",".join(f"{name}={value}" for name, value in settings.items()) or "no settings"
+
+
+def _route(trial: Trial) -> str:
+    hops = trial.details.get("hops")
+    addresses = (
+        [hop.get("address") or "?" for hop in hops if isinstance(hop, dict)] if isinstance(hops, list) else []
+    )
+    return " > ".join(map(str, addresses))

@@ -1,0 +1,116 @@
+"""The page of a check: its verdict, and each figure over time."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
+from statistics import median
+
+from vpnbench.analysis.trend.check import Check
+from vpnbench.analysis.trend.figures import Figure
+from vpnbench.report import trend
+from vpnbench.report.colours import colours_of
+from vpnbench.report.page import fill, render
+from vpnbench.report.vega import Chart, Spec, axis, chart_of, colour_scale, height_with_legend, layer_of
+
+_MOST_CHARTS, _MOST_DOTS = 40, 250
+_ALARM_COLOUR = "#C00000"
+# `direct` gets its own chart where it would flatten the VPNs' lines.
+_FAR_ABOVE = 2
+_LONG_PAUSE = 4
+
+
+def build_trend_page(check: Check) -> str:
+    colours = colours_of(check.runs[-1].vpns) if check.runs else {}
+    # What raised an alarm comes first.
+    groups = sorted(_groups(check.figures), key=lambda own: not any(one.is_regression for one in own[0]))
+    charted = [own for parts in groups for own in parts]
+    return fill(
+        "trend.html.j2",
+        check=check,
+        trend=trend,
+        colours=colours,
+        charts=[render(_chart(check, own, colours)) for own in charted[:_MOST_CHARTS]],
+        uncharted=len(charted[_MOST_CHARTS:]),
+    )
+
+
+def _groups(figures: Sequence[Figure]) -> Iterator[list[list[Figure]]]:
+    alike: dict[tuple[str, ...], list[Figure]] = defaultdict(list)
+    for figure in figures:
+        alike[figure.key[:3]].append(figure)
+    for own in alike.values():
+        vpns, direct = ([one for one in own if one.is_direct == is_so] for is_so in (False, True))
+        tops = [max(max(one.means.values()) for one in some) for some in (vpns, direct) if some]
+        yield [vpns, direct] if tops[-1] > _FAR_ABOVE * tops[0] > 0 else [own]
+
+
+def _chart(check: Check, figures: Sequence[Figure], colours: Mapping[str, str]) -> Chart:
+    times = [1000 * run.started.timestamp() for run in check.runs]
+    usual_pause = median(later - earlier for earlier, later in pairwise(times)) if times[1:] else 0
+    points, worse, normals = list[Spec](), list[Spec](), list[Spec]()
+    for figure in figures:
+        target, stretch, last = figure.key.target, 0, None
+        marked = set(figure.shift.since if figure.shift and figure.is_regression else ())
+        for place, mean in figure.means.items():
+            # A line stops at a run that lacks its target, and where the runs themselves stopped.
+            stretch += last is not None and (
+                place - last > 1 or times[place] - times[last] > _LONG_PAUSE * usual_pause
+            )
+            points.append(
+                {"target": target, "time": times[place], "value": mean, "stretch": f"{target} {stretch}"}
+            )
+            worse += points[-1:] * (place in marked)
+            last = place
+        if marked:
+            normals.append({"target": target, "value": figure.normal})
+    names, first = [one.key.target for one in figures], figures[0]
+    x = {
+        "field": "time",
+        "type": "temporal",
+        "title": "Start of the run (UTC)",
+        "scale": {"type": "utc", "padding": 10},
+    }
+    x["axis"] = {"format": _time_format(times[-1] - times[0]), "tickCount": 4, "labelOverlap": True}
+    y, colour = axis("value", first.metric.unit or first.metric.title), colour_scale(colours, names)
+    is_dense = len(times) > _MOST_DOTS
+    ring = {
+        "type": "point",
+        "color": _ALARM_COLOUR,
+        "size": 20 if len(times) > 60 else 110,
+        "opacity": 1,
+        "strokeWidth": 1.5,
+    }
+    layers = [
+        layer_of(normals, {"type": "rule", "strokeDash": [5, 4]}, y=y, color=colour),
+        layer_of(
+            points, {"type": "line", "strokeWidth": 1.5}, x=x, y=y, color=colour, detail={"field": "stretch"}
+        ),
+        layer_of(
+            [] if is_dense else points,
+            {"type": "circle", "size": 10 if len(times) > 60 else 30, "opacity": 1},
+            x=x,
+            y=y,
+            color=colour,
+        ),
+        layer_of(worse, ring, x=x, y=y),
+    ]
+    title = trend.title_of(check, first) + ", without a VPN" * all(one.is_direct for one in figures)
+    note = "A red ring marks each run since the change. A dashed line is what was normal." * bool(worse)
+    return chart_of(
+        title, note, {"layer": [one for one in layers if one["data"]["values"]]}, height_with_legend(names)
+    )
+
+
+def _time_format(span_ms: float) -> str:
+    hours = span_ms / 3_600_000
+    return (
+        "%H:%M:%S"
+        if hours < 0.1
+        else "%H:%M"
+        if hours < 20
+        else "%b %-d %H:%M"
+        if hours < 96
+        else "%b %-d"
+        if hours < 8000
+        else "%b %Y"
+    )

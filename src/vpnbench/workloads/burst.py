@@ -1,0 +1,81 @@
+"""`tcp-burst-up` and `tcp-burst-down`: TCP at full speed until a size or a time is reached, whichever comes
+first. So its traffic and its time both have a bound, however fast or slow the link is."""
+
+from typing import Annotated, ClassVar
+
+from pydantic import BeforeValidator, Field, JsonValue
+
+from vpnbench.errors import CapReachedError, TrialError
+from vpnbench.formats.iperf3 import mean_mbps
+from vpnbench.model.keys import Key
+from vpnbench.model.plan import Workload
+from vpnbench.model.units import BYTES_PER_GB, BYTES_PER_MB, parse_bytes
+from vpnbench.workloads.keys import TIMES
+from vpnbench.workloads.load import Headline, Load, Measurement
+from vpnbench.workloads.stream import DIRECTION_FLAGS
+from vpnbench.workloads.transfer import SETUP_ROUND_TRIPS, Transfer
+
+_SIZE = Key(
+    "size", Annotated[int, Field(ge=BYTES_PER_MB, le=20 * BYTES_PER_GB), BeforeValidator(parse_bytes)]
+)
+_USUAL_BYTES = 25 * BYTES_PER_MB
+_STEP_S = 0.1
+# The receiver counts whole blocks, and on a slow link a short burst has only a few large ones.
+_BLOCK_BYTES = 16_384
+# iperf3 takes a moment to start, and loses the step under way when it is stopped.
+_LATE_S = 0.15
+_WARMUP_ROUND_TRIPS, _TIMED_ROUND_TRIPS = 10, 8
+
+
+class BurstUp(Load):
+    kind = "tcp-burst-up"
+    keys: ClassVar[tuple[Key, ...]] = (*TIMES, _SIZE)
+    headline = Headline(("throughput_mbps",), place=4)
+    is_timed = False
+    needs_hosts_alone = True
+
+    @classmethod
+    def most_bytes(cls, workload: Workload) -> int:
+        return _SIZE.of(workload) or _USUAL_BYTES
+
+    @classmethod
+    def parameters(cls, workload: Workload) -> dict[str, JsonValue]:
+        return super().parameters(workload) | {"size": cls.most_bytes(workload)}
+
+    @classmethod
+    def least_times(cls, rtt_s: float) -> dict[str, float]:
+        return {
+            "warmup": round(_WARMUP_ROUND_TRIPS * rtt_s, 1),
+            "duration": round(_TIMED_ROUND_TRIPS * rtt_s, 1),
+        }
+
+    @classmethod
+    def expected_seconds(cls, workload: Workload) -> float:
+        return workload.seconds + _LATE_S
+
+    def finish(self) -> Measurement:
+        workload, path, size = self.workload, self.path, self.most_bytes(self.workload)
+        if path.most_bytes and size > path.most_bytes:
+            raise CapReachedError("the next burst is larger than what is left")
+        extent = ("--bytes", str(size), "--length", str(_BLOCK_BYTES))
+        transfer = Transfer(path, self.spawn, _STEP_S, *DIRECTION_FLAGS[self.direction], *extent)
+        is_cut = not transfer.client.wait(
+            self.expected_seconds(workload) + (SETUP_ROUND_TRIPS + 1) * path.rtt_s
+        )
+        if is_cut:
+            transfer.client.stop()
+        client, server = transfer.finish(was_stopped=is_cut)
+        receiver = server if self.direction == "up" else client
+        lasted_s = max((interval.end for interval in receiver.intervals), default=0)
+        # Where the size ends it early, the warm-up shrinks with it.
+        warmup_s = workload.warmup * min(lasted_s / workload.seconds, 1)
+        timed = receiver.between(warmup_s, workload.seconds) or receiver.between(0, workload.seconds)
+        if not (received := sum(interval.bytes for interval in timed)):
+            raise TrialError("nothing arrived in the measured duration")
+        metrics = {"throughput_mbps": mean_mbps(timed), "received_bytes": received}
+        return Measurement(metrics, [], [receiver.received_bytes], {"lasted_s": round(lasted_s, 3)})
+
+
+class BurstDown(BurstUp):
+    kind = "tcp-burst-down"
+    direction = "down"
