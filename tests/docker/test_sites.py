@@ -119,7 +119,7 @@ def test_a_tunnel_between_the_users_own_gateways(net, spoke, server):
         return vpnbench("run", *machines, *flags, prefix=office.network, env=net.env, status=status)
 
     said = measure("own", "--workload", "tcp-up,latency,cpu,call,web,file").stdout
-    assert "nothing proves that a tunnel carried or encrypted it" in said and "Proven by" not in said
+    assert "nothing proves that a tunnel carried or encrypted it" in said and "was proven by" not in said
     made = rows("own")
     own = {row["workload"]: row for row in made if row["target"] == HUB_HOST}
     assert "its gateways" in own.pop("cpu")["reason"]

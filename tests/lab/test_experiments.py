@@ -218,7 +218,8 @@ def test_mtu_discovers_each_path_and_sees_fragments_just_where_they_are_forced()
     assert [found["wireguard mtu=fit", link] for link in (jumbo, ipv6)] == [9000 - 60, 1500 - 80]
     assert [found["direct", link] for link in (jumbo, ipv6)] == [9000, 1500]
     assert found["ipsec inner=ipv6", ipv6] == 1400
-    assert f"On {ipv6}, these fragment, which a real path may punish: wireguard mtu=8000." in own.findings
+    fragmenting = "these targets fragment packets, which a real path may drop: wireguard mtu=8000."
+    assert f"On {ipv6}, {fragmenting}" in own.findings
     assert "Path MTU: every target passes packets of just its own MTU." in own.findings
     for trial in (trial for trial in run.trials if trial.kind == "tcp-up"):
         if (trial.target, trial.link) == ("wireguard mtu=8000", ipv6):

@@ -266,3 +266,14 @@ def test_a_full_or_closed_standard_output_is_named_or_changes_no_status(run):
 def test_the_released_columns_keep_their_places():
     released = Path(__file__).with_name("released-columns.csv").read_text().strip().split(",")
     assert list(rows(FIXTURES / "format-1")[0])[: len(released)] == released
+
+
+@pytest.mark.parametrize("is_released_title", [False, True])
+def test_the_tables_title_explains_its_figures_and_markdown_is_read_back_with_either(is_released_title):
+    trials = made_up.rounds(wireguard=[10, 11, 12], direct=[20, 21, 22])
+    text = vpnbench("export", made_up.save(made_up.run(trials), Path("titled")), "--format", "md").stdout
+    title = "95% confidence interval of 3 trials; direct means no VPN"
+    assert title in text
+    Path("own.md").write_text(text.replace(title, "95% interval of 3 trials") if is_released_title else text)
+    rows = vpnbench("export", "own.md", "--format", "csv").stdout.splitlines()[1:]
+    assert [row.split(",")[2] for row in rows] == ["wireguard", "direct"]

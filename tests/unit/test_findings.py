@@ -107,7 +107,7 @@ def crowd(**hub):
 def test_a_hubs_capacity_counts_only_the_cores_that_it_may_use(pinned_to, cores):
     said = crowd(cores=8, pinned_to=pinned_to)
     assert f"about {math.floor((80 * cores - 2) / 4)} peers" in said
-    assert f"before 80% of the hub's {cores} cores" in said
+    assert f"before it uses 80% of the hub's {cores} cores" in said
 
 
 def test_flat_out_each_of_the_most_peers_gets_a_share_and_the_total_caps_the_capacity():
@@ -183,7 +183,7 @@ def test_a_relay_is_the_limit_unless_it_fills_the_link_with_its_larger_frames(mb
 
 
 @pytest.mark.parametrize(
-    ("bare_retransmits", "said"), [(0, r"fragments \(tailscale"), (500, r"loss \([^)]*tailscale")]
+    ("bare_retransmits", "said"), [(0, r"fragmentation \(tailscale"), (500, r"loss \([^)]*tailscale")]
 )
 def test_loss_is_blamed_on_fragments_where_the_bare_link_has_none(bare_retransmits, said):
     metrics = {"throughput_mbps": 1, "received_bytes": 1e7, "retransmits": 500, "fragments": 5000}

@@ -18,6 +18,7 @@ from vpnbench.analysis.questions import READY_WEIGHTS, Prices
 from vpnbench.analysis.reasons import because
 from vpnbench.analysis.recommendation import recommend
 from vpnbench.model.trial import FIRST_STAGE_ROUNDS
+from vpnbench.model.units import with_sizes
 from vpnbench.report.as_json import to_json
 from vpnbench.report.charts import Charts
 from vpnbench.report.choice_chart import choice_chart
@@ -111,7 +112,7 @@ def test_the_bound_is_a_one_sided_t_bound_against_each_of_the_others():
 def test_what_nobody_would_feel_decides_nothing():
     found = made(steady(fast=(104, 0.2, 8.2), lean=(100, 0.6, 8)))
     assert (found.choose, found.contenders) == ("lean", ["fast"])
-    assert "against fast, the next best, it is within 4% in throughput" in because(found)
+    assert "compared with fast, the next best, it is within 4% in throughput" in because(found)
     assert "the lower CPU cost decides" in because(found)
     assert found.link.of_role("latency")[0].pairs[0].verdict == "equivalent"
 
@@ -136,7 +137,7 @@ TRADE_OFF = {"fast": (200, 20, 8), "lean": (100, 10, 2)}
     [
         ({}, "lean", ["fast"], "makes up for 50% less throughput"),
         ({"weights": READY_WEIGHTS["bulk"]}, "fast", ["lean"], "100% more throughput"),
-        ({"needs": {"rate": 150}}, "fast", ["lean"], "the only VPN that surely meets the needs"),
+        ({"needs": {"rate": 150}}, "fast", ["lean"], "the only VPN that clearly meets the needs"),
         ({"needs": {"rate": 100}}, "fast", [], "lean is still a contender"),
         ({"needs": {"rate": 200}}, "fast", ["lean"], "No VPN is sure to meet the needs"),
         ({"needs": {"rate": 300}}, None, ["lean", "fast"], "no VPN meets the needs"),
@@ -153,7 +154,47 @@ def test_only_one_trial_each_leaves_it_without_a_choice():
     assert made(rounds(a=[1, 2])).choose == "a"
     assert made(rounds("connect", "connect_ms", a=[90, 95, 99], b=[10, 12, 11])).ruled_out == ["a"]
     found = made(rounds(a=[1, 2], b=[2, 4]), weights={"cpu": 1})
-    assert (found.choose, "default weights stand" in because(found)) == ("b", True)
+    assert (found.choose, "default weights are used" in because(found)) == ("b", True)
+
+
+def failing(target, *numbers):
+    return [trial(target, number, status="failed") for number in numbers]
+
+
+@pytest.mark.parametrize(
+    ("trials", "reason"),
+    [
+        (rounds(a=[1], direct=[2]), "only a was measured, so there is nothing to compare it with"),
+        ([*rounds(a=[1]), *failing("b", 1)], "only a was measured successfully (b failed)"),
+        ([*rounds(a=[1]), *failing("direct", 1)], "only a was measured, so"),
+        ([*rounds(direct=[1, 2]), *failing("a", 1, 2)], "no VPN was measured successfully"),
+        ([*rounds(a=[1], b=[2]), *failing("a", 2), *failing("b", 2)], "too few trials succeeded"),
+        ([*rounds(a=[1], b=[2]), *failing("c", 1)], "one trial each"),
+    ],
+)
+def test_it_gives_the_true_reason_for_having_no_choice(trials, reason):
+    assert because(made(trials)).startswith(f"There is no recommendation: {reason}")
+
+
+def test_the_one_vpn_that_worked_is_not_said_to_be_the_only_one_measured():
+    said = because(made([*rounds(a=[1, 2]), *failing("b", 1, 2)]))
+    assert said.startswith("Choose a: it is the only VPN that was measured successfully.")
+
+
+def test_sentences_give_sizes_in_units_and_exported_names_keep_their_bytes():
+    trials = [
+        trial(name, n, "file", {"transfer_s": seconds + n / 100}, parameters={"size": size})
+        for size in (20_000, 10**7)
+        for name, seconds in (("a", 1), ("b", 2))
+        for n in (1, 2, 3)
+    ]
+    whole = study(trials)
+    document = json.loads(to_json(whole))
+    said = " ".join(document["links"][0]["answer"])
+    assert "file (size=20 kB)" in said and "file (size=10 MB)" in said
+    assert [one["where"]["size"] for one in document["analyses"]] == ["20000", "10000000"]
+    assert any("size=10000000" in chart.title for chart in Charts(whole, whole.links[0]).dots())
+    assert with_sizes("udp-flood size=1400") == "udp-flood size=1400"
 
 
 def test_failed_trials_are_said_and_a_vpn_with_no_figure_takes_no_metric_from_the_others():
@@ -189,7 +230,7 @@ def test_a_cost_below_resolution_is_not_weighed_and_shows_the_most_that_it_may_b
     found, charts = recommend(whole.links[0], whole.questions), Charts(whole, whole.links[0])
     assert (found.choose, list(found.ranking.weights)) == ("b", ["throughput", "latency"])
     assert list(charts.radar(found.ranking)) == []
-    assert "the lower ceiling on CPU cost decides" in because(found)
+    assert "the smaller upper bound on CPU cost decides" in because(found)
     assert "CPU only breaks a tie" in because(found)
     # 30 and t(2) = 4.303 times 20 / sqrt(3).
     assert r"below resolution (\<79.7)" in to_markdown(compose(whole))
@@ -199,7 +240,7 @@ def test_a_cost_that_is_left_out_cannot_rule_out_the_cheaper_vpn():
     trials = [one for one in steady(a=(120, 20, 300), b=(100, 20, 6)) if one.workload != "latency"]
     found = made([*trials, *rounds(c=50 * WOBBLE), *rounds("cpu", "cpu_s_per_gb", c=[-1, 1, 0, 2, -1])])
     assert (found.choose, found.contenders) == ("a", ["b", "c"])
-    assert "a surely costs more CPU than b and c" in because(found)
+    assert "a clearly costs more CPU than b and c" in because(found)
 
 
 def test_a_vpn_with_only_a_ping_takes_no_metric_from_the_others():
@@ -218,7 +259,7 @@ def test_a_tables_own_loss_column_outweighs_a_little_speed_and_is_given_as_the_r
     Path("t.csv").write_text("vpn,throughput,Loss %\n" + "".join(lines))
     text = vpnbench("export", "t.csv").stdout
     assert text.startswith(
-        "Choose b: against a, the next best, it measured 32 points less loss, which makes up for"
+        "Choose b: compared with a, the next best, it measured 32 percentage points less loss, which makes up"
     )
 
 

@@ -100,4 +100,4 @@ def test_a_warm_up_that_is_short_for_the_path(rtt_s, expected):
 def test_a_skip_that_nothing_can_mend_is_given_no_remedy():
     skipped = made_up.trial("direct", status="skipped", reason="it needs a VPN")
     said = [str(one) for one in find_caveats(made_up.run([made_up.trial(), skipped]))]
-    assert "direct: 1 trial skipped: it needs a VPN. The figures leave that out." in said
+    assert "direct: 1 trial skipped: it needs a VPN. The results leave out skipped trials." in said

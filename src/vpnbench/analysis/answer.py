@@ -5,7 +5,7 @@ from collections import Counter
 from vpnbench.analysis.comparison import Comparison
 from vpnbench.analysis.study import LinkStudy, Study
 from vpnbench.analysis.verdict import MOST_ROUNDS, Pair
-from vpnbench.model.units import significant
+from vpnbench.model.units import significant, with_sizes
 from vpnbench.workloads.catalog import family
 
 _MOST_NAMED_PAIRS = 3
@@ -17,14 +17,14 @@ def answer(study: Study, link: LinkStudy) -> list[str]:
     limited = [one for one in link.headline if link.is_link_limited(one)]
     sentences, is_run = [], all(source.info for source in study.sources)
     if limited:
-        where = " and ".join(one.scope.label for one in limited)
+        where = " and ".join(with_sizes(one.scope.label) for one in limited)
         slowest = significant(min(group.mean.value for one in limited for group in one.rivals))
         sentences.append(
             f"The link is the limit: every VPN fills it in {where}, at {slowest} Mbit/s or more."
         )
     contested = [one for one in link.headline if one not in limited and len(one.rivals) > 1]
     if len(contested) <= _MOST_SENTENCES or not is_run:
-        sentences += [f"{subject(one)}: {_sentence(one, one.pairs)}" for one in contested]
+        sentences += [f"{with_sizes(subject(one))}: {_sentence(one, one.pairs)}" for one in contested]
     else:
         sentences.append(_tally(contested))
     if not sentences:
@@ -53,7 +53,7 @@ def _tally(contested: list[Comparison]) -> str:
         else:
             outcomes["the leaders are too close to call"] += 1
     counts = (f"{outcome} in {count}" for outcome, count in outcomes.most_common())
-    return f"Of {len(contested)} comparisons, {listing(list(counts))}. The table of verdicts has each."
+    return f"Of {len(contested)} comparisons, {listing(list(counts))}. The Verdicts table lists each one."
 
 
 def subject(comparison: Comparison) -> str:
@@ -100,7 +100,7 @@ def _sentence(comparison: Comparison, pairs: list[Pair]) -> str:
 def what_would_settle(pair: Pair) -> str:
     between = f"{pair.a} against {pair.b}"
     if not pair.interval:
-        return f"{between} has no variance to test"
+        return f"{between} cannot be tested, because the trials never varied"
     unit = "round" if pair.is_paired else "trial"
     count = f"about {pair.more_rounds}" if pair.more_rounds else f"over {MOST_ROUNDS}"
     return f"{between} needs {count} more {unit}{'' if pair.more_rounds == 1 else 's'}"

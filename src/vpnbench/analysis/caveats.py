@@ -85,9 +85,14 @@ def caveats_of(sources: Sequence[Source]) -> list[Caveat]:
     imported = [trial for source in sources if not source.info for trial in source.trials]
     found = [*(caveat for run in runs for caveat in find_caveats(run)), *_imported(sources, imported)]
     if len(runs) > 1:
-        seen = f"{len(runs)} runs are pooled."
+        seen = f"The trials of {len(runs)} runs are pooled."
         found.append(
-            Caveat(Kind.POOLED, seen, "Means mix their hosts and times.", "`compare` sets two apart.")
+            Caveat(
+                Kind.POOLED,
+                seen,
+                "The means mix different hosts or times.",
+                "Use `vpnbench compare` to compare two runs.",
+            )
         )
     return list(dict.fromkeys(found))
 
@@ -96,24 +101,35 @@ def _imported(sources: Sequence[Source], trials: Sequence[Trial]) -> Iterator[Ca
     if looped := [trial.run_id for trial in trials if trial.details.get(LOOPBACK)]:
         seen = f"This ran over loopback: {_listing(looped)}."
         yield Caveat(
-            Kind.LOOPBACK, seen, "It passed no link and no tunnel.", "Dial the far end's tunnel address."
+            Kind.LOOPBACK,
+            seen,
+            "The traffic crossed no link and no tunnel.",
+            "Measure again against the tunnel address of the far end.",
         )
     sent = (trial for trial in trials if "sent_mbps" in trial.metrics)
     if unreceived := [trial.run_id for trial in sent if "throughput_mbps" not in trial.metrics]:
         seen = f"A sender does not know what arrived: {_listing(unreceived)}."
-        yield Caveat(Kind.IMPORTED, seen, "Only `sent_mbps` is given.", "Use the client's whole output.")
+        yield Caveat(
+            Kind.IMPORTED,
+            seen,
+            "Only the sending rate (`sent_mbps`) is shown.",
+            "Use the client's whole output.",
+        )
     yield from (Caveat(Kind.IMPORTED, doubt, "", "") for source in sources for doubt in source.doubts)
     yield from _in_userspace(trials)
     yield from _left_out(trials, "See the file.", "See the file.")
     if trials:
         is_named = all(source.is_named for source in sources)
         remedy = (
-            "A run of vpnbench proves the one and shuffles the other."
+            "A vpnbench run proves the path and shuffles the order."
             if is_named
             else "Name their targets as NAME=FILE."
         )
         yield Caveat(
-            Kind.IMPORTED, "Some trials come from files.", "Nothing proves their path or their order.", remedy
+            Kind.IMPORTED,
+            "Some trials come from files.",
+            "vpnbench cannot check which path they took, or in what order they ran.",
+            remedy,
         )
 
 
@@ -151,7 +167,7 @@ def _incomplete(run: Run) -> Iterator[Caveat]:
         yield Caveat(
             Kind.INCOMPLETE,
             f"The run has {len(run.trials)} of its {run.info.planned_trials} trials.",
-            "Targets may have unequal numbers of them.",
+            "Some targets may have more trials than others.",
             "Finish it with --resume.",
         )
 
@@ -173,12 +189,12 @@ def _left_out(trials: Sequence[Trial], if_failed: str, if_skipped: str) -> Itera
         elif trial.status == "skipped":
             skipped.setdefault(trial.reason.rstrip("."), []).append(trial.target)
     for target, own in reasons.items():
-        reason, lead = own.most_common(1)[0][0].rstrip("."), ", for one" if len(own) > 1 else ""
+        reason, lead = own.most_common(1)[0][0].rstrip("."), ", for example" if len(own) > 1 else ""
         seen = f"{counted([target], own.total(), 'failed')}{lead}: {reason}."
-        yield Caveat(Kind.FAILED, seen, "The figures leave that out.", if_failed)
+        yield Caveat(Kind.FAILED, seen, "The results leave out failed trials.", if_failed)
     for reason, targets in skipped.items():
         seen = f"{counted(targets, len(targets), 'skipped')}: {reason}."
-        yield Caveat(Kind.SKIPPED, seen, "The figures leave that out.", if_skipped)
+        yield Caveat(Kind.SKIPPED, seen, "The results leave out skipped trials.", if_skipped)
 
 
 def _resolution_pct(trial: Trial) -> float:
@@ -190,7 +206,7 @@ def _resolution_pct(trial: Trial) -> float:
 def _noise(run: Run) -> Iterator[Caveat]:
     for metric, thief, remedy in (
         ("other_cpu_pct", "Other programs used", "Stop them and run again."),
-        ("steal_pct", "The hypervisor withheld", "Use dedicated cores, or more rounds."),
+        ("steal_pct", "CPU steal took", "Use dedicated cores, or more rounds."),
     ):
         noisy = [
             trial
@@ -214,7 +230,7 @@ def _throttled(run: Run) -> Iterator[Caveat]:
         yield Caveat(
             Kind.THROTTLED,
             f"The cloud's network card throttled {len(targets)} trials ({_listing(targets)}).",
-            "They show the instance's allowance, not the VPN.",
+            "Those trials show the instance's network limit, not the VPN's.",
             "Use a larger instance, or set a rate with --link.",
         )
 
@@ -224,9 +240,9 @@ def _drift(run: Run) -> Iterator[Caveat]:
         (_, workload), change = max(changes.items(), key=lambda item: abs(item[1]))
         yield Caveat(
             Kind.DRIFT,
-            f"The bare link's {workload} drifted by {change:+.0%} from the first round to the last.",
-            "Means mix unlike conditions.",
-            "Look for a burstable instance out of credit, or heat.",
+            f"Without a VPN, {workload} drifted by {change:+.0%} from the first round to the last.",
+            "The means mix different conditions.",
+            "Check for a burstable instance that ran out of credit, or for thermal throttling.",
         )
 
 
@@ -254,8 +270,9 @@ def _counters_lag(run: Run) -> Iterator[Caveat]:
         yield Caveat(
             Kind.PARTIAL_PROOF,
             f"The counters of the spoke's network card ({_listing(cards)}) lag.",
-            "They cannot be split among trials: there is no wire overhead, and a weaker proof.",
-            "Let the other machine be the spoke.",
+            "Its bytes cannot be assigned to single trials, so wire overhead is not measured "
+            "and the proof of the path is weaker.",
+            "Use the other machine as the spoke.",
         )
 
 
@@ -268,8 +285,8 @@ def _ignored_settings(run: Run) -> Iterator[Caveat]:
                 Kind.IGNORED_SETTING,
                 f"{target}: `{name}` has no effect on the {where}, "
                 "whose data plane, transport or version ignores it.",
-                "The figures do not show what it does.",
-                "Leave it out, or pin a `data_plane` that has it.",
+                "The results do not show the effect of this setting.",
+                "Remove it, or set a `data_plane` that supports it.",
             )
 
 
@@ -279,15 +296,15 @@ def _relayed(run: Run) -> Iterator[Caveat]:
         yield Caveat(
             Kind.RELAYED,
             f"The relay ran on the hub ({_listing(ours)}), which is a relay's best case.",
-            "A public one is a detour, and is shared.",
+            "A public relay makes the path longer, and is shared with other users.",
             "",
         )
     if theirs := [trial.target for trial in relayed if trial.vpn == OWN]:
         yield Caveat(
             Kind.RELAYED,
-            f"Traffic went through a relay, and not direct ({_listing(theirs)}).",
-            "The figures are as much the relay's as the VPN's.",
-            "Let the VPN's UDP port in at one end.",
+            f"Traffic went through a relay, and not directly ({_listing(theirs)}).",
+            "The results depend on the relay as much as on the VPN.",
+            "Open the VPN's UDP port in the firewall at one end.",
         )
 
 
@@ -304,7 +321,7 @@ def _testbed(run: Run) -> Iterator[Caveat]:
             Kind.TESTBED,
             f"Traffic passed through Docker's userland proxy ({vpns}).",
             "It copies each packet, which costs throughput and CPU.",
-            "Use a rootful engine that manages its own iptables rules.",
+            "Use a Docker engine that runs as root and manages its own iptables rules.",
         )
     if interface := run.info.conditions.get(Condition.INSIDE_A_TUNNEL):
         yield Caveat(
@@ -316,16 +333,16 @@ def _testbed(run: Run) -> Iterator[Caveat]:
     if spokes := run.info.conditions.get(Condition.SPOKE_IN_NAMESPACE):
         yield Caveat(
             Kind.TESTBED,
-            f"Traffic began in namespaces on the {spokes}, behind a NAT of vpnbench's.",
+            f"Traffic began in namespaces on the {spokes}, behind a NAT that vpnbench set up.",
             "That costs every target a little CPU there, and adds two hops.",
-            "Compare with other such runs.",
+            "Compare it with runs that were set up the same way.",
         )
     for host in {host.node: host for host in run.info.hosts if host.is_burstable}.values():
         yield Caveat(
             Kind.BURSTABLE,
             f"The {host.node} is a burstable {host.instance_type}.",
             "Its CPU and network slow down when its credit runs out.",
-            "Use a type with dedicated CPU for long runs.",
+            "Use an instance type with dedicated CPU for long runs.",
         )
 
 
@@ -334,15 +351,16 @@ def _narrower_method(run: Run) -> Iterator[Caveat]:
     if routers := [str(trial.details[ENDS_AT_ROUTER]) for trial in trials if ENDS_AT_ROUTER in trial.details]:
         yield Caveat(
             Kind.NAT_ROUTER,
-            f"* Over the bare link, mtr ends at a NAT router ({_listing(routers)}), short of the hub.",
-            "No latency overhead follows from it.",
+            f"* Without a VPN, mtr ends at a NAT router ({_listing(routers)}) and does not reach the hub.",
+            "The latency that each VPN adds cannot be calculated.",
             "Compare the VPNs with each other.",
         )
     if targets := [trial.target for trial in trials if trial.details.get(CPU_BASELINE) == "idle"]:
         yield Caveat(
             Kind.IDLE_BASELINE,
-            f"† CPU is taken against an idle baseline ({_listing(targets)}), for want of `direct`.",
-            "It includes the work of TCP and iperf3.",
+            f"† CPU is taken against an idle baseline ({_listing(targets)}), "
+            "because there is no `direct` trial.",
+            "The cost therefore includes the work of TCP and iperf3.",
             "Compare only figures with the same mark.",
         )
     if targets := [
@@ -351,7 +369,7 @@ def _narrower_method(run: Run) -> Iterator[Caveat]:
         yield Caveat(
             Kind.PARTIAL_PROOF,
             f"The tunnel's own counters cannot be trusted ({_listing(targets)}).",
-            "Only the marker and the link's counters prove its path.",
+            "Only a test marker in the traffic and the link's counters prove its path.",
             "Name its config with OVPN_CONF for the full proof.",
         )
 
@@ -360,7 +378,7 @@ def _unseen_gateways(run: Run) -> Iterator[Caveat]:
     if targets := [trial.target for trial in _measured(run) if UNPROVEN in trial.details]:
         yield Caveat(
             Kind.PARTIAL_PROOF,
-            f"The gateways are yours, and were not seen ({_listing(targets)}).",
+            f"vpnbench could not inspect your own gateways ({_listing(targets)}).",
             "The traffic arrived, but nothing proves that a tunnel carried or encrypted it.",
             "Check the tunnel's counters on a gateway.",
         )
@@ -371,8 +389,8 @@ def _resumed(run: Run) -> Iterator[Caveat]:
         yield Caveat(
             Kind.RESUMED,
             "The run was interrupted and resumed.",
-            "A round may pair trials made far apart.",
-            "Run it afresh if the hosts changed meanwhile.",
+            "A round may compare trials that ran at very different times.",
+            "Start a new run if the hosts changed in between.",
         )
 
 
@@ -382,10 +400,11 @@ def _extended(run: Run) -> Iterator[Caveat]:
         looks = len(earlier) + 1
         yield Caveat(
             Kind.EXTENDED,
-            f"The run was extended after round {' and '.join(map(str, earlier))}, with results in view.",
-            f"Each look risks 5%, so if it went on until a difference showed, that is wrong up to "
-            f"{min(5 * looks, 100)}% of the time, and not 5%.",
-            "A fresh run of this many rounds confirms it.",
+            f"The run was extended after round {' and '.join(map(str, earlier))}, "
+            "when results were already visible.",
+            "If rounds were added until a difference appeared, a false difference appears up to "
+            f"{min(5 * looks, 100)}% of the time instead of 5%.",
+            "To confirm the result, start a new run with this many rounds.",
         )
 
 
@@ -393,9 +412,9 @@ def _few_rounds(run: Run) -> Iterator[Caveat]:
     if (rounds := run.info.plan.rounds) < _FEW_ROUNDS:
         yield Caveat(
             Kind.FEW_ROUNDS,
-            "Only one round." if rounds == 1 else f"Only {rounds} rounds.",
-            "There are no intervals." if rounds == 1 else "Intervals are wide.",
-            f"Add some with --resume and --rounds {_FEW_ROUNDS}, or more.",
+            "The run has only one round." if rounds == 1 else f"The run has only {rounds} rounds.",
+            "There are no confidence intervals." if rounds == 1 else "Confidence intervals are wide.",
+            f"Add rounds with --resume and --rounds {_FEW_ROUNDS} or more.",
         )
 
 
@@ -404,8 +423,9 @@ def _imprecise(run: Run) -> Iterator[Caveat]:
     if asked and (asked.needed_rounds or 0) > rounds:
         yield Caveat(
             Kind.IMPRECISE,
-            f"±{100 * asked.share:g}% needs {asked.needed_rounds} rounds, and the budget allowed {rounds}.",
-            "The intervals are right, but some are wider than that.",
+            f"A precision of ±{100 * asked.share:g}% needs {asked.needed_rounds} rounds, "
+            f"but the budget allowed {rounds}.",
+            "The confidence intervals are valid, but some are wider than you asked for.",
             "Raise --budget, or leave out the noisiest workload.",
         )
 
@@ -421,9 +441,9 @@ def _bundles(run: Run) -> Iterator[Caveat]:
     if targets and _host_of_both_ends(run):
         yield Caveat(
             Kind.BUNDLES,
-            f"Offloaded bundles of packets crossed the link whole ({_listing(targets)}).",
-            "No wire allows that, and it can multiply a VPN's speed.",
-            "--link mtu=1500 splits them.",
+            f"Oversized offload (GSO) packets crossed the link whole ({_listing(targets)}).",
+            "A physical link does not allow that, and it can make a VPN several times faster.",
+            "Use --link mtu=1500 to split them.",
         )
 
 
@@ -432,8 +452,8 @@ def _shared_host(run: Run) -> Iterator[Caveat]:
         yield Caveat(
             Kind.SHARED_HOST,
             f"Hub and spoke share one host with {shared.cores} cores.",
-            "They compete for it, and CPU figures cover both ends.",
-            "Expect other rates between two machines.",
+            "They compete for its CPUs, and the CPU figures cover both ends.",
+            "Expect different rates between two machines.",
         )
 
 

@@ -72,9 +72,9 @@ class Comparison:
     @cached_property
     def _no_verdict(self) -> str:
         if not self.metric.better:
-            return "Neither more nor less of this is better, so there is no verdict."
+            return "Neither a higher nor a lower value is better here, so there is no verdict."
         if len(self.rivals) > _MOST_PAIRED_GROUPS:
             return f"Over {_MOST_PAIRED_GROUPS} groups are too many to compare in pairs."
         if self.metric.name == "cpu_s_per_gb" and len(baselines(self.rivals)) > 1:
-            return "These costs are taken against different baselines, so there is no verdict."
+            return "These CPU costs were measured against different baselines, so there is no verdict."
         return ""

@@ -123,7 +123,7 @@ class Fullness:
         # Medians, so that a few disturbed trials do not hide what limits the rest.
         own, full = group.typical("throughput_mbps"), yardstick.typical("throughput_mbps")
         if is_full and own >= _SHARE_OF_DIRECT * full > 0:
-            return f"it gets {own / full:.0%} of what {yardstick.name} does, which fills it"
+            return f"this target gets {own / full:.0%} of the throughput of {yardstick.name}, which fills it"
         return ""
 
     def _own_signs(self, group: Group) -> str:
@@ -133,7 +133,7 @@ class Fullness:
         # Without the bare link beside it, a VPN's queue may be its own.
         if not self.rate_mbps and group.is_direct and has_queue(group):
             idle, loaded = 1000 * idle_round_trip_s(group), group.typical("rtt_p50_ms")
-            return f"its queue takes the round trip from {significant(idle)} to {significant(loaded)} ms"
+            return f"its queue raises the round trip from {significant(idle)} to {significant(loaded)} ms"
         return ""
 
     def by_likeness(self) -> str:

@@ -32,7 +32,7 @@ _BUSY_THREAD_PCT = 80
 _FAR_FASTER = 1.25
 _DROP_PCT, _STEAL_PCT = 0.05, 10
 _THREADED_IPERF3 = (3, 16)
-_BY_HAND = "Lengthen it with `ip link set DEVICE txqueuelen N`."
+_BY_HAND = "Lengthen the queue with `ip link set DEVICE txqueuelen N`."
 
 
 class Cause(StrEnum):
@@ -116,7 +116,7 @@ def _findings(result: _Result) -> list[Finding]:
 
 _UNCLEAR = Finding(
     Cause.UNCLEAR,
-    "Unclear: no core, link, window or loss that vpnbench can see was at its limit.",
+    "Unclear: vpnbench saw no limit from CPU, link rate, TCP window or packet loss.",
     "Try the plan `streams`: if more streams are faster, one flow is the limit, and not the path.",
 )
 
@@ -127,7 +127,7 @@ def _directions(result: _Result) -> int:
 
 def _link(evidence: str) -> Iterator[Finding]:
     if evidence:
-        advice = "Choose on latency and CPU; only a faster link gives more."
+        advice = "Choose by latency and CPU cost. Only a faster link gives more throughput."
         yield Finding(Cause.LINK_RATE, f"The link's rate: {evidence}.", advice)
 
 
@@ -161,8 +161,10 @@ def _one_stream(result: _Result) -> Iterator[Finding]:
 
 def _ramp(result: _Result) -> Iterator[Finding]:
     if is_rising(result.group):
-        evidence = f"TCP's start: the rate rose by {result['rise_pct']:.0f}% while it was measured."
-        yield Finding(Cause.RAMP, evidence + _several(result), "Give it a longer --warmup.")
+        evidence = (
+            f"TCP was still speeding up: the rate rose by {result['rise_pct']:.0f}% while it was measured."
+        )
+        yield Finding(Cause.RAMP, evidence + _several(result), "Use a longer --warmup.")
 
 
 def _iperf3(result: _Result) -> Iterator[Finding]:
@@ -181,7 +183,9 @@ def _iperf3(result: _Result) -> Iterator[Finding]:
                 f"One core: the kernel does the VPN's work in the system calls of iperf3 on the {role}, "
                 f"whose thread is {busy:.0f}% busy."
             )
-            yield Finding(Cause.ONE_CORE, evidence, "One flow has one core. Use several, or a larger MTU.")
+            yield Finding(
+                Cause.ONE_CORE, evidence, "One flow runs on one core. Use several streams, or a larger MTU."
+            )
         else:
             advice = "Use more streams" + (
                 "." if is_threaded else ", and iperf3 3.16 or later, which has a thread for each."
@@ -205,7 +209,7 @@ def _all_cores(result: _Result) -> Iterator[Finding]:
             and not result.fullness.has_cores_to_spare(result.group)
         ):
             evidence = (
-                f"All cores: the {cores} of {name} are {min(busy / cores, 100):.0f}% busy; "
+                f"All cores: the {cores} cores of {name} are {min(busy / cores, 100):.0f}% busy; "
                 f"the largest share is {_consumer(result, role)}."
             )
             yield Finding(
@@ -217,7 +221,7 @@ def _one_core(result: _Result) -> Iterator[Finding]:
     trial = result.group.trials[0]
     has_kernel = "userspace" in trial.observed("data_plane") and _heeds(result, "data_plane")
     ways = ", a larger MTU, or the kernel's data plane" if has_kernel else " or a larger MTU"
-    advice = f"More cores will not help one thread: use a faster one{ways}."
+    advice = f"More cores will not help one thread: use a faster core{ways}."
     for role in _ROLES:
         if (busy := result[f"{role}_thread_pct"]) >= _BUSY_THREAD_PCT:
             evidence = f"One core: a thread of {_daemon(result, role)} is {busy:.0f}% busy."
@@ -225,7 +229,7 @@ def _one_core(result: _Result) -> Iterator[Finding]:
     for role, name in result.roles.items():
         if (busy := result[f"{role}_core_pct"]) >= _SATURATED_PCT + 5:
             evidence = (
-                f"One core: the busiest of {name} is {busy:.0f}% busy; "
+                f"One core: the busiest core of {name} is {busy:.0f}% busy; "
                 f"the largest share is {_consumer(result, role)}."
             )
             is_softirq = result[f"{role}_softirq_pct"] > busy / 2
@@ -273,10 +277,10 @@ def _relay(result: _Result) -> Iterator[Finding]:
     """It drops what it cannot pass on in time, which TCP takes for loss on the path."""
     if is_relayed(result.group):
         resent = significant(pct_of_segments(result.group, "retransmits"), 2)
-        evidence = f"The relay: every packet passed through it, and {resent}% of segments were sent again."
+        evidence = f"The relay: every packet passed through it, and {resent}% of segments were retransmitted."
         is_forced = "path" in result.group.trials[0].settings
         remedy = "Leave out `path`" if is_forced else "Open the VPN's UDP port"
-        yield Finding(Cause.RELAY, evidence, f"{remedy}, so that it can take a direct path.")
+        yield Finding(Cause.RELAY, evidence, f"{remedy}, so that the VPN can take a direct path.")
 
 
 def _lost_in_fragments(result: _Result) -> Iterator[Finding]:
@@ -288,8 +292,8 @@ def _lost_in_fragments(result: _Result) -> Iterator[Finding]:
 def _loss(result: _Result) -> Iterator[Finding]:
     if is_lossy(result.group):
         resent = significant(pct_of_segments(result.group, "retransmits"), 2)
-        evidence = f"Loss on the path: {resent}% of segments were sent again."
-        advice = "Find the lossy hop in mtr's output; BBR suffers less than cubic."
+        evidence = f"Loss on the path: {resent}% of segments were retransmitted."
+        advice = "Find the lossy hop in mtr's output. BBR copes with loss better than cubic."
         yield Finding(Cause.LOSS, evidence + _several(result), advice)
 
 
@@ -316,24 +320,24 @@ def _heeds(result: _Result, name: str) -> bool:
 
 
 def _drops(result: _Result, least_pct: float = _DROP_PCT) -> Iterator[Finding]:
-    queue = "Lengthen it with `queue_length`; `vpnbench tune` tries that."
+    queue = "Lengthen the queue with `queue_length`; `vpnbench tune` tries that."
     buffers = "`socket_buffer`, or " * _heeds(result, "socket_buffer")
     places = (
         (Cause.TUN_DROPS, "the tun queue", queue if _heeds(result, "queue_length") else _BY_HAND),
-        (Cause.UDP_DROPS, "full UDP buffers", f"Enlarge them with {buffers}net.core.rmem_default."),
+        (Cause.UDP_DROPS, "full UDP buffers", f"Enlarge the buffers with {buffers}net.core.rmem_default."),
     )
     for cause, place, advice in sorted(places, key=lambda one: -result[str(one[0])]):
         if pct_of_segments(result.group, cause) >= least_pct:
-            yield Finding(cause, f"{result[cause]:,.0f} packets a trial were dropped at {place}.", advice)
+            yield Finding(cause, f"{result[cause]:,.0f} packets per trial were dropped at {place}.", advice)
 
 
 def _fragmentation(result: _Result) -> Iterator[Finding]:
     if all(map(is_fragmenting, result.group.trials)):
-        evidence = f"The ends made {result['fragments']:,.0f} IP fragments a trial."
+        evidence = f"The tunnel's ends created {result['fragments']:,.0f} IP fragments per trial."
         yield Finding(
             Cause.FRAGMENTATION,
             evidence,
-            "Lower the MTU: one lost fragment costs the packet, and some paths drop all.",
+            "Lower the MTU. One lost fragment loses the whole packet, and some paths drop all fragments.",
         )
 
 
@@ -341,7 +345,7 @@ def _implementation(result: _Result) -> Iterator[Finding]:
     trial = result.group.trials[0]
     ends = [end for end in trial.ends[:2] if kind_of(trial.vpn).is_fallback(end)]
     if ends and not trial.settings.keys() & {"data_plane", "interface"}:
-        evidence = f"It fell back to userspace on the {' and the '.join(end.node for end in ends)}."
+        evidence = f"The VPN fell back to userspace on the {' and the '.join(end.node for end in ends)}."
         yield Finding(Cause.USERSPACE, evidence, "`vpnbench doctor` says how to get the kernel's data plane.")
     if advice := next(filter(None, map(kind_of(trial.vpn).advice, trial.ends[:2])), None):
         yield Finding(advice.cause, advice.evidence, advice.remedy)
@@ -353,13 +357,15 @@ def _no_aes(result: _Result) -> Iterator[Finding]:
     if lacking and cipher.startswith("AES"):
         evidence = f"{cipher} runs without AES instructions on {' and '.join(lacking)}."
         yield Finding(
-            Cause.NO_AES, evidence, "Expose them (`vpnbench doctor` says how), or use ChaCha20-Poly1305."
+            Cause.NO_AES, evidence, "Enable them (`vpnbench doctor` says how), or use ChaCha20-Poly1305."
         )
 
 
 def _steal(result: _Result) -> Iterator[Finding]:
     if (steal := result["steal_pct"]) >= _STEAL_PCT:
-        yield Finding(Cause.STEAL, f"The hypervisor withheld {steal:.0f}% of a core.", "Use dedicated cores.")
+        yield Finding(
+            Cause.STEAL, f"CPU steal by the hypervisor took {steal:.0f}% of a core.", "Use dedicated cores."
+        )
 
 
 def _drift(result: _Result) -> Iterator[Finding]:
@@ -367,9 +373,11 @@ def _drift(result: _Result) -> Iterator[Finding]:
     for change in drifts(
         trial for trial in result.comparison.scope.trials if trial.run_id == run_id
     ).values():
-        evidence = f"The bare link drifted by {change:+.0%} over the rounds."
+        evidence = f"Throughput without a VPN drifted by {change:+.0%} over the rounds."
         yield Finding(
-            Cause.DRIFT, evidence, "Look for a burstable instance out of credit, or heat, and run again."
+            Cause.DRIFT,
+            evidence,
+            "Check for a burstable instance out of credit, or for thermal throttling, and run again.",
         )
 
 

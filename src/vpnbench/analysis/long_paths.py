@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from vpnbench.analysis.caveats import Caveat, Kind
 from vpnbench.analysis.fullness import Fullness, is_rising
-from vpnbench.model.units import significant
+from vpnbench.model.units import significant, with_sizes
 
 
 def long_path_caveats(transfers: Sequence[Fullness], where: str) -> Iterator[Caveat]:
@@ -15,12 +15,12 @@ def long_path_caveats(transfers: Sequence[Fullness], where: str) -> Iterator[Cav
         yield Caveat(
             Kind.UNSETTLED,
             f"The rate had not settled{where}: it rose by up to {most:.0f}% while it was measured ({names}).",
-            "A long transfer gets more.",
-            "Give it a longer --warmup.",
+            "A long transfer would be faster.",
+            "Use a longer --warmup.",
         )
     figures = [
-        f"{one.comparison.scope.label} gets {significant(group.mean.value)} Mbit/s on {group.name}, "
-        f"and {several.streams} streams get {significant(several.throughput_mbps)}"
+        f"{with_sizes(one.comparison.scope.label)} gets {significant(group.mean.value)} Mbit/s "
+        f"on {group.name}, and {several.streams} streams get {significant(several.throughput_mbps)}"
         for one in transfers
         if (several := one.several) and one.needs_several and (group := one.comparison.group(several.target))
         if group.trials[0].parameters.get("streams", 1) == 1
@@ -29,6 +29,6 @@ def long_path_caveats(transfers: Sequence[Fullness], where: str) -> Iterator[Cav
         yield Caveat(
             Kind.ONE_STREAM,
             f"One stream does not fill the path{where}: {'; '.join(figures)}.",
-            "Many users at once would get more.",
-            "The plan `streams` compares the VPNs that way.",
+            "Many users at once would get more throughput in total.",
+            "The plan `streams` compares the VPNs with parallel streams.",
         )

@@ -9,13 +9,14 @@ from statistics import fmean, geometric_mean
 from vpnbench.analysis.answer import listing, subject
 from vpnbench.analysis.applications import in_use
 from vpnbench.analysis.comparison import Comparison
+from vpnbench.analysis.derived import is_reference
 from vpnbench.analysis.needs import place_of
 from vpnbench.analysis.ranking import FELT_LOSS_PCT, tolerance
 from vpnbench.analysis.recommendation import Recommendation, Shortfall
 from vpnbench.analysis.study import LinkStudy, Study
 from vpnbench.model.metrics import Metric
 from vpnbench.model.topology import SITE_TO_SITE
-from vpnbench.model.units import significant
+from vpnbench.model.units import significant, with_sizes
 
 _MOST_NAMED = 4
 
@@ -30,17 +31,22 @@ def sentences(found: Recommendation) -> list[str]:
         return [f"There is no recommendation: {_why_none(found)}."]
     others, used = _others(found), in_use(found.link, found.choose)
     if len(found.ranker.targets) == 1:
-        only = "that was measured" if len(found.link.rivals) == 1 else "with enough trials to judge"
+        measured = "that was measured" + " successfully" * bool(_unmeasured(found.link))
+        only = measured if len(found.link.rivals) == 1 else "with enough trials to judge"
         alone = f"Choose {found.choose}: it is the only VPN {only}."
-        return [alone, *used, f"Nothing bounds what it gives up against another{others and f'; {others}'}."]
+        return [alone, *used, f"It cannot be compared with another VPN{others and f'; {others}'}."]
     risks = [_risk(own) for own in found.gives_up.values() if own.share]
-    rest = ", and nothing else that was weighed" * (not all(own.share for own in found.gives_up.values()))
-    risk = f"it gives up at most {_some(risks)}{rest}" if risks else "it gives up nothing that was weighed"
+    rest = ", and in no other weighted metric" * (not all(own.share for own in found.gives_up.values()))
+    risk = (
+        f"it is behind the best result by at most {_some(risks)}{rest}"
+        if risks
+        else "no other VPN is better in any weighted metric"
+    )
     if not any(own.is_tested for own in found.gives_up.values()):
-        sureness = "By trials that never varied, and so cannot be tested,"
+        sureness = "The trials never varied, so no statistical test is possible. As measured,"
     else:
         sureness = "With 95% confidence" + " in each figure," * (len(risks) > 1)
-    return [f"Choose {found.choose}: {_why(found)}.", *used, f"{sureness} {risk}; {others}."]
+    return [f"Choose {found.choose}: {_why(found)}.", *used, f"{sureness} {risk}. Of the others, {others}."]
 
 
 def qualifications(found: Recommendation) -> Iterator[str]:
@@ -58,44 +64,48 @@ def qualifications(found: Recommendation) -> Iterator[str]:
     )
     if found.choose and found.choose in failed:
         count = f"{failed[found.choose]} of its {made[found.choose]} trials"
-        yield f"{found.choose} failed {count}, and is judged on the rest: find out why before you rely on it."
+        yield f"{found.choose} failed {count}, and is judged on the rest. Find out why before you use it."
     if others := [
         f"{name} {count} of {made[name]}" for name, count in failed.items() if name != found.choose
     ]:
-        yield f"Trials failed, and are left out: {_some(others)}."
-    if lost := [s.label for s in link.scopes if all(t.status == "failed" for t in s.trials) and link.rivals]:
-        yield f"Every trial of {_some(lost)} failed, so that is not weighed."
+        yield f"These trials failed and are left out of the results: {_some(others)}."
+    lost = [with_sizes(s.label) for s in link.scopes if all(t.status == "failed" for t in s.trials)]
+    if lost and link.rivals:
+        yield f"Every trial of {_some(lost)} failed, so the recommendation does not take that into account."
     yield from _losses(link)
     if not found.ranking:
         return
     if unranked := [name for name in link.rivals if name not in ranker.targets]:
-        yield f"Too little was measured to rank {_some(unranked)}."
+        yield f"There are too few measurements to rank {_some(unranked)}."
     if ranker.unresolved:
-        yield "A CPU cost is below resolution, so CPU only breaks a tie; the table has that cost's ceiling."
+        yield (
+            "At least one CPU cost cannot be told from zero (below resolution), so CPU only breaks a tie. "
+            "The table shows its upper bound."
+        )
         if cheaper := [name for name in ranker.targets if ranker.is_surely_cheaper(name, found.choose or "")]:
-            yield f"{found.choose} surely costs more CPU than {_some(cheaper)}."
-    if unshared := [subject(one) for one in ranker.unshared]:
-        yield f"These cannot be compared across all the VPNs, and are not weighed: {_some(unshared)}."
+            yield f"Even so, {found.choose} clearly costs more CPU than {_some(cheaper)}."
+    if unshared := [with_sizes(subject(one)) for one in ranker.unshared]:
+        yield f"The ranking leaves out metrics that cannot be compared across all VPNs: {_some(unshared)}."
     if found.ignores_weights:
-        yield "Nothing that --weights names could be weighed, so the default weights stand."
+        yield "None of the metrics in --weights could be compared, so the default weights are used."
 
 
 def holds_for(study: Study, links: list[LinkStudy]) -> str:
     runs = [source.info for source in study.sources if source.info]
     if len(runs) < len(study.sources):
-        return "It holds for the hosts and the path behind these files, which vpnbench did not see."
+        return "This result applies to the hosts and path behind these files, which vpnbench did not see."
     measured = [t for link in links for t in link.trials if t.target in link.rivals and t.status == "ok"]
     planes = sorted({str(end.data_plane) for trial in measured for end in trial.ends})
     what = f"{listing(planes)} data planes" if planes else "these VPNs"
     set_links = {link.name for info in runs for link in info.plan.links if not link.is_plain}
-    shaped = f", behind {links[0].link}" if len(links) == 1 and links[0].link in set_links else ""
+    shaped = f", over the link {links[0].link}" if len(links) == 1 and links[0].link in set_links else ""
     what += ", site to site," * ({trial.topology for trial in measured} == {SITE_TO_SITE})
     if any(len(trial.hosts) == 1 for trial in measured):
         return (
-            f"It holds for {what} with both ends on one machine{shaped}. That is not your link: "
-            "measure yours with --spoke USER@HOST."
+            f"This result applies to {what} with both ends on one machine{shaped}. "
+            "For your real link, use --spoke USER@HOST."
         )
-    return f"It holds for {what} on these hosts and the path between them{shaped}, at the time of the run."
+    return f"This result applies to {what} on these hosts and their path{shaped}, at the time of the run."
 
 
 def _why_none(found: Recommendation) -> str:
@@ -105,14 +115,36 @@ def _why_none(found: Recommendation) -> str:
     if found.ranking:
         return "no VPN that could be ranked meets the needs"
     if not link.rivals:
-        return "no VPN was measured"
+        return f"no VPN was measured{' successfully' * bool(_unmeasured(link))}"
     if link.only_sent:
         return "these runs say what was sent, and not what arrived"
     if not link.headline:
-        return "it is not known whether more or less of these figures is better"
+        return "vpnbench does not know whether higher or lower values of these metrics are better"
     if reason := next((one.notes[-1] for one in link.headline if not one.can_be_judged), ""):
         return reason[0].lower() + reason[1:].rstrip(".")
+    if len(link.rivals) == 1:
+        return _why_alone(link)
+    tried = (Counter(t.target for t in scope.trials if t.status != "skipped") for scope in link.scopes)
+    is_repeated = any(counts[name] > 1 for counts in tried for name in link.rivals)
+    if is_repeated and any(t.status == "failed" and t.target in link.rivals for t in link.trials):
+        return "too few trials succeeded to show how much the results vary"
     return "one trial each does not show how much a result varies, so measure each VPN twice or more"
+
+
+def _unmeasured(link: LinkStudy) -> list[str]:
+    """The VPNs that failed, and have no result at all."""
+    measured = {trial.target for trial in link.trials if trial.status == "ok"}
+    failed = (t.target for t in link.trials if t.status == "failed" and not is_reference(t))
+    return [name for name in dict.fromkeys(failed) if name not in measured]
+
+
+def _why_alone(link: LinkStudy) -> str:
+    failed = _unmeasured(link)
+    how = f" successfully ({_some(failed)} failed)" * bool(failed)
+    # With a second trial, a lone VPN is recommended.
+    is_once = all(group.mean.n == 1 for one in link.headline for group in one.rivals)
+    once = ", and one trial is too few to judge it alone" * is_once
+    return f"only {link.rivals[0]} was measured{how}, so there is nothing to compare it with{once}"
 
 
 def _why(found: Recommendation) -> str:
@@ -120,7 +152,7 @@ def _why(found: Recommendation) -> str:
     assert found.choose and found.ranking
     choice, outcome = found.choose, found.outcome_of_needs(found.choose)
     eligible = [one for one in found.ranking.standings if found.outcome_of_needs(one.target) == outcome]
-    how = "surely meets" if outcome == "enough" else "may meet"
+    how = "clearly meets" if outcome == "enough" else "may meet"
     if len(eligible) == 1:
         return f"it is the only VPN that {how} the needs"
     rival = eligible[1].target
@@ -149,21 +181,21 @@ def _why(found: Recommendation) -> str:
         else "the next best"
     )
     parts = ["it fills the link, as every VPN does"] * fills
-    parts += [f"against {rival}, {next_best}, it {', and '.join(clauses)}"] * bool(clauses)
+    parts += [f"compared with {rival}, {next_best}, it {', and '.join(clauses)}"] * bool(clauses)
     if math.isclose(eligible[0].index, eligible[1].index):
         parts.append(_tie_break(found, choice, rival))
     elif not ahead:
-        parts.append("its lead shows only when each workload is scored by itself")
+        parts.append("it leads only when each workload is scored separately")
     return "; ".join(parts)
 
 
 def _tie_break(found: Recommendation, choice: str, rival: str) -> str:
     mine, theirs = map(found.ranker.tie_breakers, (choice, rival))
     if mine == theirs:
-        return "nobody would feel the measured difference, so either will do"
-    cost = "ceiling on CPU cost" if found.ranker.unresolved else "CPU cost"
-    decider = "fewer failed trials decide" if mine[0] < theirs[0] else f"the lower {cost} decides"
-    return f"nobody would feel the measured difference, so {decider}"
+        return "the measured difference is too small to notice, so either is fine"
+    cost = "smaller upper bound on CPU cost" if found.ranker.unresolved else "lower CPU cost"
+    decider = "fewer failed trials decide" if mine[0] < theirs[0] else f"the {cost} decides"
+    return f"the measured difference is too small to notice, so {decider}"
 
 
 def _levels(comparisons: list[Comparison], *targets: str) -> list[float]:
@@ -192,7 +224,7 @@ def _gap(metric: Metric, mine: float, theirs: float) -> str:
 
 
 def _amount(value: float, metric: Metric) -> str:
-    unit = "points" if metric.role == "loss" else metric.unit.replace("CPU-s/GB", "s")
+    unit = "percentage points" if metric.role == "loss" else metric.unit.replace("CPU-s/GB", "s")
     return f"{significant(value, 2)} {unit}".rstrip()
 
 
@@ -224,7 +256,7 @@ def _losses(link: LinkStudy) -> Iterator[str]:
         if lossy := [
             f"{g.name} {significant(g.mean.value, 2)}%" for g in one.groups if g.mean.value >= FELT_LOSS_PCT
         ]:
-            yield f"Packets were lost{place_of(one.scope)}: {_some(lossy)}."
+            yield f"Packets were lost{with_sizes(place_of(one.scope))}: {_some(lossy)}."
 
 
 def _some(names: list[str]) -> str:

@@ -241,7 +241,7 @@ class Study:
         if not guessed or self.questions.better:
             return found
         ways = "; ".join(f"{name}: {better}" for name, better in guessed.items())
-        seen = f"Which way is better was guessed from the columns' names ({ways})."
+        seen = f"vpnbench guessed from the column names whether higher or lower is better ({ways})."
         guess = Caveat(
             Kind.IMPORTED, seen, "A wrong guess reverses a verdict.", "Set it with --metric and --better."
         )

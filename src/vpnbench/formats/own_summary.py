@@ -10,7 +10,8 @@ from vpnbench.model.source import TABLE
 
 _TITLE = re.compile(
     r"## (?:Comparison|(?:Testbed .*?, l|L)ink (?P<link>.*)): "
-    r"(?:mean ± 95% interval of [\d to]+ trials|one trial each|no figures)"
+    r"(?:mean ± 95% (?:confidence )?interval of [\d to]+ trials|one trial each|no figures)"
+    r"(?:; direct means no VPN)?"
 )
 _LABELS = ("target", "verdict", "data plane")
 _WORKLOADS = {"idle": "latency", "CPU": "cpu", "": TABLE}

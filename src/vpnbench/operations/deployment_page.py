@@ -39,7 +39,7 @@ def _paragraphs(handover: Handover) -> Iterator[str]:
         f"These are the configs of the target {markdown_text(handover.target)} in vpnbench's run "
         f"{markdown_text(handover.run_id)}, with the settings that it measured: "
         f"an MTU of {blueprint.mtu}{settings}. "
-        f"The hub is at `{addressing.dial_address}`. The paths and package names are Debian's and Ubuntu's."
+        f"The hub is at `{addressing.dial_address}`. Paths and package names are for Debian and Ubuntu."
     )
     yield from handover.notes
     yield "## The port"
@@ -48,7 +48,7 @@ def _paragraphs(handover: Handover) -> Iterator[str]:
         yield f"## On the {role}"
         yield f"{deployment.software} Then copy the folder `{role}` over SSH, and run this in it as root:"
         yield "\n".join(("```sh", *_commands(end, forwards=bool(networks)), "```"))
-    yield "## Then"
+    yield "## After installing"
     yield "\n".join(f"- {line}" for line in _afterwards(handover))
 
 
@@ -71,7 +71,7 @@ def _afterwards(handover: Handover) -> Iterator[str]:
         yield "Let each gateway's firewall forward between the two networks. Docker and ufw block that."
         yield (
             "If a gateway masquerades, exempt the traffic between the two networks. "
-            "What gets another source address no longer belongs to the tunnel."
+            "Packets whose source address is rewritten no longer match the tunnel."
         )
         yield "To check the tunnel, ping a host in one site from a host in the other."
     if deployment.has_addresses:
@@ -83,7 +83,7 @@ def _afterwards(handover: Handover) -> Iterator[str]:
     if deployment.has_certificates:
         yield (
             f"The certificates expire on {datetime.now(UTC) + IN_PRODUCTION.after:%Y-%m-%d}. "
-            "The key of their authority was not kept, so nobody can issue another. "
+            "The key of their certificate authority (CA) was not kept, so nobody can issue more. "
             "To renew them, write and install new configs."
         )
     if any(file.place and file.name != "clamp.nft" for end in deployment.ends.values() for file in end.files):

@@ -32,5 +32,8 @@ def calibration_document(checks: Sequence[Check]) -> Iterator[Block]:
         Line(check.note if check.unit else f"{check.name}: {check.note}") for check in checks if check.note
     )
     if missed := [check.name for check in checks if check.outcome == "miss"]:
-        advice = "Stop other programs and calibrate again. Until it passes, distrust such figures here."
-        yield Line(f"Missed: {'; '.join(missed)}. {advice}", "alarm")
+        advice = (
+            "Stop other programs and calibrate again. "
+            "Until it passes, do not trust such measurements on this machine."
+        )
+        yield Line(f"These checks missed their allowed range: {'; '.join(missed)}. {advice}", "alarm")

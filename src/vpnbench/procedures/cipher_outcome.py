@@ -37,8 +37,9 @@ def timings_document(timings: Sequence[Timing], repeats: int, file_count: int) -
             overhead = f"{significant(100 * (one.sealed_bytes / one.bytes - 1), 2)}%"
             rows.append([size, cipher, way, *figures, speed_ups or "-", overhead])
     note = (
-        "The speed-up is against each masking. Every message came back as it was. "
-        "The overhead is the tag alone. "
+        "The speed-up compares the normal speed with each column where CPU instructions are masked (off). "
+        "Every message decrypted correctly. "
+        "The size overhead counts only the authentication tag. "
         "Small messages also pay for the call into OpenSSL, so their speed-ups are lower bounds."
     )
     columns = ("bytes", "cipher", "", *masks, "speed-up", "size\noverhead")
@@ -59,4 +60,7 @@ def _conclusion(example: Timing, aes: dict[str, float], chacha: dict[str, float]
     now = f"{where}, AES-256-GCM runs at {ratios[AS_IT_IS]:.2g} times ChaCha20-Poly1305's speed."
     if (speed_up := aes[AS_IT_IS] / aes[NO_AES]) < _NO_EFFECT:
         return f"{now} Masking AES instructions changes nothing, so none are in use: see `vpnbench doctor`."
-    return f"{now} Without AES instructions it is {speed_up:.1f} times slower, at {ratios[NO_AES]:.2g} times."
+    return (
+        f"{now} Without AES instructions it is {speed_up:.1f} times slower, "
+        f"and runs at {ratios[NO_AES]:.2g} times ChaCha20-Poly1305's speed."
+    )

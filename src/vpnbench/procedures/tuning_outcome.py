@@ -19,8 +19,8 @@ _SHOWN = {
     "cpu_s_per_gb": "CPU per GB",
 }
 _FRAGMENTS = (
-    "Its trick is fragmenting: the tunnel's packets are larger than the link's. One lost fragment costs "
-    "a whole packet, and some paths drop every fragment. `--fix mtu` searches without it."
+    "Its trick is fragmenting: the tunnel's packets are larger than the link's MTU. One lost fragment loses "
+    "a whole packet, and some paths drop every fragment. Use `--fix mtu` to search without changing the MTU."
 )
 
 
@@ -50,7 +50,10 @@ def outcomes(searches: Sequence[Search], confirming: Study | None, goal: str) ->
         ]
         if failed or GOALS[goal] not in couples:
             reason = failed[0] if failed else "it gave no figure"
-            yield Line(f"{name}: keep the default. The search's best did not hold up: {reason}.", "answer")
+            yield Line(
+                f"{name}: keep the default. The best setting found could not be confirmed: {reason}.",
+                "answer",
+            )
             continue
         one, tuned, default = couples.pop(GOALS[goal])
         figure = f"{_SHOWN[one.metric.name]}, {against(tuned, default, one, family)}"
@@ -60,7 +63,8 @@ def outcomes(searches: Sequence[Search], confirming: Study | None, goal: str) ->
                 "no gain is confirmed" if pair.verdict == "inconclusive" else "the default is already best"
             )
             yield Line(
-                f"{name}: {verdict} for {goal}. {tried}; the best, in {pair.n} fresh rounds:", "answer"
+                f"{name}: {verdict} for {goal}. {tried}. The best one gave this in {pair.n} fresh rounds:",
+                "answer",
             )
             yield Line(f"  {figure}.")
             continue
@@ -69,7 +73,7 @@ def outcomes(searches: Sequence[Search], confirming: Study | None, goal: str) ->
         yield from (Line(f"  {_SHOWN[m]}, {against(a, b, c, family)}.") for m, (c, a, b) in couples.items())
         if any(trial.target == tuned.name and is_fragmenting(trial) for trial in link.trials):
             yield Line(f"  {_FRAGMENTS}", "warning")
-        yield Line("  On both the hub and the spoke:")
+        yield Line("  On both the hub and the spoke, set:")
         yield from (Line(f"    {line}") for line in _config_lines(search.default, search.best, tuned))
 
 

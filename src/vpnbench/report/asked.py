@@ -32,7 +32,10 @@ def decisions(study: Study, link: LinkStudy) -> Iterator[Sheet]:
     on = f", link {link.link}" if len(study.shown_links) > 1 else ""
     if needs := judge_needs(link, study.questions.needs):
         rows = [[one.target, one.outcome, "; ".join(one.reasons)] for one in needs]
-        note = f"The needs are {needs_in_words(study.questions.needs)}, each over its whole 95% interval."
+        note = (
+            f"The needs are {needs_in_words(study.questions.needs)}. "
+            "A need counts as met only if the whole 95% confidence interval meets it."
+        )
         yield Sheet(f"Which are enough{on}", ("target", "verdict", "why"), rows, note, 3)
     if prices := study.questions.prices:
         yield _costs(link, prices, on)
@@ -60,13 +63,19 @@ def _costs(link: LinkStudy, prices: Prices, on: str) -> Sheet:
         f"Traffic is {volume}: that rate, day and night, for 730 hours."
         if prices.gb_per_month is None
         else f"Traffic is {volume}.",
-        "A core has no price."
+        "No price was given for a core."
         if prices.core_per_month is None
         else f"A core costs {prices.core_per_month:g} a month.",
-        "Traffic has no price." if prices.per_gb is None else f"A GB on the wire costs {prices.per_gb:g}.",
-        f"Cores are both ends', beyond the bare link's, scaled from the `cpu` workload to {rate}"
-        + ("." if prices.given_rate_mbps is not None else ", which is the volume spread evenly."),
-        "± is the 95% interval.",
+        "No price was given for traffic."
+        if prices.per_gb is None
+        else f"A GB on the wire costs {prices.per_gb:g}.",
+        f"Cores are the CPU that the VPN adds at both ends together, scaled from the `cpu` workload to {rate}"
+        + (
+            "."
+            if prices.given_rate_mbps is not None
+            else ", which is the volume spread evenly over the month."
+        ),
+        "± is the 95% confidence interval.",
     ]
     if prices.rate_mbps < (least := Prices(None, gb_per_month=prices.payload_gb).rate_mbps) * 0.99:
         notes.append(
@@ -75,7 +84,9 @@ def _costs(link: LinkStudy, prices: Prices, on: str) -> Sheet:
     if unmeasured := [one.target for one in each if one.cores is None]:
         notes.append(f"There is no `cpu` trial to scale from for {', '.join(unmeasured)}.")
     if unmeasured := [one.target for one in each if one.wire_overhead_pct is None]:
-        notes.append(f"Traffic needs the wire overhead, which was not measured for {', '.join(unmeasured)}.")
+        notes.append(
+            f"The traffic cost needs the wire overhead, which was not measured for {', '.join(unmeasured)}."
+        )
     title = (
         "Cost of a monthly volume"
         if prices.given_rate_mbps is None

@@ -40,9 +40,7 @@ class Charts:
             if not any(group.values.any() for group in groups) or len(groups) > _MOST_TARGETS:
                 continue
             if any(len(group.values) > _MOST_DOTS for group in groups):
-                note += (
-                    f" {_MOST_DOTS} evenly spaced trials of each target are drawn; the intervals cover all."
-                )
+                note += f" {_MOST_DOTS} evenly spaced trials per target are drawn; intervals use all trials."
             dots = [
                 {"target": group.name, "value": value, "lane": (number * 0.618) % 1 * 0.45 + 0.05}
                 for group in groups
@@ -98,12 +96,14 @@ class Charts:
                         "y": axis("value", unit),
                     }
                     is_sliced = any((trial.slices or 1) > 1 for trial in scope.trials)
-                    note += " A point is a slice; other targets ran in between." * is_sliced
+                    note += (
+                        " Each point is a short slice of a trial. Other targets ran in between." * is_sliced
+                    )
                     line = {"type": "line", "strokeWidth": 1.5, "opacity": 0.75, "point": is_sliced}
                     layer = layer_of(
                         points, line, **axes, detail={"field": "trial"}, color=self._colour(groups)
                     )
-                    note = f"Up to {_MOST_LINES} trials of each target. {note}"
+                    note = f"Each line is one trial, with up to {_MOST_LINES} for each target. {note}"
                     yield chart_of(f"{title}, {scope.label}", note, layer, _height(groups))
 
     def latency(self) -> Iterator[Chart]:
@@ -138,7 +138,9 @@ class Charts:
                 )
                 yield chart_of(
                     " against ".join(s.label.replace("latency", "idle") for s in scopes),
-                    "Dashed lines are idle, and solid ones under load." if len(scopes) > 1 else "",
+                    "Dashed lines show the idle link, and solid lines the link under load."
+                    if len(scopes) > 1
+                    else "",
                     layer,
                     _height(drawn),
                 )
@@ -165,7 +167,7 @@ class Charts:
                 spec = {"encoding": {"color": self._colour(groups)}, "layer": layers}
                 yield chart_of(
                     "Throughput against CPU cost",
-                    "Up and to the left is better. Bars are 95% intervals.",
+                    "Up and to the left is better. Bars are 95% confidence intervals.",
                     spec,
                     _height(groups),
                 )

@@ -5,36 +5,39 @@ from collections.abc import Mapping, Sequence
 from vpnbench.analysis.answer import subject
 from vpnbench.analysis.comparison import Comparison
 from vpnbench.analysis.recommendation import Recommendation
-from vpnbench.model.units import significant
+from vpnbench.model.units import significant, with_sizes
 from vpnbench.report.vega import Chart, Spec, colour_scale, panels_of
 
 _MOST_PANELS, _MOST_BARS = 6, 8
-_NOTE = "The choice is in full colour."
+_NOTE = "The recommended VPN is in full colour."
 
 
 def choice_chart(found: Sequence[Recommendation], colours: Mapping[str, str]) -> Chart | None:
     if len(found) > 1:
         panels = [_panel([one.link.link], _indices(one), colours) for one in found if one.ranking]
-        title, note = "The weighted index on each link", f"{_NOTE} 1 is the best in everything."
+        title, note = "The weighted index on each link", f"{_NOTE} An index of 1 means best in every metric."
     else:
         (one,) = found
         weighed = [c for own in one.gives_up.values() for c in own.comparisons] or one.link.headline
         if len(weighed) > _MOST_PANELS and one.ranking:
-            panels = [_panel(["Weighted index", "1 is the best in everything"], _indices(one), colours)]
+            panels = [_panel(["Weighted index", "1 means best in every metric"], _indices(one), colours)]
             title, note = f"The {len(weighed)} figures, weighed", _NOTE
         else:
             panels = [
                 _panel(_heading(c), _means(one, c), colours) for c in weighed[:_MOST_PANELS] if c.rivals
             ]
             title = "What was weighed" if one.choose else "What was measured"
-            note = f"{_NOTE if one.choose else ''} Bars are means, and lines their 95% intervals."
+            note = f"{_NOTE if one.choose else ''} Bars show means, and lines show 95% confidence intervals."
     rows = (name for one in found for name in _order(one))
     return panels_of(title, note, panels[: 2 * _MOST_PANELS], rows) if panels else None
 
 
 def _heading(comparison: Comparison) -> list[str]:
     metric = comparison.metric
-    return [subject(comparison), ", ".join(filter(None, (metric.unit, f"{metric.better} is better")))]
+    return [
+        with_sizes(subject(comparison)),
+        ", ".join(filter(None, (metric.unit, f"{metric.better} is better"))),
+    ]
 
 
 def _bar(found: Recommendation, target: str, value: float, low: float, high: float) -> Spec:

@@ -58,7 +58,7 @@ def draw(curve: Curve, colours: Mapping[str, str]) -> Chart:
             layer_of(rows, dot | {"size": 55 if len(rows) < 100 else 10}, y=value),
         ]
     if any(point.margin for point in points):
-        note = f"Bars are 95% intervals. {note}"
+        note = f"Bars are 95% confidence intervals. {note}"
     spec = {"encoding": shared | {"color": colour}, "layer": layers}
     return chart_of(curve.title, f"{curve.note} {note}", spec, height, places)
 

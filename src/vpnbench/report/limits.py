@@ -11,13 +11,13 @@ _NAMES: dict[str, str] = {
     Cause.IPERF3: "iperf3 itself",
     Cause.TCP_WINDOW: "the TCP window",
     Cause.RELAY: "the relay",
-    Cause.FRAGMENTATION: "fragments",
-    Cause.LOSS: "loss",
-    Cause.RAMP: "TCP's start",
-    Cause.ONE_STREAM: "one stream",
+    Cause.FRAGMENTATION: "IP fragmentation",
+    Cause.LOSS: "packet loss",
+    Cause.RAMP: "TCP's ramp-up",
+    Cause.ONE_STREAM: "using one stream",
     Cause.TUN_DROPS: "drops in the tun queue",
     Cause.UDP_DROPS: "drops in UDP buffers",
-    Cause.UNCLEAR: "unclear",
+    Cause.UNCLEAR: "an unknown cause",
 }
 
 
@@ -32,7 +32,7 @@ def limits(study: Study, link: LinkStudy) -> Sheet:
         for number, finding in enumerate(first.findings):
             names = ["", ""] if number else [first.target, workloads]
             rows.append([*names, finding.evidence, finding.advice.replace("`", "")])
-    note = "A result's first row is its limit; the others made that lower than it need be." if rows else ""
+    note = "The first row of each result is its main limit. Any further rows lowered it more." if rows else ""
     return Sheet("What limited each result", ("target", "workload", "evidence", "what to try"), rows, note, 4)
 
 
@@ -41,4 +41,4 @@ def limits_in_a_line(study: Study, link: LinkStudy) -> str:
     for one in explain(study, link):
         targets.setdefault(_NAMES[one.findings[0].cause], {})[one.target] = None
     causes = "; ".join(f"{cause} ({', '.join(names)})" for cause, names in targets.items())
-    return causes and f"Limited by: {causes}. The report has the evidence, and what to try."
+    return causes and f"Throughput was limited by: {causes}. The report shows why, and what to try."

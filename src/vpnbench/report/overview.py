@@ -7,6 +7,7 @@ from vpnbench.analysis.comparison import Comparison
 from vpnbench.analysis.groups import Scope, baselines
 from vpnbench.analysis.interval import Mean
 from vpnbench.analysis.study import LinkStudy, Study, main_metrics
+from vpnbench.model.plan import DIRECT
 from vpnbench.model.source import TABLE
 from vpnbench.model.units import significant
 from vpnbench.report.sheet import Figures, Sheet
@@ -43,7 +44,11 @@ def figures_of(study: Study, link: LinkStudy, columns: list[_Column], verdicts: 
     ]
     counts = sorted({group.mean.n for one in link.main for group in one.groups}) or [0]
     trials = str(counts[0]) if len(counts) == 1 else f"{counts[0]} to {counts[-1]}"
-    how = {"0": "no figures", "1": "one trial each"}.get(trials, f"mean ± 95% interval of {trials} trials")
+    how = {"0": "no figures", "1": "one trial each"}.get(
+        trials, f"mean ± 95% confidence interval of {trials} trials"
+    )
+    if DIRECT in verdicts and any(trial.target == DIRECT and trial.is_direct for trial in link.trials):
+        how += f"; {DIRECT} means no VPN"
     testbeds = ", ".join(sorted({source.info.testbed for source in study.sources if source.info}))
     where = f"Testbed {testbeds}, link {link.link}" if testbeds else f"Link {link.link}"
     title = f"{where if testbeds or len(study.links) > 1 else 'Comparison'}: {how}"

@@ -92,21 +92,21 @@ def _rests_on(study: Study, found: list[Recommendation]) -> Iterator[str]:
     }
     for link, words in weights.items():
         where = f" on {link}" * (len(set(weights.values())) > 1)
-        yield f"The weights{where} are {words}" + (
-            "; --weights changes them." if found[0].ranker.has_roles else "."
+        yield f"The ranking{where} uses the weights {words}" + (
+            ". Change them with --weights." if found[0].ranker.has_roles else "."
         )
     if needs := study.questions.needs:
         yield f"The needs are {needs_in_words(needs)}, in every workload that measures them."
     if proven := sorted({trial.target for trial in study.trials if trial.tunnel_verified}):
         is_forwarded = all(trial.topology == SITE_TO_SITE for trial in study.trials if trial.tunnel_verified)
         how = (
-            "counters, a capture of the link and the gateways' forwarding"
+            "counters, a packet capture and the gateways' forwarding"
             if is_forwarded
-            else "counters and a capture of the link"
+            else "counters and a packet capture"
         )
-        yield f"Proven by {how}: {', '.join(proven)}."
+        yield f"Tunnel use was proven by {how}: {', '.join(proven)}."
     runs = [source for source in study.sources if source.info]
     if len(runs) == len(study.sources) == 1 and runs[0].info and any(one.contenders for one in chosen):
         more = ("run", "--resume", runs[0].name, "--rounds", str(2 * runs[0].info.plan.rounds))
         if not (runs[0].published or any(caveat.kind == Kind.FEW_ROUNDS for caveat in study.caveats)):
-            yield f"To be surer, add rounds: vpnbench {shlex.join(more)}"
+            yield f"For a more certain result, add rounds: vpnbench {shlex.join(more)}"

@@ -47,7 +47,7 @@ def evidence(study: Study) -> Sheet:
             proof.fault or f"arrived; {'seen' if proof.marker_on_link else 'not seen'} on the link"
         )
         if any(UNPROVEN in trial.details for trial in trials):
-            marker = "arrived; the link is beyond your gateways, and was not seen"
+            marker = "arrived; vpnbench could not capture the link between your gateways"
         totals = (format_bytes(sum(part)) if part and None not in part else None for part in sums)
         rows.append(
             [*key, marker, proof and proof.tunnel_packets, f"{len(counts)} of {len(trials)}", *totals]
@@ -63,9 +63,13 @@ def evidence(study: Study) -> Sheet:
         "link counted",
         *["gateways forwarded"] * has_sites,
     )
-    return Sheet(
-        "Evidence", columns, rows, "" if rows else "Files hold no evidence of the path that traffic took.", 3
+    note = (
+        "The marker is known data that vpnbench sends while it captures the link. It must arrive, "
+        "and must be readable on the link only where the target does not encrypt."
+        if rows
+        else "Files hold no evidence of the path that traffic took."
     )
+    return Sheet("Evidence", columns, rows, note, 3)
 
 
 def failures(study: Study) -> Sheet:
@@ -121,7 +125,7 @@ def not_measured(study: Study) -> Iterator[str]:
     kinds = {trial.kind for trial in study.trials if trial.status == "ok"}
     if all(trial.topology == HOST_TO_HOST for trial in study.trials):
         yield f"Forwarding for a whole site: --topology {SITE_TO_SITE} measures that."
-    yield "How secure or easy to run each VPN is, and any cipher or setting but those shown."
+    yield "How secure each VPN is, how easy it is to run, and ciphers or settings other than those shown."
     if _runs(study):
         if not any("streams" in trial.parameters for trial in study.trials):
             yield "Parallel streams: the plan streams measures that."
@@ -137,7 +141,7 @@ def not_measured(study: Study) -> Iterator[str]:
                 else f"{topic}: there is no `{load.kind}` trial."
             )
     if any(info.testbed == "lab" for info in _runs(study)):
-        yield "A real network: the link was a router in a namespace."
+        yield "A real network: the link was emulated by a router in a network namespace."
 
 
 def repeat_commands(study: Study) -> Iterator[tuple[str, str]]:

@@ -13,7 +13,7 @@ from vpnbench.analysis.questions import READY_WEIGHTS, Questions
 from vpnbench.analysis.ranking import Ranker, Ranking
 from vpnbench.analysis.study import LinkStudy, Study
 from vpnbench.analysis.verdict import Pair
-from vpnbench.model.units import significant
+from vpnbench.model.units import significant, with_sizes
 from vpnbench.report.asked import weights_in_words
 from vpnbench.report.sheet import Figures, Sheet
 
@@ -69,7 +69,7 @@ def anova(comparisons: Iterable[Comparison]) -> Sheet:
             )
             rows.append(["", "within", table.ss_within, table.df_within, table.ms_within, "", "", "", ""])
         for note in (*one.tests.notes, *one.notes):
-            reasons.setdefault(note, []).append(subject(one))
+            reasons.setdefault(note, []).append(with_sizes(subject(one)))
     notes = [f"{note[:-1]} ({'; '.join(names)})." for note, names in reasons.items()]
     columns = ("metric", "source", "SS", "df", "MS", "F", "p", "eta sq.", "omega sq.")
     return Sheet("One-way ANOVA, without direct", columns, rows, " ".join(notes), 2)
@@ -124,8 +124,9 @@ def verdicts(comparisons: Iterable[Comparison]) -> Sheet:
             )
     columns = ("metric", "a", "b", "verdict", "a against b (interval)", "Bonferroni p", "post hoc p")
     note = (
-        "Each is about one metric, and is corrected for all of its pairs. The recommendation weighs the "
-        "metrics together and asks only who is worse than the best, which fewer rounds can settle."
+        "Each verdict is about one metric, and is corrected for the number of pairs compared. "
+        "The recommendation combines the metrics and only asks which VPNs are worse than the best, "
+        "so it can be settled in fewer rounds."
     )
     return Sheet("Verdicts", columns, rows, note, 4)
 
@@ -150,16 +151,19 @@ def ranking(ranked: dict[str, Ranking], questions: Questions) -> Sheet:
             names = ["", ""] if place else [name, weights_in_words(one.weights)]
             status = "surely behind" if one.beaten_by[standing.target] else "may lead" if place else "leads"
             rows.append([*names, standing.target, status, standing.index])
-    note = "An index of 1 is within the margin of the best VPN in everything. Your weights come first."
+    note = (
+        "An index of 1 means that a VPN is the best, or within the margin of the best, in every metric. "
+        "The weights in use are listed first."
+    )
     if questions.needs:
-        note += " The index is blind to the needs, which the recommendation puts first."
+        note += " The index ignores the needs, but the recommendation checks them first."
     columns = ("use", "weights", "target", "by the index", "index")
     return Sheet("Efficiency index", columns, rows, note if rows else "", 4)
 
 
 def correlation(link: LinkStudy) -> Sheet:
     rows = [[one.a, one.b, one.n, one.pearson, one.spearman, p_value(one.p)] for one in correlations(link)]
-    note = "Across all VPNs' trials, so a difference between VPNs shows here too." if rows else ""
+    note = "These pool the trials of all VPNs, so differences between VPNs affect them too." if rows else ""
     return Sheet("Correlations", ("a", "b", "n", "Pearson", "Spearman", "Spearman p"), rows, note, 2)
 
 

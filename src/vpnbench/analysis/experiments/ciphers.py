@@ -27,7 +27,10 @@ def ciphers(study: Study) -> Experiment:
     if findings:
         own_vpns = dict.fromkeys(trial.vpn for trial in study.trials if "cipher" in trial.settings)
         silent = [kind.title for kind in map(kind_of, own_vpns) if not kind.tells_cipher]
-        findings += (f"{name} reports no cipher; ends that differ make no handshake." for name in silent)
+        findings += (
+            f"{name} reports no cipher, but its handshake fails if the two ends use different ones."
+            for name in silent
+        )
         if len(silent) < len(own_vpns):
             findings.append(f"Both ends confirmed each {'other ' * bool(silent)}cipher as negotiated.")
     return Experiment("Ciphers", findings, curves)

@@ -144,13 +144,14 @@ def mtu(study: Study) -> Experiment:
     for link in study.links:
         if names := dict.fromkeys(trial.target for trial in link.trials if is_fragmenting(trial)):
             findings.append(
-                f"On {link.link}, these fragment, which a real path may punish: {', '.join(names)}."
+                f"On {link.link}, these targets fragment packets, which a real path may drop: "
+                f"{', '.join(names)}."
             )
     discovered = found(study, "path_mtu", "path-mtu")
     curves += _for_each_vpn(study, "The discovered path MTU", discovered)
     groups = [(one, group, group.trials[0].observed("mtu")) for one in discovered for group in one.groups]
     odd = [
-        f"{group.name} on {one.scope.link} passes {group.mean.value:.0f} of its {own} bytes"
+        f"{group.name} on {one.scope.link} passes {group.mean.value:.0f} bytes, though its MTU is {own}"
         for one, group, own in groups
         if own.isdecimal() and group.mean.value != int(own)
     ]

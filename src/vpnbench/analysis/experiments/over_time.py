@@ -56,7 +56,7 @@ def _events(trials: Sequence[Trial]) -> str:
         counts = (trial.metrics.get(metric, trial.details.get(metric)) for trial in trials)
         return sum(count for count in counts if isinstance(count, int | float))
 
-    counts = [f"{total('stalls'):g} stalls, of {total('stalled_s'):.1f} s together"]
+    counts = [f"{total('stalls'):g} stalls ({total('stalled_s'):.1f} s in total)"]
     counts += (
         f"{total(name):g} {name}"
         for name in ("rekeys", "reconnects")
@@ -83,7 +83,7 @@ def _trends(trials: Sequence[Trial], hours: dict[int, float]) -> str:
                 rate = f"{significant(abs(slope))} ±{significant(margin, 2)} {METRICS[metric].unit} an hour"
                 trends.append(f"{name} {'grew' if slope > 0 else 'fell'} by {rate}")
     if not is_tested:
-        return "Too few trials to show a trend."
+        return "There are too few trials to show a trend."
     return f"Over the run, {'; '.join(trends) or 'memory, round trip and throughput show no trend'}."
 
 
@@ -99,7 +99,7 @@ def steadiness(study: Study) -> Experiment:
         return Experiment("Study", [], [])
     places = dict.fromkeys(
         f"the {host.node} ran on {_cores(host.pinned_to)}"
-        f" with {f'the {host.governor} governor' if host.governor else 'no governor that it can see'}"
+        f" with {f'the {host.governor} governor' if host.governor else 'no visible CPU governor'}"
         for host in hosts
     )
     findings, curves = [f"Pinning: {'; '.join(places)}."], []
@@ -108,7 +108,9 @@ def steadiness(study: Study) -> Experiment:
         if spreads := [
             f"{g.name} {g.values.std(ddof=1) / g.mean.value:.1%}" for g in one.groups if g.mean.n > 1
         ]:
-            findings.append(f"From round to round, {name} varies by (sd over mean): {', '.join(spreads)}.")
+            findings.append(
+                f"From round to round, {name} varies by (standard deviation over mean): {', '.join(spreads)}."
+            )
         points = [
             Point(g.name, t.round or 0, t.metrics["throughput_mbps"]) for g in one.groups for t in g.trials
         ]

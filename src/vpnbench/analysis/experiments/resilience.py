@@ -21,7 +21,7 @@ def resilience(study: Study) -> Experiment:
     timed = [*found(study, "connect_ms", "connect"), *found(study, "recover_ms", "recover")]
     findings = [f"{_occasion(one)}{where(study, one)}: {means(one.groups, 'ms')}." for one in timed]
     findings += (
-        f"Probes lost over a rekey{where(study, one)}: {means(one.groups, '')}."
+        f"Probes lost during a rekey{where(study, one)}: {means(one.groups, '')}."
         for one in found(study, "lost_packets", "rekey")
     )
     curves = curve(
@@ -36,8 +36,8 @@ def resilience(study: Study) -> Experiment:
 
 def _occasion(comparison: Comparison) -> str:
     if comparison.scope.kind == "connect":
-        return "From dialling to the first packet through"
+        return "Time from connecting to the first packet through"
     event = _EVENTS.get(
         str(parameter(comparison, "event")), f"an outage of {number(comparison, 'outage'):g} s"
     )
-    return f"Packets pass again this long after {event}"
+    return f"Time until packets pass again after {event}"

@@ -93,22 +93,21 @@ def _capacity(study: Study, trials: Sequence[Trial], cores: int, on: str, outcom
     if not (answer and capacity.cpu):
         if any(map(rate_of, trials)):
             outcome.findings.append(
-                f"{target}{on}: a fit of its CPU needs more numbers of peers that kept their rate."
+                f"{target}{on}: its CPU use cannot be modelled, "
+                "because the peers kept their rate at too few different peer counts."
             )
         return
     is_shared = capacity.cpu.metric == "hub_cpu_pct" and any(len(trial.hosts) == 1 for trial in trials)
     sentences = [f"{target}{on}: {_in_words(answer, capacity, cores)}"]
     if is_shared:
-        sentences.append(
-            "The CPU is that of a host which also ran the peers, so a hub of its own takes more of them."
-        )
+        sentences.append("The hub's host also ran the peers, so a dedicated hub can serve more of them.")
     if capacity.throughput:
         peers = max(map(peers_of, trials))
         ceiling = capacity.throughput.fit.predict([[math.log2(peers)]])[0].value
         if 0 < ceiling < answer.peers * answer.rate_mbps:
             sentences.append(
-                f"Flat out, {peers} peers moved only {significant(ceiling)} Mbit/s here, which is enough for "
-                f"{int(ceiling / answer.rate_mbps)}."
+                f"At full speed, {peers} peers moved only {significant(ceiling)} Mbit/s here, "
+                f"which is enough for {int(ceiling / answer.rate_mbps)} at that rate."
             )
     outcome.findings.extend(
         [" ".join(sentences), *(f"{target}'s fit: {_describe(model)}" for model in models)]
@@ -141,11 +140,14 @@ def _in_words(answer: Answer, capacity: Capacity, cores: int) -> str:
         "an extrapolation beyond what was measured" if answer.is_extrapolated else "within what was measured"
     )
     each = f"at {answer.rate_mbps:g} Mbit/s each"
-    return f"{count} peers ({spread}) {each} before {BUSY_SHARE:.0%} of {of}; {how}."
+    return (
+        f"the hub can serve {count} peers ({spread}) {each} "
+        f"before it uses {BUSY_SHARE:.0%} of {of}. This is {how}."
+    )
 
 
 def _describe(model: Model) -> str:
-    name = {"hub_memory_mb": "memory in MB", "throughput_mbps": "Mbit/s flat out"}.get(
+    name = {"hub_memory_mb": "memory in MB", "throughput_mbps": "Mbit/s at full speed"}.get(
         model.metric, "CPU in %"
     )
     intercept, *slopes = model.fit.coefficients
@@ -158,9 +160,10 @@ def _describe(model: Model) -> str:
         return f"{name} = {significant(intercept)}{terms}{quality}; too few points to check it."
     predicted = f"{significant(check.predicted.value)} ±{significant(check.predicted.margin, 2)}"
     return (
-        f"{name} = {significant(intercept)}{terms}{quality}; without the {check.peers} peers it predicts "
-        f"{predicted} for their {significant(check.measured)}"
-        f"{'' if check.holds else ', a miss: do not trust it further out'}."
+        f"{name} = {significant(intercept)}{terms}{quality}. "
+        f"Fitted without the trials of {check.peers} peers, it predicts {predicted} for them, "
+        f"and {significant(check.measured)} was measured"
+        f"{'' if check.holds else '. That is a miss, so do not trust the fit for more peers'}."
     )
 
 
