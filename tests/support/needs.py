@@ -25,19 +25,20 @@ DOCKER = (
     *debian(gcc="gcc", sysctl="procps"),
     Tool("libc", "libc6-dev", None, places=("/usr/include/stdio.h",)),
 )
+CHECKERS = (Tool("promtool", "prometheus", None), Tool("systemd-analyze", "systemd", "systemd"))
 CHROMIUM = Tool("chromium", "chromium", "chromium")
 QEMU = Tool("qemu-system-x86_64", "qemu-system-x86", None)
 MKFS = Tool("mkfs.ext4", "e2fsprogs", None)
 NEEDS = {
     "unit": (),
     "lint": (GIT, Tool("shellcheck", "shellcheck", "ShellCheck")),
-    "lab": LAB,
+    "lab": (*LAB, *CHECKERS),
     "browser": (*LAB, CHROMIUM),
     "docker": DOCKER,
     "elastic": (*DOCKER, CHROMIUM, *debian(mvn="maven", go="golang-go", npm="npm")),
     "kernel": (*DOCKER, *debian(depmod="kmod", make="make", xz="xz-utils"), QEMU, MKFS),
 }
-NEEDS["prepare"] = (*NEEDS["browser"], *NEEDS["elastic"], *NEEDS["kernel"])
+NEEDS["prepare"] = (*CHECKERS, *NEEDS["browser"], *NEEDS["elastic"], *NEEDS["kernel"])
 
 if __name__ == "__main__":
     attach(is_verbose=False, shows_tracebacks=False)

@@ -90,7 +90,7 @@ def test_compare_shows_both_kinds_of_change_and_gates_on_a_sure_regression(run):
     screen = vpnbench("compare", run, slower).stdout
     assert re.search(r"wireguard +worse +201 ±4 +161 ±3 +x0\.8000 \(x0\.7\d+ to x0\.8\d+\)", screen)
     assert re.search(r"wireguard version +1 +2", screen)
-    assert "not paired" in screen
+    assert "not paired" in screen and "cannot see drift" in screen and "`vpnbench trend`" in screen
     assert (
         "Regression: wireguard" in vpnbench("compare", run, slower, "--fail-beyond", "10%", status=1).stdout
     )

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass, replace
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated
 
@@ -15,6 +16,7 @@ from vpnbench.config.own_tunnels import own_targets
 from vpnbench.config.questions import parsed
 from vpnbench.config.reading import Reading, check_is_page, reading_request
 from vpnbench.errors import RefusalError
+from vpnbench.formats.times import read_times
 from vpnbench.model.plan import DIRECT
 from vpnbench.model.units import parse_percent
 from vpnbench.store.layout import RESULTS
@@ -78,8 +80,18 @@ def watch_request(flags: Flags, invocation: Invocation) -> WatchRequest:
         settings["vpn"] = Given(",".join([*own, DIRECT]), "watch")
     run = resolve_run(settings, {**flags, "out": None}, invocation)
     kept = _USUAL_KEPT if flags.get("keep") is None else checked(flags["keep"], _Kept, "--keep")
+    if (since := flags.get("since")) and not (history / since).is_dir():
+        time_since(since)
     trend = TrendRequest(reading_request([], {}), _threshold(flags), flags.get("since"))
     return WatchRequest(replace(run, out=history / run.run_id), trend, history, kept, prometheus)
+
+
+def time_since(text: str) -> datetime:
+    try:
+        return read_times({text: "--since"})[text]
+    except RefusalError as refusal:
+        remedy = "Give the id of a run in the history, or a time like 2026-03-31 14:00."
+        raise RefusalError(refusal.cause, remedy) from None
 
 
 def _threshold(flags: Flags) -> float:

@@ -10,7 +10,7 @@ from vpnbench.analysis.questions import Questions
 from vpnbench.analysis.trend.check import Check, check_newest
 from vpnbench.analysis.trend.summary import RunSummary, summarize
 from vpnbench.config.reading import Reading
-from vpnbench.config.watching import MOST_RUNS, TrendRequest
+from vpnbench.config.watching import MOST_RUNS, TrendRequest, time_since
 from vpnbench.errors import RefusalError
 from vpnbench.formats.table_trials import FACTS
 from vpnbench.formats.times import read_times
@@ -76,13 +76,7 @@ def check_sources(request: TrendRequest, names: Sequence[str]) -> Check:
 def _from(since: str | None, runs: list[RunSummary]) -> list[RunSummary]:
     if since is None:
         return runs
-    start = next((run.started for run in runs if run.run_id == since), None)
-    try:
-        start = start or read_times({since: "--since"})[since]
-    except RefusalError as refusal:
-        raise RefusalError(
-            refusal.cause, "Give the id of a run in the history, or a time like 2026-03-31 14:00."
-        ) from None
+    start = next((run.started for run in runs if run.run_id == since), None) or time_since(since)
     if runs and all(run.started < start for run in runs):
         raise RefusalError(
             f"--since: no run started at or after {start:%Y-%m-%d %H:%M} UTC.", "Give an earlier time."

@@ -15,7 +15,7 @@ from vpnbench.report.sheet import Sheet
 _MOST_ALARMS, _MOST_CHANGES = 6, 4
 _CAUSES = {
     "link": "The link is the likely cause: without a VPN, it {}.",
-    "vpn": "The VPN is the likely cause: without a VPN, it only {}.",
+    "vpn": "The VPN is the likely cause, because the link did not follow: without a VPN, it {}.",
     "both": "The link and the VPN both play a part: without a VPN, it {}.",
     "unknown": "It is not clear whether the link or the VPN is the cause: without a VPN, it {}.",
 }
@@ -142,6 +142,9 @@ def figures_sheet(check: Check) -> Sheet:
     ]
     note = "`direct` is the link without a VPN. " * any(one.is_direct for one in shown)
     note += "No probe has been lost where loss is not listed. " * (len(shown) < len(check.figures))
+    if not any(one.track.normal for one in shown):
+        firsts = [[figure, target, newest] for figure, target, _, newest, *_ in rows]
+        return Sheet("The newest run", ("figure", "target", "value"), firsts, note.strip(), text_columns=2)
     note += "One run beyond `alarm at` raises an alarm. A smaller change raises one if it lasts."
     columns = ("figure", "target", "verdict", "newest", "normal", "alarm at")
     return Sheet("The newest run against the normal", columns, rows, note, text_columns=3)

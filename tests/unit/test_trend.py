@@ -1,0 +1,294 @@
+"""`trend` on runs and tables with chosen figures, and what `watch` does without measuring."""
+
+import json
+import shutil
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import pytest
+
+from support import made_up
+from support.product import FIXTURES, vpnbench
+from vpnbench.config.measuring import Invocation
+from vpnbench.config.watching import trend_request, watch_request
+from vpnbench.errors import RefusalError
+from vpnbench.formats.times import read_times
+from vpnbench.model.trial import EndFacts
+from vpnbench.operations.trend import check_sources
+from vpnbench.operations.watch import _precious
+from vpnbench.report.prometheus import to_prometheus
+from vpnbench.report.trend import changes_in_a_line
+from vpnbench.report.trend_json import check_as_data
+from vpnbench.store.history import History
+
+START = datetime(2026, 3, 10, 8, tzinfo=UTC)
+
+
+def save(day, rate=400, direct=900, link="wan", version="1", hop="10.0.0.1", changes=None, **info):
+    """One run in `history`. `changes` go into WireGuard's trials."""
+    run_id, trials = f"run-{day:03}", []
+    for number in (1, 2, 3):
+        wobble = 1 + (day * 7 % 5 + number - 4) / 100
+        for target, own in (("wireguard", rate), ("direct", direct)):
+            fields = {"run_id": run_id, "trial_id": f"r{number}-{target}", "link": link}
+            fields |= {"started": START + timedelta(days=day), "details": {"hops": [{"address": hop}]}}
+            if target == "wireguard":
+                fields |= {
+                    "ends": [EndFacts(node="hub", data_plane="kernel", version=version)],
+                    **(changes or {}),
+                }
+            metrics = {} if fields.get("status") else {"throughput_mbps": own * wobble}
+            trials.append(made_up.trial(target, number, metrics=metrics, **fields))
+    run = made_up.run(trials)
+    for name, value in {"run_id": run_id, "started": START + timedelta(days=day), **info}.items():
+        setattr(run.info, name, value)
+    return made_up.save(run, Path("history", run_id))
+
+
+def steady(count=8):
+    return [save(day) for day in range(count)]
+
+
+def check(*sources, **flags):
+    names = [str(one) for one in sources or ["history"]]
+    return check_sources(trend_request({"sources": names, **flags}), names)
+
+
+def data(*sources, **flags):
+    return check_as_data(check(*sources, **flags))
+
+
+def worse(found):
+    return [one for one in found["figures"] if one["is_regression"]]
+
+
+def test_the_command_says_what_changed_since_when_and_why_and_writes_a_page():
+    folders = steady()
+    assert "there are 4" in vpnbench("trend", *folders[:5], status=2).stdout
+    assert Path("trend.html").exists()
+    assert "No alarm" in vpnbench("trend", "history").stdout
+    for day in (8, 9):
+        save(day, rate=200, version="<b>2")
+    screen = vpnbench("trend", "history", status=1).stdout
+    assert "from 400 to 200 Mbit/s (-50%), since 2026-03-18 08:00 UTC (2 runs). The VPN is" in screen
+    assert "--since run-008" in screen
+    page = Path("history/trend.html").read_text()
+    assert "wireguard version, from 1 to &lt;b&gt;2" in page and "<b>2" not in page
+    assert page.count("<img") == 2
+
+
+def test_a_limit_on_the_link_goes_on_with_its_history_and_is_named():
+    steady()
+    save(8, rate=45, direct=48, link="rate=50mbit", hop="10.0.0.2")
+    (found,) = worse(data())
+    assert (found["cause"], found["since"]["run_id"]) == ("link", "run-008")
+    assert [(one["what"], one["old"], one["new"]) for one in found["also_changed"]] == [
+        ("links", "wan", "rate=50mbit"),
+        ("route", "10.0.0.1", "10.0.0.2"),
+    ]
+
+
+def test_a_change_long_before_or_after_is_no_coincidence():
+    for day in range(20):
+        save(day, rate=400 if day < 10 else 200, version=str((day > 3) + (day > 16)))
+    assert changes_in_a_line(check()) == "No recorded version, setting or route changed at that time."
+
+
+@pytest.mark.parametrize("other", [{"link": "lte"}, {"site_name": "other"}, {"testbed": "ssh"}])
+def test_places_that_are_measured_side_by_side_stay_apart(other):
+    for day in range(16):
+        save(day, rate=40, **other) if day % 2 else save(day)
+    found = data()
+    assert (found["status"], len(found["runs"])) == ("ok", 8)
+    assert "Left out: 8 of the runs" in found["warnings"][0]
+
+
+@pytest.mark.parametrize("parameters", [{"streams": 4}, {"size": 64}])
+def test_other_work_has_no_history(parameters):
+    steady()
+    save(8, rate=100, changes={"parameters": parameters})
+    assert data()["status"] == "too little history"
+
+
+def test_since_accepts_a_change_and_fail_beyond_sets_its_size():
+    for day in range(16):
+        save(day, rate=400 if day < 8 else 280)
+    assert [data(**flags)["status"] for flags in ({}, {"fail_beyond": "40%"})] == ["alarm", "ok"]
+    assert data(since="run-008") == data(since="2026-03-18") and data(since="run-008")["status"] == "ok"
+    for since, said in (("run-8x", "id of a run in the history"), ("2030-01-01", "no run started")):
+        with pytest.raises(RefusalError, match=said):
+            check(since=since)
+
+
+@pytest.mark.parametrize(("status", "earlier"), [("failed", 0), ("failed", 8), ("skipped", 8)])
+def test_a_tunnel_that_is_not_measured_is_an_alarm(status, earlier):
+    steady(earlier)
+    for day in (8, 9):
+        save(day, changes={"status": status, "reason": "no handshake"})
+    found = data()
+    assert found["status"] == "alarm"
+    assert [(o["target"], o["cause"], o["since"]["run_id"]) for o in found["outages"]] == [
+        ("wireguard", "vpn", "run-008")
+    ]
+    assert "no handshake. The link works without a VPN" in found["alarms"][0]
+    assert (
+        'vpnbench_target_up{link="wan",site="",target="wireguard"} 0.0' in to_prometheus(check(), "").decode()
+    )
+
+
+def test_one_lost_probe_is_no_alarm_and_real_loss_is():
+    def status(*losses):
+        rows = [f"{day},2026-01-{day + 1:02},wg,0" for day in range(20) for _ in range(3)]
+        rows += (f"new,2026-02-01,wg,{loss}" for loss in losses)
+        Path("loss.csv").write_text("\n".join(["run_id,started,vpn,loss_pct", *rows]))
+        return data("loss.csv")["status"]
+
+    assert [status(0, 0, 10), status(10, 20, 10)] == ["ok", "alarm"]
+
+
+def test_a_damaged_run_is_left_out_and_a_copy_counts_once(caplog):
+    folders = steady()
+    (folders[2] / "run.json").write_text("{")
+    shutil.copytree(folders[3], "history/copy")
+    assert len(data()["runs"]) == 7
+    assert "run-002/run.json is damaged" in caplog.text
+
+
+def test_an_exported_table_gives_what_its_runs_give():
+    folders = [*steady(), save(8, rate=200, version="2")]
+    vpnbench("export", *reversed(folders), "--out", "all.csv")
+    assert data("all.csv") == data()
+
+
+def test_a_released_run_opens():
+    assert data(FIXTURES / "format-1")["status"] in ("too little history", "alarm")
+    assert data(FIXTURES / "format-1")["figures"]
+
+
+def table(time_format="%Y-%m-%d %H:%M", header="run_id,started,vpn,throughput_mbps,kernel"):
+    rates = [*range(400, 408), 200]
+    rows = [
+        f"n{day},{START + timedelta(days=day):{time_format}},wireguard,{rates[day]},6.{day // 8}"
+        for day in reversed(range(9))
+    ]
+    Path("table.csv").write_text("\n".join([header, *rows]))
+    return "table.csv"
+
+
+@pytest.mark.parametrize(
+    "time_format",
+    [
+        "%d/%m/%Y %H:%M",
+        "%m/%d/%y %I:%M %p",
+        "%d.%m.%Y %H:%M",
+        "%d %b %Y %H:%M",
+        "%Y-%m-%dT10:00:00+02:00",
+        "%Y%m%dT%H%M",
+    ],
+)
+def test_a_tables_times_may_be_written_in_many_ways(time_format):
+    expected = data(table())
+    assert data(table(time_format, "Run ID,Date,VPN,Throughput_Mbps,Kernel")) == expected
+    (found,) = expected["figures"]
+    assert found["since"] == {"run_id": "n8", "started": "2026-03-18T08:00:00+00:00"}
+    assert [(one["what"], one["new"]) for one in found["also_changed"]] == [("wireguard kernel", "6.1")]
+
+
+@pytest.mark.parametrize("text", ["1773129600", "1773129600000", "46091.333333333336", "10 March 2026 8am"])
+def test_times_as_numbers_and_words(text):
+    assert abs(read_times({text: ""})[text] - START) < timedelta(seconds=1)
+
+
+@pytest.mark.parametrize(
+    ("texts", "said"),
+    [
+        (["01/02/2026", "02/02/2026"], "day or the month first"),
+        (["13/02/2026", "02/14/2026"], "in another order"),
+        *(([text], "is not a date") for text in ("08:00", "March 3", "7", "2026-03-10 08:00 XYZ", "9" * 400)),
+    ],
+)
+def test_a_time_is_never_guessed(texts, said):
+    with pytest.raises(RefusalError, match=said):
+        read_times(dict.fromkeys(texts, "here"))
+
+
+@pytest.mark.parametrize(
+    ("header", "said"),
+    [
+        ("run_id,note,vpn,throughput_mbps,kernel", "a column `started`"),
+        ("note,started,vpn,throughput_mbps,kernel", "run_id and started"),
+    ],
+)
+def test_a_table_needs_its_two_columns(header, said):
+    with pytest.raises(RefusalError, match=said):
+        check(table(header=header))
+
+
+def test_pruning_keeps_the_normal_and_all_that_is_not_ours():
+    steady(3)
+    Path("history/notes.txt").touch()
+    Path("history/linked").symlink_to("run-000")
+    with History(Path("history")) as history:
+        history.ledger.made = ["..", "linked", "notes.txt", "never-made"]
+        for day in range(3, 45):
+            history.ledger.made.append(save(day, rate=400 if day < 15 else 200).name)
+            history.prune(12, set(_precious(check(), 6)))
+        assert len(history.ledger.made) == 12
+    left = {path.name for path in Path("history").iterdir()}
+    assert left == {
+        *history.ledger.made,
+        "run-000",
+        "run-001",
+        "run-002",
+        "linked",
+        "notes.txt",
+        "watch.json",
+    }
+    (found,) = worse(data())
+    assert found["since"]["run_id"] == "run-015"
+
+
+def test_the_light_plan_ignores_a_benchmarks_settings_and_measures_only_your_tunnel():
+    Path(".env").write_text(
+        "VPNBENCH_PLAN=sustained\nVPNBENCH_ROUNDS=50\nVPNBENCH_VPN=ipsec\nVPNBENCH_SPOKE=a@b"
+    )
+    plans = [
+        watch_request({"history": "h", **own}, Invocation()).run.plan for own in ({}, {"tunnel": ["wg0"]})
+    ]
+    assert [(plan.name, plan.rounds, [target.name for target in plan.targets]) for plan in plans] == [
+        ("watch", 3, ["ipsec", "direct"]),
+        ("watch", 3, ["wg0", "direct"]),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("flags", "said"),
+    [
+        (("--keep", "3"), "--keep"),
+        (("--prometheus", "figures.txt"), "not a .prom file"),
+        (("--prometheus", "absent/figures.prom"), "not a .prom file"),
+        (("--fail-beyond", "10"), "write it like"),
+        (("--fail-unmet",), "no need to check"),
+        (("--out", "units"), "--systemd"),
+        (("--since", "last week"), "--since"),
+        (("--history", FIXTURES / "format-1"), "is one run"),
+    ],
+)
+def test_watch_refuses_bad_input_before_it_measures(flags, said):
+    assert said in vpnbench("watch", "--history", "h", "--testbed", "lab", *flags, status=2).stderr
+    assert not list(Path().glob("h/*/"))
+
+
+def test_fail_unmet_changes_only_the_status():
+    folder = save(0)
+    plain = vpnbench("export", folder, "--need", "rate=500mbit", "--format", "csv")
+    done = vpnbench("export", folder, "--need", "rate=500mbit", "--format", "csv", "--fail-unmet", status=1)
+    assert done.stdout == plain.stdout
+    assert "No VPN surely meets --need (wireguard: rate in tcp-up is 392" in done.stderr
+    assert (
+        "More rounds" in vpnbench("export", folder, "--need", "rate=390mbit", "--fail-unmet", status=1).stderr
+    )
+    stored = save(1, question={"need": "rate=300mbit"})
+    assert json.loads(vpnbench("export", stored, "--fail-unmet", "--format", "json").stdout)["links"]
+    for command in (("export", folder), ("run", "--dry-run")):
+        assert "no need to check" in vpnbench(*command, "--fail-unmet", status=2).stderr
