@@ -1,12 +1,15 @@
 {% import "shared.yaml" as shared %}
 id: vpnbench-history
 name: "vpnbench: History"
-description: How the figures, the choice and the versions have changed from run to run.
+description: The latest alarm of `vpnbench watch`, and how the figures, the choice and the versions have changed from run to run.
 # The charts fit their axes to the runs, so a wide range costs nothing.
 time_range: { from: now-5y, to: now }
 controls: {{ shared.controls("site vpn workload link") }}
 panels:
   - {{ shared.links() }}
+  - title: Is there an alarm?
+    size: { w: 48, h: 8 }
+    vega: {{ vega("check") }}
   - title: Has throughput changed? (Mbit/s)
     size: { w: 48, h: 15 }
     vega: {{ vega("trend", metric="throughput_mbps", load="full", absent=shared.no_transfer) }}

@@ -1,5 +1,6 @@
 {#- What every Vega panel has: the latest run that matches, a caption, and a sentence in place of a chart that has no data. -#}
 {% import "vega/parts.yaml" as parts with context %}
+{% if false %}{% block is_found %}run{% endblock %}{% endif %}
 $schema: https://vega.github.io/schema/vega/v5.json
 padding: 8
 # Kibana gives these two styles the colours of its light or dark theme.
@@ -17,7 +18,7 @@ signals:
   {% block signals %}{% endblock %}
 
 data:
-  - name: runs
+  - name: reply
     url:
       "%context%": true
       "%timefield%": "@timestamp"
@@ -32,6 +33,8 @@ data:
               last: { max: { field: "@timestamp" } }
               {% block of_run %}{% endblock %}
           {% block of_all %}{% endblock %}
+  - name: runs
+    source: reply
     transform:
       - { type: formula, as: runs, expr: "datum.aggregations ? datum.aggregations.runs.buckets : []" }
       - { type: flatten, fields: [runs], as: [run] }
@@ -63,7 +66,7 @@ marks:
         lineHeight: { value: 20 }
         text:
           signal: >-
-            {{ parts.wrapped("(run ? whyEmpty : 'No run matches the filters in this time range.')", "min(floor(letters * 0.8), 110)") }}
+            {{ parts.wrapped("(" ~ self.is_found() ~ " ? whyEmpty : 'No run matches the filters in this time range.')", "min(floor(letters * 0.8), 110)") }}
   - name: caption
     type: text
     style: guide-label

@@ -1,5 +1,5 @@
 {#- A small chart over time for each `heading` of the data `points`, which also have `target`, `colour`, `isDirect`,
-    `time`, `value`, `stretch` (the points that a line joins), `isChange` and `tip`, and their chart's `start` and `end`.
+    `time`, `value`, `stretch` (the points that a line joins), `isChange`, `isWorse` and `tip`, and their chart's `start` and `end`.
     Charts with a later `latest` come first. -#}
 {% extends "vega/frame.yaml" %}
 {% import "vega/parts.yaml" as parts with context %}
@@ -52,7 +52,9 @@
         y: { signal: floor((datum.chart - 1) / columns) * (bottom - top) / rows + top + 24 }
         width: { signal: chartWidth }
         height: { signal: chartHeight }
-    data: [{ name: inside, source: own, transform: [{ type: filter, expr: datum.value <= datum.to }] }]
+    data:
+      - { name: inside, source: own, transform: [{ type: filter, expr: datum.value <= datum.to }] }
+      - { name: worse, source: inside, transform: [{ type: filter, expr: datum.isWorse }] }
     scales:
       - { name: x, type: time, domain: [{ signal: parent.start }, { signal: parent.end }], range: [0, { signal: chartWidth }] }
       - { name: y, type: linear, domain: [{ signal: parent.from }, { signal: parent.to }], range: [{ signal: chartHeight }, 0] }
@@ -81,6 +83,10 @@
                 defined: { signal: datum.value <= datum.to }
                 stroke: { field: colour }
                 strokeWidth: { value: 1.5 }
+      - name: ring
+        type: symbol
+        from: { data: worse }
+        encode: { update: { x: { scale: x, field: time }, y: { scale: y, field: value }, size: { value: 150 }, stroke: { value: "#C00000" }, fill: { value: transparent } } }
       - name: dot
         type: symbol
         from: { data: inside }

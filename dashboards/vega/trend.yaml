@@ -1,13 +1,16 @@
 {#- One metric's mean in each run, on an axis that fits the runs. It takes what means.yaml takes. -#}
 {% extends "vega/multiples.yaml" %}
 {% import "vega/parts.yaml" as parts with context %}
-{% block indices %}runs trials{% endblock %}
+{% block indices %}runs trials analysis{% endblock %}
 {% block newest_runs %}200{% endblock %}
-{% block caption %}Each dot is the mean of a run. A diamond marks a new version or data plane.{% endblock %}
+{% block caption %}Each dot is the mean of a run. A diamond marks a new version or data plane, and a red ring an alarm.{% endblock %}
 
 {% block of_run %}
               site: { terms: { field: vpnbench.site, size: 1 } }
               testbed: { terms: { field: vpnbench.testbed, size: 1 } }
+              worse:
+                filter: { bool: { filter: [{{ parts.dataset("vpnbench.regression") }}, { term: { vpnbench.analysis.metric: {{ metric }} } }] } }
+                aggs: { labels: { terms: { field: vpnbench.label, size: 100 } } }
               measured:
                 filter: {{ parts.measured(metric, load) | indent(18) }}
                 aggs:
@@ -20,7 +23,10 @@
 {% endblock %}
 
 {% block of_all %}
-          labels: { terms: { field: vpnbench.label, size: 2000 }, aggs: { trials: {{ parts.trials(1) | indent(12) }} } }
+          all:
+            filter: {{ parts.dataset("vpnbench.trial") }}
+            aggs:
+              labels: { terms: { field: vpnbench.label, size: 2000 }, aggs: { trials: {{ parts.trials(1) | indent(16) }} } }
 {% endblock %}
 
 {% block points %}
@@ -28,7 +34,7 @@
     source: runs
     transform:
       - { type: filter, expr: datum.run.key == run.key }
-      - { type: flatten, fields: [aggregations.labels.buckets], as: [label] }
+      - { type: flatten, fields: [aggregations.all.labels.buckets], as: [label] }
       - { type: formula, as: about, expr: "datum.label.trials.hits.hits[0]._source.vpnbench" }
   - name: points
     source: runs
@@ -52,6 +58,7 @@
       - { type: window, groupby: [heading], sort: { field: [time] }, ops: [dense_rank], as: [turn] }
       - { type: window, groupby: [heading, target], sort: { field: [time] }, fields: [turn, time, version], ops: [lag, lag, lag], as: [lastTurn, lastTime, lastVersion] }
       - { type: formula, as: isChange, expr: "datum.lastTurn && datum.version != datum.lastVersion" }
+      - { type: formula, as: isWorse, expr: "indexof(pluck(datum.run.worse.labels.buckets, 'key'), datum.label.key) >= 0" }
       - { type: formula, as: pause, expr: "datum.lastTurn ? datum.time - datum.lastTime : null" }
       - { type: joinaggregate, groupby: [heading], fields: [pause, time, time], ops: [median, min, max], as: [usualPause, earliest, latest] }
       - { type: formula, as: margin, expr: "(datum.latest - datum.earliest) * 0.03 || 86400000" }

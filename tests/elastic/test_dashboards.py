@@ -17,6 +17,7 @@ from vpnbench.analysis.questions import Questions
 from vpnbench.elastic.documents import Documents
 from vpnbench.elastic.mapping import INDICES, METRICBEAT
 from vpnbench.elastic.publisher import Publisher
+from vpnbench.model.run import Run
 from vpnbench.model.source import Source
 from vpnbench.model.trial import EndFacts
 from vpnbench.operations.publish import publish_source
@@ -314,6 +315,39 @@ def test_history_opens_on_its_runs_and_shows_what_changed(stack, screen):
     ]
     # With no run chosen, the others show the latest.
     assert "day-367" in screen("comparison", site="old")["should I choose"].text("caption")
+
+
+def test_watch_publishes_its_alarm_and_trend_reads_the_site_back(stack, screen, monkeypatch):
+    """Chosen figures are the history, and a real run behind a rate limit is the newest."""
+    monkeypatch.setenv("VPNBENCH_SITE", "watched")
+    for day in range(6):
+        source = made(
+            f"watched-{day}", ago(days=6 - day), targets=["wireguard", "direct"], site_name="watched"
+        )
+        made_up.save(Run(source.info, source.trials), Path("history", source.name))
+        publish_source(Publisher(stack), source, "")
+    Path("plan.toml").write_text('rounds = 1\ntargets = ["wireguard"]\nworkloads = ["tcp-up"]\nduration = 1')
+    flags = (
+        "plan.toml",
+        "--history",
+        "history",
+        "--testbed",
+        "lab",
+        "--link",
+        "rate=10mbit",
+        "--format",
+        "json",
+    )
+    found = json.loads(vpnbench("watch", *flags, status=1).stdout)
+    stack.indices.refresh(index=INDICES)
+    assert json.loads(vpnbench("trend", "es:watched", "--format", "json", status=1).stdout) == found
+    assert "Its sites are" in vpnbench("trend", "es:unwatched", status=2).stderr
+
+    history = screen("history", site="watched")
+    assert_readable(history)
+    assert history["alarm"].text("paragraph").startswith(f"watched: {found['summary']} {found['alarms'][0]}")
+    assert [ring["target"] for ring in history["throughput"].named("ring")] == ["wireguard"]
+    assert "There is no check" in screen("history", run_id="watched-0")["alarm"].text("caption")
 
 
 def test_a_table_is_drawn_and_no_run_at_all_is_said(screen):
