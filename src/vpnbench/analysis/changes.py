@@ -12,7 +12,7 @@ from vpnbench.analysis.groups import Group, baselines
 from vpnbench.analysis.questions import APPLICATION_ROLES
 from vpnbench.analysis.study import LinkStudy, Study
 from vpnbench.analysis.verdict import Pair, judge
-from vpnbench.model.units import significant
+from vpnbench.model.units import significant, with_sizes
 
 UNPAIRED = (
     "`compare` cannot see drift between runs. Two runs are not paired, and often differ by more than "
@@ -143,7 +143,7 @@ def _why_unlike(comparison: Comparison, old: Group, new: Group) -> str:
     for name in _OF_THE_WORK if earlier.kind in APPLICATION_ROLES else ():
         was, now = (str(trial.parameters.get(name)).casefold() for trial in (earlier, later))
         if was != now:
-            return f"its `{name}` was {was}, and is now {now}."
+            return with_sizes(f"it had {name}={was}, and now has {name}={now}") + "."
     before, after = (group.trials[0].parameters.get("rate_mbps") for group in (old, new))
     if (
         isinstance(before, int | float)

@@ -9,7 +9,7 @@ from vpnbench.analysis.groups import Scope
 from vpnbench.analysis.questions import APPLICATION_ROLES
 from vpnbench.analysis.study import LinkStudy, Study
 from vpnbench.model.source import TABLE
-from vpnbench.model.units import significant, unit_factor
+from vpnbench.model.units import significant, unit_factor, with_sizes
 from vpnbench.workloads.catalog import METRICS
 
 NEED_METRICS = {
@@ -64,7 +64,7 @@ def is_least(need: str) -> bool:
 
 def place_of(scope: Scope) -> str:
     """What follows a figure's name in a sentence."""
-    return {TABLE: "", "latency": " on the idle path"}.get(scope.label, f" in {scope.label}")
+    return {TABLE: "", "latency": " on the idle path"}.get(scope.label, f" in {with_sizes(scope.label)}")
 
 
 def _relevant(link: LinkStudy, need: str) -> list[Comparison]:
