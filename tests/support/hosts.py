@@ -80,6 +80,7 @@ class Server(Host):
             rm -f /usr/bin/docker /usr/local/bin/docker
             /usr/sbin/sshd -f /dev/null -p 22 -p 2222 -h /srv/host-key -E /mnt/sshd.log -o UsePAM=no \\
                 -o AuthorizedKeysFile=/srv/keys -o StrictModes=no -o Banner=/srv/banner -o MaxSessions=4 \\
+                -o 'Subsystem sftp internal-sftp' \\
                 -o PasswordAuthentication=no -o KbdInteractiveAuthentication=no </dev/null >/dev/null 2>&1
         """)
         eventually(lambda: ":2222" in self.run("ss -Hltn"))

@@ -34,7 +34,7 @@ NEEDS = {
     "lint": (GIT, Tool("shellcheck", "shellcheck", "ShellCheck")),
     "lab": (*LAB, *CHECKERS),
     "browser": (*LAB, CHROMIUM),
-    "docker": DOCKER,
+    "docker": (*DOCKER, *CHECKERS),
     "elastic": (*DOCKER, CHROMIUM, *debian(mvn="maven", go="golang-go", npm="npm")),
     "kernel": (*DOCKER, *debian(depmod="kmod", make="make", xz="xz-utils"), QEMU, MKFS),
 }
