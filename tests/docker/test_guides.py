@@ -37,7 +37,7 @@ def deploy(reader, spoke):
     reader.types(write + copy)
     for role, gateway in (("hub", reader.hub), ("spoke", spoke)):
         follow_page(gateway, reader.clone / "site-vpn", role)
-    assert " 0% packet loss" in reader.types(ping)
+    assert " 2 received" in reader.types(ping)
     reader.types(tidy)
 
 
