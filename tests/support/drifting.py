@@ -45,6 +45,8 @@ def checked(logs, rng, threshold=0.1):
     levels = np.exp(logs) * [LEVELS[key[1:3]] for key in KEYS]
     trials = levels[..., None] * (1 + TRIAL_NOISE * rng.standard_normal((*logs.shape, TRIALS)))
     means, errors = trials.mean(axis=2).tolist(), (trials.std(axis=2, ddof=1) / TRIALS**0.5).tolist()
+    is_higher = [METRICS[key.metric].better == "higher" for key in KEYS]
+    bests = np.where(is_higher, trials.max(axis=2), trials.min(axis=2)).tolist()
     runs = [
         RunSummary(
             run_id=f"run{number}",
@@ -54,12 +56,12 @@ def checked(logs, rng, threshold=0.1):
             links=("wan",),
             vpns={name: name for name in TARGETS},
             points={
-                key: Point(METRICS[key.metric], key.workload, mean, error, {}, None)
-                for key, mean, error in zip(KEYS, *own, strict=True)
+                key: Point(METRICS[key.metric], key.workload, mean, error, best, {}, None)
+                for key, mean, error, best in zip(KEYS, *own, strict=True)
             },
             outcomes={},
         )
-        for number, own in enumerate(zip(means, errors, strict=True))
+        for number, own in enumerate(zip(means, errors, bests, strict=True))
     ]
     return check_newest(runs, threshold)
 

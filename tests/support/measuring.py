@@ -10,6 +10,7 @@ from support.product import ROOT, excuse_stalls
 from vpnbench.cli.progress import Screen
 from vpnbench.config.measuring import Invocation, run_request
 from vpnbench.operations import run as operation
+from vpnbench.operations.live import LivePublishing
 from vpnbench.store.reader import read_run
 
 
@@ -26,7 +27,7 @@ def measure():
         request = run_request(
             {name: str(value) for name, value in flags.items()} | {"out": folder}, Invocation()
         )
-        operation.measure(request, Screen())
+        operation.measure(request, Screen(), LivePublishing(request.elastic, request.invocation))
         return read_run(folder)
 
     return run

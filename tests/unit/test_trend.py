@@ -184,6 +184,7 @@ def table(time_format="%Y-%m-%d %H:%M", header="run_id,started,vpn,throughput_mb
         "%d %b %Y %H:%M",
         "%Y-%m-%dT10:00:00+02:00",
         "%Y%m%dT%H%M",
+        "%Y-%m-%d 10:00 GMT+2",
     ],
 )
 def test_a_tables_times_may_be_written_in_many_ways(time_format):
@@ -194,9 +195,9 @@ def test_a_tables_times_may_be_written_in_many_ways(time_format):
     assert [(one["what"], one["new"]) for one in found["also_changed"]] == [("wireguard kernel", "6.1")]
 
 
-@pytest.mark.parametrize("text", ["1773129600", "1773129600000", "46091.333333333336", "10 March 2026 8am"])
+@pytest.mark.parametrize("text", ["1773129600", "1773129600000", "46091.33333", "10 March 2026 8am"])
 def test_times_as_numbers_and_words(text):
-    assert abs(read_times({text: ""})[text] - START) < timedelta(seconds=1)
+    assert read_times({text: ""})[text] == START
 
 
 @pytest.mark.parametrize(
@@ -224,6 +225,38 @@ def test_a_table_needs_its_two_columns(header, said):
         check(table(header=header))
 
 
+def rows(*last):
+    """Six steady days of three trials, and then the given rows."""
+    usual = [f"r{day},2026-03-0{day},{name},10.{day}" for day in range(1, 7) for name in ("wg", "direct") * 3]
+    Path("rows.csv").write_text("\n".join(["run_id,started,vpn,rtt_p50_ms", *usual, *last]))
+    return "rows.csv"
+
+
+@pytest.mark.parametrize(
+    ("last", "said"),
+    [
+        ("r1,2026-03-08,wg,50", "'r1' has rows from 2026-03-01 00:00 and from 2026-03-08"),
+        ("r10,2026-03-06,wg,50", "'r6' and 'r10' have the same start"),
+        ("r7,2026-03-07,direct,10", "'r7', has no figure of any VPN"),
+    ],
+)
+def test_a_newest_run_is_never_passed_over_in_silence(last, said):
+    with pytest.raises(RefusalError, match=said):
+        check(rows(last))
+
+
+def test_a_later_run_that_the_selection_misses_is_named():
+    steady()
+    save(8, link="lte")
+    (note,) = data(where=["link=wan"])["warnings"]
+    assert note.startswith("A later run (2026-03-18 08:00 UTC) is not judged")
+
+
+@pytest.mark.parametrize(("trials", "status"), [((20, 40, 600), "alarm"), ((10, 10, 20), "ok")])
+def test_an_erratic_run_is_excused_only_if_one_of_its_trials_was_normal(trials, status):
+    assert data(rows(*(f"r7,2026-03-07,wg,{ms}" for ms in trials)))["status"] == status
+
+
 def test_pruning_keeps_the_normal_and_all_that_is_not_ours():
     steady(3)
     Path("history/notes.txt").touch()
@@ -232,7 +265,8 @@ def test_pruning_keeps_the_normal_and_all_that_is_not_ours():
         history.ledger.made = ["..", "linked", "notes.txt", "never-made"]
         for day in range(3, 45):
             history.ledger.made.append(save(day, rate=400 if day < 15 else 200).name)
-            history.prune(12, set(_precious(check(), 6)))
+            history.ledger.precious = list(_precious(check(), 6))
+            history.prune(12)
         assert len(history.ledger.made) == 12
     left = {path.name for path in Path("history").iterdir()}
     assert left == {

@@ -38,6 +38,8 @@ def test_a_drop_of_a_quarter_is_caught_at_once(rng):
         ([0.5] * 15 + [1.0] * 2 + [0.75], "step", (37, 37), -0.25),
         ([0.1, 1, 1, 1, 0.2, 1, 0.75], "step", (26, 26), -0.25),
         ([0.4] * 10 + [0.8] * 30, "step", (20, 20), -0.2),
+        # A drop that comes and goes.
+        ([0.5, 0.5, 1] * 4 + [0.5], "step", (32, 32), -0.5),
     ],
 )
 def test_no_change_becomes_the_new_normal(factors, shape, since, change, rng):

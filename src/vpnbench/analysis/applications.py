@@ -1,9 +1,7 @@
 """What calls, pages and files are like through one VPN, in the words of those who use it."""
 
-import re
-
 from vpnbench.analysis.answer import listing
-from vpnbench.analysis.groups import Group
+from vpnbench.analysis.groups import Group, as_number
 from vpnbench.analysis.study import LinkStudy
 from vpnbench.model.e_model import FAIR_MOS, GOOD_MOS, POOR_MOS
 from vpnbench.model.units import BITS_PER_MBIT, BYTES_PER_GB, format_bytes, format_duration, significant
@@ -30,10 +28,7 @@ def _groups(link: LinkStudy, role: str, target: str) -> list[Group]:
 
 
 def _number(group: Group, parameter: str) -> float:
-    """A whole number, or 0. An exported table gives it as text, which a spreadsheet may have grouped."""
-    text = str(group.trials[0].parameters.get(parameter))
-    found = re.fullmatch(r"(\d+(?:\W\d{3})*)(?:[.,]0{1,2})?", text)
-    return float(re.sub(r"\D", "", found[1])) if found else 0
+    return as_number(group.trials[0].parameters.get(parameter))
 
 
 def _calls(group: Group) -> str:

@@ -12,6 +12,7 @@ from vpnbench.analysis.groups import Group, baselines
 from vpnbench.analysis.questions import APPLICATION_ROLES
 from vpnbench.analysis.study import LinkStudy, Study
 from vpnbench.analysis.verdict import Pair, judge
+from vpnbench.model.metrics import FELT_LOSS_PCT
 from vpnbench.model.units import significant, with_sizes
 
 UNPAIRED = (
@@ -22,7 +23,6 @@ UNPAIRED = (
 # They decide no ranking, but a tunnel that got worse in them has regressed.
 _SIDE_FIGURES = ("loss_pct", "jitter_ms")
 _FELT_JITTER_MS = 0.1
-_FELT_LOSS_PCT = 1
 _SAME_RATE_SHARE = 0.05
 _OF_THE_WORK = ("size", "objects", "load")
 _OUTCOMES = {"a_better": "better", "b_better": "worse"}
@@ -80,7 +80,7 @@ class Change:
 
     def _is_loss_above_old(self, loss_pct: float) -> bool:
         assert self.pair
-        return bool(loss_pct > 2 * self.old.values.max() and self.pair.difference > _FELT_LOSS_PCT)
+        return bool(loss_pct > 2 * self.old.values.max() and self.pair.difference > FELT_LOSS_PCT)
 
     @property
     def _is_loss_sure(self) -> bool:

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -190,3 +191,11 @@ def _text(value: object) -> str:
 
 def _describe(variant: dict[str, str]) -> str:
     return ", ".join(f"{name}={value}" for name, value in variant.items())
+
+
+def as_number(parameter: object) -> float:
+    """Or 0. An exported table gives a parameter as text, which a spreadsheet may have grouped."""
+    if isinstance(parameter, int | float):
+        return parameter
+    found = re.fullmatch(r"(\d+(?:\W\d{3})*)(?:[.,]0{1,2})?", str(parameter))
+    return float(re.sub(r"\D", "", found[1])) if found else 0

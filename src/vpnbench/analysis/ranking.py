@@ -15,11 +15,11 @@ from vpnbench.analysis.groups import Group, Values
 from vpnbench.analysis.questions import APPLICATION_ROLES, READY_WEIGHTS, ROLES
 from vpnbench.analysis.study import LinkStudy
 from vpnbench.analysis.verdict import ALPHA
+from vpnbench.model.metrics import FELT_LOSS_PCT
 from vpnbench.workloads.catalog import family
 
 _DRAWS = 1000
 _TIE = 1e-9
-FELT_LOSS_PCT = 1
 
 
 @dataclass(frozen=True)

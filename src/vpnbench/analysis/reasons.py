@@ -11,10 +11,10 @@ from vpnbench.analysis.applications import in_use
 from vpnbench.analysis.comparison import Comparison
 from vpnbench.analysis.derived import is_reference
 from vpnbench.analysis.needs import place_of
-from vpnbench.analysis.ranking import FELT_LOSS_PCT, tolerance
+from vpnbench.analysis.ranking import tolerance
 from vpnbench.analysis.recommendation import Recommendation, Shortfall
 from vpnbench.analysis.study import LinkStudy, Study
-from vpnbench.model.metrics import Metric
+from vpnbench.model.metrics import FELT_LOSS_PCT, Metric
 from vpnbench.model.topology import SITE_TO_SITE
 from vpnbench.model.units import significant, with_sizes
 

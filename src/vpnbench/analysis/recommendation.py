@@ -9,9 +9,7 @@ from vpnbench.analysis.needs import Sufficiency, judge_needs
 from vpnbench.analysis.questions import READY_WEIGHTS, Questions
 from vpnbench.analysis.ranking import Ranker, Ranking, reach
 from vpnbench.analysis.study import LinkStudy
-from vpnbench.analysis.verdict import contrast
-
-_LARGEST_LOG = 700
+from vpnbench.analysis.verdict import LARGEST_LOG, contrast
 
 
 @dataclass(frozen=True)
@@ -95,10 +93,10 @@ def _shortfall(comparisons: list[Comparison], choice: str, ranked: Sequence[str]
             bound = max(found.centre + float(reach(found.df, len(rivals) - 1)) * found.error, 0)
             is_tested |= found.error > 0
             if found.is_ratio:
-                shares.append(-math.expm1(-bound) if is_higher else math.expm1(min(bound, _LARGEST_LOG)))
+                shares.append(-math.expm1(-bound) if is_higher else math.expm1(min(bound, LARGEST_LOG)))
                 amounts.append(shares[-1] * best)
             else:
                 # The best may be zero, and then its margin is the least that counts.
                 shares.append(bound / (max(abs(best), one.metric.margin or 0) or abs(own.mean.value) or 1))
                 amounts.append(bound)
-    return Shortfall(comparisons, max(shares), min(max(amounts), math.exp(_LARGEST_LOG)), is_tested)
+    return Shortfall(comparisons, max(shares), min(max(amounts), math.exp(LARGEST_LOG)), is_tested)

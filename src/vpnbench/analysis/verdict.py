@@ -13,7 +13,7 @@ from vpnbench.model.metrics import Metric
 ALPHA = 0.05
 MOST_ROUNDS = 1000
 POWER = 0.8
-_LARGEST_LOG = 700
+LARGEST_LOG = 700
 
 Verdict = Literal["a_better", "b_better", "equivalent", "inconclusive"]
 
@@ -90,7 +90,7 @@ def judge(a: Group, b: Group, metric: Metric, margin: float, comparisons: int) -
         bound = metric.margin
 
     def shown(value: float) -> float:
-        return math.exp(min(value, _LARGEST_LOG)) if is_ratio else value
+        return math.exp(min(value, LARGEST_LOG)) if is_ratio else value
 
     pair = Pair(
         a=a.name,

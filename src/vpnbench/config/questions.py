@@ -21,6 +21,7 @@ from vpnbench.model.units import (
 )
 
 _STORED, _NONE = ("need", "cost", "weights", "peer_rate"), "none"
+UNASKED = dict.fromkeys(_STORED, _NONE)  # Sets aside every question that a run has stored.
 _Value = TypeVar("_Value")
 _Parsers = Mapping[str, Callable[[str], float]]
 

@@ -45,6 +45,7 @@ def _read(text: str, is_day_first: bool) -> datetime | None:
             is_day_first = True  # Nobody puts the month first with dots.
         elif (start := re.match(r"(\d\d?)[/-](\d\d?)[/-]", text)) and int(start[1 + is_day_first]) > 12:
             return None  # dateutil would quietly swap the two.
+        text = re.sub(r"(?:GMT|UTC) ?(?=[+-]\d)", "", text)  # dateutil reads GMT+2 as two hours behind.
         with warnings.catch_warnings(action="error", category=UnknownTimezoneWarning):
             time, other = (parse(text, default=filler, dayfirst=is_day_first) for filler in _FILLERS)
         if time == other:
@@ -55,6 +56,6 @@ def _read(text: str, is_day_first: bool) -> datetime | None:
 def _from_number(number: float) -> datetime | None:
     """A spreadsheet's days, or Unix time in seconds or milliseconds."""
     if 36_526 <= number < 73_051:
-        return _SPREADSHEET_EPOCH + timedelta(days=number)
+        return _SPREADSHEET_EPOCH + timedelta(seconds=round(number * 86_400))
     seconds = number / 1000 if number >= 1e12 else number
     return datetime.fromtimestamp(seconds, UTC) if 1e9 <= seconds < 4e9 else None

@@ -30,6 +30,7 @@ class Metric:
 
 CORE = "% of one core"
 FELT_MS = 0.5
+FELT_LOSS_PCT = 1
 
 COMMON_METRICS = (
     Metric(

@@ -1,7 +1,6 @@
 """Write trials or their statistics in one of the formats."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
 from vpnbench.config.questions import check_has_needs
@@ -13,8 +12,7 @@ from vpnbench.operations.sources import elasticsearch, open_sources, select, stu
 from vpnbench.report.columns import series_sheet, trials_sheet
 from vpnbench.report.console import make_console
 from vpnbench.report.spreadsheet import write_csv
-from vpnbench.store import layout
-from vpnbench.store.files import replacing
+from vpnbench.store.files import check_not_a_source, replacing
 from vpnbench.user import warn
 
 if TYPE_CHECKING:
@@ -44,13 +42,6 @@ def _unmet(sources: Sequence[Source], reading: Reading) -> list[str]:
     study = study_of(sources, reading.selection, reading.questions)
     check_has_needs(study.questions)
     return unmet_needs(study)
-
-
-def check_not_a_source(out: Path, arguments: Sequence[str]) -> None:
-    named = (Path(text) for argument in arguments for text in (argument, argument.partition("=")[2]) if text)
-    is_a_runs = out.name in (layout.INFO, layout.TRIALS)
-    if out.exists() and (is_a_runs or any(path.is_file() and path.samefile(out) for path in named)):
-        raise RefusalError(f"{out} holds measurements, and would be overwritten.", "Choose another --out.")
 
 
 def with_metricbeat(trials: list[Trial], reading: Reading) -> list[Trial]:

@@ -7,11 +7,10 @@ from vpnbench.analysis.study import Study
 from vpnbench.config.reading import ReportRequest
 from vpnbench.errors import RefusalError
 from vpnbench.model.source import Source
-from vpnbench.operations.export import check_not_a_source
 from vpnbench.operations.sources import open_sources, study_of
 from vpnbench.report.html import build_report
 from vpnbench.store import layout
-from vpnbench.store.files import replacing
+from vpnbench.store.files import check_not_a_source, replacing
 from vpnbench.store.writer import RunWriter
 from vpnbench.user import tell
 

@@ -59,9 +59,8 @@ def preview(request: RunRequest) -> list[str]:
     )
 
 
-def measure(request: RunRequest, watcher: Watcher, publishing: LivePublishing | None = None) -> Measured:
+def measure(request: RunRequest, watcher: Watcher, publishing: LivePublishing) -> Measured:
     (begun, folder), cap = _begin(request), request.cap
-    publishing = publishing or LivePublishing(request.elastic, request.invocation)
     plan, visits, distances = _foreseen(begun)
     if visits or precision.is_undecided(begun.info):
         if request.machines.is_remote:

@@ -39,7 +39,8 @@ def watch(request: WatchRequest, watcher: Watcher) -> "Check":
             check = replace(check, unreached=Unreached(" ".join(reason.split()), ledger.unreached_since))
         else:
             check = _with_needs(check, request)
-        history.prune(request.most_kept, set(_precious(check, min(_FIRST_KEPT, request.most_kept // 2))))
+        ledger.precious = sorted(set(_precious(check, min(_FIRST_KEPT, request.most_kept // 2))))
+        history.prune(request.most_kept)
         if request.prometheus:
             with replacing(request.prometheus) as draft:
                 draft.write_bytes(to_prometheus(check, request.run.site_name))
@@ -60,7 +61,7 @@ def _make_run(request: WatchRequest, history: History, watcher: Watcher) -> Unre
     except UnreachableError as obstacle:
         return obstacle
     except RefusalError as refusal:
-        history.prune(request.most_kept, history.ledger.made[:_FIRST_KEPT])
+        history.prune(request.most_kept)
         # Without the advice to resume it, which the next check makes needless.
         raise RefusalError(refusal.cause, refusal.remedy) from refusal
     return None

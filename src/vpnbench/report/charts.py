@@ -16,11 +16,19 @@ from vpnbench.model.source import series_readers
 from vpnbench.model.trial import Sample, Trial
 from vpnbench.model.units import significant
 from vpnbench.report.colours import colours
-from vpnbench.report.vega import Chart, Spec, axis, chart_of, colour_scale, height_with_legend, layer_of
+from vpnbench.report.vega import (
+    OFF_SCALE,
+    Chart,
+    Spec,
+    axis,
+    chart_of,
+    colour_scale,
+    height_with_legend,
+    layer_of,
+)
 from vpnbench.workloads.catalog import family
 
 _MOST_DOTS, _MOST_LINES, _MOST_POINTS, _MOST_PROBED_TRIALS, _MOST_TARGETS = 200, 5, 150, 30, 24
-_OFF_SCALE = 3
 _KEPT_SERIES = 24
 _EDGE_S = 0.08
 _Item = TypeVar("_Item")
@@ -241,7 +249,7 @@ def _height(groups: Sequence[Group]) -> int:
 
 def _on_one_scale(comparison: Comparison) -> tuple[list[Group], str]:
     direct, top = comparison.direct, max((group.mean.value for group in comparison.rivals), default=0)
-    if direct and direct.mean.value > _OFF_SCALE * top > 0:
+    if direct and direct.mean.value > OFF_SCALE * top > 0:
         figure = f"{significant(direct.mean.value)} {comparison.metric.unit}"
         return comparison.rivals, f"{direct.name} is off the scale, at {figure}."
     return comparison.groups, ""

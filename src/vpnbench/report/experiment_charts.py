@@ -7,6 +7,7 @@ from vpnbench.analysis.experiments.base import Curve, Point
 from vpnbench.model.plan import DIRECT
 from vpnbench.model.units import significant
 from vpnbench.report.vega import (
+    OFF_SCALE,
     Chart,
     Spec,
     axis,
@@ -16,8 +17,6 @@ from vpnbench.report.vega import (
     layer_of,
     legend_of,
 )
-
-_OFF_SCALE = 3
 
 
 def draw(curve: Curve, colours: Mapping[str, str]) -> Chart:
@@ -73,6 +72,6 @@ def _row(point: Point, is_log: bool) -> Spec:
 def _on_one_scale(curve: Curve) -> tuple[list[Point], str]:
     others = [point for point in curve.points if point.target != DIRECT]
     top = max((point.value for point in curve.points if point.target == DIRECT), default=0)
-    if not curve.is_log and others and top > _OFF_SCALE * max(point.value for point in others) > 0:
+    if not curve.is_log and others and top > OFF_SCALE * max(point.value for point in others) > 0:
         return others, f"{DIRECT} is off the scale, at up to {significant(top)}."
     return curve.points, ""

@@ -25,6 +25,7 @@ _CONFIG = {
     "view": {"stroke": None},
 }
 Spec = dict[str, Any]
+OFF_SCALE = 3  # `direct` is left off a chart where it is this many times the best VPN.
 
 
 @dataclass(frozen=True)

@@ -2,11 +2,12 @@
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from vpnbench.errors import RefusalError
+from vpnbench.store import layout
 
 
 @contextmanager
@@ -30,3 +31,10 @@ def replacing(path: Path) -> Iterator[Path]:
     finally:
         if is_plain:
             draft.unlink(missing_ok=True)
+
+
+def check_not_a_source(out: Path, arguments: Sequence[str]) -> None:
+    named = (Path(text) for argument in arguments for text in (argument, argument.partition("=")[2]) if text)
+    is_a_runs = out.name in (layout.INFO, layout.TRIALS)
+    if out.exists() and (is_a_runs or any(path.is_file() and path.samefile(out) for path in named)):
+        raise RefusalError(f"{out} holds measurements, and would be overwritten.", "Choose another --out.")

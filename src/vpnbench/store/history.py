@@ -1,7 +1,6 @@
 """A folder of runs, and the record that `watch` keeps in its own."""
 
 import shutil
-from collections.abc import Collection
 from datetime import datetime
 from pathlib import Path
 
@@ -22,6 +21,7 @@ def runs_in(folder: Path) -> list[Path]:
 
 class Ledger(Record):
     made: list[str] = Field(default_factory=list)  # The folders of the runs that `watch` made, oldest first.
+    precious: list[str] = Field(default_factory=list)  # The runs that the last verdict rests on.
     unreached_since: datetime | None = None
 
 
@@ -48,10 +48,11 @@ class History(RunWriter):
     def save(self) -> None:
         self.save_whole(layout.LEDGER, self.ledger.model_dump_json(indent=2) + "\n")
 
-    def prune(self, most: int, precious: Collection[str]) -> None:
+    def prune(self, most: int) -> None:
         """Remove the oldest of our own runs, down to `most`. The precious ones go last."""
         there = {path.name for path in self.folder.iterdir() if path.is_dir() and not path.is_symlink()}
         own = [name for name in self.ledger.made if name in there]
+        precious = set(self.ledger.precious)
         surplus = sorted(own[:-1], key=lambda name: name in precious)[: max(len(own) - most, 0)]
         with self._writing():
             for name in surplus:

@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 
 from vpnbench.errors import RefusalError
-from vpnbench.model.link import ETHERNET_MTU, Link
+from vpnbench.model.link import ETHERNET_HEADER, ETHERNET_MTU, Link
 from vpnbench.model.units import plain_number
 from vpnbench.nodes.node import Node
 
-_ETHERNET_HEADER = 14
 _SHORTEST_QUEUE_S = 0.02
 # Tokens for this long cover a late timer on a busy host, so that the rate is still met.
 _BURST_S = 0.005
@@ -66,7 +65,7 @@ def queue_bytes(link: Link) -> int:
 
 
 def _frame(link: Link) -> int:
-    return (link.mtu or ETHERNET_MTU) + _ETHERNET_HEADER
+    return (link.mtu or ETHERNET_MTU) + ETHERNET_HEADER
 
 
 def _token_bucket(link: Link) -> tuple[str, ...]:

@@ -7,7 +7,7 @@ from typing import Literal
 from pydantic import JsonValue
 
 from vpnbench.analysis.comparison import Comparison
-from vpnbench.analysis.groups import Group
+from vpnbench.analysis.groups import Group, as_number
 from vpnbench.analysis.study import Study
 from vpnbench.analysis.verdict import judge
 from vpnbench.model.units import significant
@@ -50,8 +50,7 @@ def parameter(comparison: Comparison, name: str) -> JsonValue:
 
 
 def number(comparison: Comparison, name: str) -> float:
-    value = parameter(comparison, name)
-    return value if isinstance(value, int | float) else 0
+    return as_number(parameter(comparison, name))
 
 
 def split(comparisons: Iterable[Comparison], key: Callable[[Comparison], str]) -> dict[str, list[Comparison]]:

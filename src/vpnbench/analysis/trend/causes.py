@@ -8,10 +8,10 @@ from typing import Literal
 
 from vpnbench.analysis.trend.figures import Figure
 from vpnbench.analysis.trend.normal import RECENT_RUNS
+from vpnbench.analysis.trend.shifts import LATEST
 from vpnbench.analysis.trend.summary import RunSummary
 
 Cause = Literal["link", "vpn", "both", "unknown"]
-_LATEST = 3
 # A start that was found by a fit may be this many runs off.
 _SLACK, _STABLE = 2, 3
 
@@ -43,8 +43,8 @@ def blame(figure: Figure, figures: Sequence[Figure]) -> Blame:
     shift = figure.shift
     # A slide may have begun with the history, and then its first runs stand for what was before.
     spans = (
-        [*shift.before, *shift.since][: max(len(shift.before), _LATEST)][-RECENT_RUNS:],
-        shift.since[-_LATEST:],
+        [*shift.before, *shift.since][: max(len(shift.before), LATEST)][-RECENT_RUNS:],
+        shift.since[-LATEST:],
     )
     before, since = ([run for run in span if run in direct.means] for span in spans)
     if not (before and since):

@@ -11,6 +11,7 @@ from vpnbench.analysis.trend.figures import Figure, follow_figures
 from vpnbench.analysis.trend.lineage import lineage
 from vpnbench.analysis.trend.outages import Outage, find_outages
 from vpnbench.analysis.trend.summary import RunSummary
+from vpnbench.errors import RefusalError
 
 Status = Literal["alarm", "ok", "too little history"]
 _MOST_NAMED = 6
@@ -69,7 +70,8 @@ class Check:
 def check_newest(summaries: Sequence[RunSummary], threshold: float) -> Check:
     if not summaries:
         return Check(threshold)
-    runs = lineage(sorted(summaries, key=lambda run: (run.started, run.run_id)))
+    runs = lineage(sorted(summaries, key=lambda run: run.started))
+    _check_can_be_judged(runs)
     figures = follow_figures(runs, threshold)
     findings = [
         Finding(
@@ -84,6 +86,20 @@ def check_newest(summaries: Sequence[RunSummary], threshold: float) -> Check:
     outages = list(find_outages(runs))
     notes = list(_notes(runs, len(summaries) - len(runs), figures, outages))
     return Check(threshold, runs, figures, findings, outages, notes)
+
+
+def _check_can_be_judged(runs: Sequence[RunSummary]) -> None:
+    newest = runs[-1]
+    if runs[1:] and runs[-2].started == newest.started:
+        raise RefusalError(
+            f"runs {runs[-2].run_id!r} and {newest.run_id!r} have the same start, so neither is the newest.",
+            "Give their times of day too, as in 2026-03-31 14:00.",
+        )
+    if runs[1:] and runs[-2].has_vpn and not newest.has_vpn:
+        raise RefusalError(
+            f"the newest run, {newest.run_id!r}, has no figure of any VPN, though the run before it has.",
+            "Make another run. To judge only the link, add --where target=direct.",
+        )
 
 
 def _notes(

@@ -9,11 +9,8 @@ from typing import Literal
 from vpnbench.analysis.trend.normal import FEWEST_RUNS, Track
 from vpnbench.analysis.trend.shifts import Shift, find_shifts
 from vpnbench.analysis.trend.summary import Key, Point, RunSummary
-from vpnbench.model.metrics import Metric
-
-# A light run sends few probes, so one that is lost is already a point or more.
-_FELT_LOSS_PCT = 1
-_LARGEST_LOG = 700
+from vpnbench.analysis.verdict import LARGEST_LOG
+from vpnbench.model.metrics import FELT_LOSS_PCT, Metric
 
 Verdict = Literal["worse", "better", "steady", "too little history"]
 
@@ -63,22 +60,23 @@ class Figure:
     def alarm_at(self) -> float | None:
         """What the newest run had to pass, to be an alarm by itself."""
         known = self.track.normal
-        return self.measured(known.level + self.track.reach) if known and self.may_alarm else None
+        if not (known and self.may_alarm) or (self.shift and self.shift.normal != known.level):
+            return None  # A fitted change has a normal of its own.
+        return self.measured(known.level + self.track.reach)
 
     def measured(self, value: float) -> float:
         """From the track's scale back to the metric's unit."""
         value *= _sign(self.metric)
-        return math.exp(min(value, _LARGEST_LOG)) if self.is_ratio else value
+        return math.exp(min(value, LARGEST_LOG)) if self.is_ratio else value
 
 
 def follow_figures(runs: Sequence[RunSummary], threshold: float) -> list[Figure]:
     """`direct` explains an alarm, and raises none unless it is all that there is."""
     newest = runs[-1]
-    has_vpn = not all(map(newest.is_direct, newest.vpns))
     order = {name: place for place, name in enumerate(newest.vpns)}
     charts = {key[:3]: place for place, key in enumerate(newest.points)}
     keys = sorted(newest.points, key=lambda key: (charts[key[:3]], order[key.target]))
-    figures = [_figure(key, runs, threshold, has_vpn) for key in keys]
+    figures = [_figure(key, runs, threshold) for key in keys]
     alarming = sum(one.may_alarm and _may_stray(one.track) for one in figures)
     shifts = find_shifts([one.track for one in figures], alarming)
     return [replace(one, shift=shift) for one, shift in zip(figures, shifts, strict=True)]
@@ -90,7 +88,7 @@ def _may_stray(track: Track) -> bool:
     return len(earlier) >= FEWEST_RUNS and max(earlier) - min(earlier) > track.least_change / 20
 
 
-def _figure(key: Key, runs: Sequence[RunSummary], threshold: float, has_vpn: bool) -> Figure:
+def _figure(key: Key, runs: Sequence[RunSummary], threshold: float) -> Figure:
     last, is_direct = runs[-1].points[key], runs[-1].is_direct(key.target)
     points = {
         place: point
@@ -102,22 +100,31 @@ def _figure(key: Key, runs: Sequence[RunSummary], threshold: float, has_vpn: boo
     is_ratio = metric.margin is None and metric.role != "loss" and min(means.values()) > 0
     track = _track(points, metric, is_ratio, threshold)
     track.family = f"{metric.name} {is_ratio} {is_direct}"
-    return Figure(key, metric, last.subject, is_direct, not (is_direct and has_vpn), means, is_ratio, track)
+    may_alarm = not (is_direct and runs[-1].has_vpn)
+    return Figure(key, metric, last.subject, is_direct, may_alarm, means, is_ratio, track)
 
 
 def _track(points: Mapping[int, Point], metric: Metric, is_ratio: bool, threshold: float) -> Track:
     sign, is_loss = _sign(metric), metric.role == "loss"
     typical = abs(median(point.mean for point in list(points.values())[:FEWEST_RUNS]))
-    felt = _FELT_LOSS_PCT if is_loss else metric.margin or metric.least_margin
+    felt = FELT_LOSS_PCT if is_loss else metric.margin or metric.least_margin
     if not is_ratio:
         values = {place: sign * point.mean for place, point in points.items()}
         errors = {place: point.error for place, point in points.items()}
-        return Track(values, errors, max(threshold * typical, felt), least_noise=_FELT_LOSS_PCT * is_loss)
+        bests = {place: sign * point.best for place, point in points.items()}
+        # A light run sends few probes, so one that is lost is already a point or more.
+        return Track(
+            values, errors, bests, max(threshold * typical, felt), least_noise=FELT_LOSS_PCT * is_loss
+        )
     share = max(threshold, felt / typical)
     return Track(
         {place: sign * math.log(point.mean) for place, point in points.items()},
         # Not of its own mean alone, or a collapse, which is erratic, would excuse itself.
         {place: point.error / max(point.mean, typical) for place, point in points.items()},
+        {
+            place: sign * math.log(point.best) if point.best > 0 else -math.inf
+            for place, point in points.items()
+        },
         math.log1p(share) if sign > 0 else -math.log1p(-min(share, 0.999)),
     )
 

@@ -14,6 +14,7 @@ from scipy.special import stdtrit
 FEWEST_RUNS = 5
 RECENT_RUNS = 30
 _LONGEST_BLIP = 2  # Runs. A spell that ends this soon was noise, and counts as that from then on.
+_FARTHEST_BLIP = 2  # Reaches. Or a deep drop that comes and goes would pass for noise.
 _OUTLIER_SHARE, _OUTLIER_RISK = 0.1, 0.001
 _MOST_BORROWED_DF = 18
 # Errors by which one run must pass the least change. Real noise has more wild runs than the t test expects.
@@ -27,7 +28,7 @@ class Normal:
     runs: int
     df: int
 
-    def error(self, own_error: float = 0) -> float:
+    def error(self, own_error: float) -> float:
         """Of one more run. A run whose own trials disagree says less."""
         return math.sqrt(max(self.variance, own_error**2) + self.variance / self.runs)
 
@@ -38,6 +39,7 @@ class Track:
 
     values: Mapping[int, float]
     errors: Mapping[int, float]  # Of each run's own mean.
+    bests: Mapping[int, float]  # Each run's best trial.
     least_change: float  # A smaller one does not count.
     least_noise: float = 0
     family: str = ""  # Figures of one family tell of each other's noise.
@@ -55,13 +57,15 @@ class Track:
     def judge(self, run: int, normal: Normal, risk: float) -> None:
         away = self.values[run] - normal.level
         self.normal = normal
-        error = normal.error(self.errors.get(run, 0))
-        self.reach = max(critical(normal.df, risk) * error, self.least_change + _SURELY_BEYOND * error)
+        self.reach = self._reach(normal, risk, 0)
+        # Trials that disagree are no excuse if even the best of them is bad.
+        if self.bests[run] - normal.level <= self.reach:
+            self.reach = self._reach(normal, risk, self.errors[run])
         if self.spell:
             # Or the runs of a lasting drop would slip into the normal one by one.
             held = self.level_of(self.spell[-FEWEST_RUNS:]) - normal.level
             if (away > 0) != self.is_worse or abs(away) < min(abs(held) / 2, self.reach):
-                self._end_spell()
+                self._end_spell(normal, self._reach(normal, risk, 0))
         if self.spell or abs(away) > self.reach:
             self.spell.append(run)
             self.is_worse = away > 0
@@ -70,10 +74,17 @@ class Track:
         if not self.is_worse and len(self.spell) == FEWEST_RUNS:
             self._adopt_spell()
 
-    def _end_spell(self) -> None:
+    def _reach(self, normal: Normal, risk: float, own_error: float) -> float:
+        error = normal.error(own_error)
+        return max(critical(normal.df, risk) * error, self.least_change + _SURELY_BEYOND * error)
+
+    def _end_spell(self, normal: Normal, reach: float) -> None:
         if len(self.spell) <= _LONGEST_BLIP:
-            self.usual += self.spell
-            self.blips.update(self.spell)
+            near = [
+                run for run in self.spell if abs(self.values[run] - normal.level) <= _FARTHEST_BLIP * reach
+            ]
+            self.usual += near
+            self.blips.update(near)
         self.spell = []
 
     def _adopt_spell(self) -> None:

@@ -24,11 +24,10 @@ class Outage:
 
 def find_outages(runs: Sequence[RunSummary]) -> Iterator[Outage]:
     newest = runs[-1]
-    has_vpn = not all(map(newest.is_direct, newest.vpns))
     down = set()
     for key in sorted(newest.outcomes, key=lambda key: bool(key[2])):
         link, target, workload = key
-        if (link, target) in down or (has_vpn and newest.is_direct(target)):
+        if (link, target) in down or (newest.has_vpn and newest.is_direct(target)):
             continue
         history = [run.outcomes.get(key, Outcomes()) for run in runs]
         since = len(runs)
@@ -46,7 +45,7 @@ def _is_mostly_missing(own: Outcomes) -> bool:
 
 def _is_alarming(now: Outcomes, before: Sequence[Outcomes], is_whole_target: bool) -> bool:
     ok, failed = sum(one.ok for one in before), sum(one.failed for one in before)
-    if not now.ok and (now.failed if is_whole_target else False):
+    if not now.ok and now.failed and is_whole_target:
         return True
     if not now.ok and ok and (now.failed > 1 or not now.failed or not failed):
         return True

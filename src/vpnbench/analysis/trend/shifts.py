@@ -14,7 +14,7 @@ from vpnbench.analysis.trend.normal import FEWEST_RUNS, RECENT_RUNS, Track, crit
 _RISK_AT_ONCE, _RISK_OVER_RUNS = 0.007, 0.001
 # Neighbouring runs are taken to resemble each other at least this much, as they do on real links.
 _LEAST_CORRELATION, _MOST_CORRELATION = 0.5, 0.9
-_LATEST = 3  # Runs that say where a figure stands now.
+LATEST = 3  # Runs that say where a figure stands now.
 
 Shape = Literal["step", "slide"]
 
@@ -58,7 +58,7 @@ def _shift(track: Track, risk: float) -> Shift | None:
 
 
 def _latest(track: Track, runs: Sequence[int]) -> float:
-    return median(track.values[run] for run in runs[-_LATEST:])
+    return median(track.values[run] for run in runs[-LATEST:])
 
 
 def _fitted(track: Track, runs: list[int], risk: float) -> Shift | None:

@@ -21,7 +21,7 @@ from vpnbench.workloads.catalog import METRICS, family
 # They follow the path or a pilot, and so differ from run to run without changing what is measured.
 _NOT_OF_THE_WORK = ("warmup", "duration", "rate_mbps")
 # The cost of a GB depends on the rate, and `cpu` takes its rate from each run's own pilot.
-_SAME_RATE_SHARE = 0.25
+_LIKE_RATE_SHARE = 0.25
 
 
 class Key(NamedTuple):
@@ -39,12 +39,13 @@ class Point:
     subject: str
     mean: float
     error: float  # The mean's, from the run's own trials.
+    best: float  # Of those trials.
     work: Mapping[str, str]
     rate_mbps: float | None
 
     def is_like(self, other: "Point") -> bool:
         rates = (self.rate_mbps or 0, other.rate_mbps or 0)
-        return self.work == other.work and math.isclose(*rates, rel_tol=_SAME_RATE_SHARE)
+        return self.work == other.work and math.isclose(*rates, rel_tol=_LIKE_RATE_SHARE)
 
 
 @dataclass
@@ -69,6 +70,10 @@ class RunSummary:
 
     def is_direct(self, target: str) -> bool:
         return self.vpns.get(target) == DIRECT
+
+    @property
+    def has_vpn(self) -> bool:
+        return not all(map(self.is_direct, self.vpns))
 
 
 def summarize(study: Study, run_id: str, started: datetime) -> RunSummary:
@@ -132,6 +137,7 @@ def _point(comparison: Comparison, group: Group) -> Point:
         subject(comparison),
         float(group.values.mean()),
         float(group.values.std(ddof=1)) / math.sqrt(count) if count > 1 else 0,
+        float(group.values.min() if comparison.metric.better == "lower" else group.values.max()),
         work | {CPU_BASELINE: str(trial.details.get(CPU_BASELINE, DIRECT))},
         rate if isinstance(rate, int | float) else None,
     )
