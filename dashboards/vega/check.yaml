@@ -61,7 +61,7 @@
         lineHeight: { signal: datum.size * 1.35 }
         fontWeight: { signal: "datum.number ? 'normal' : 'bold'" }
         text: { field: lines }
-  - name: bar
+  - name: status
     type: rect
     from: { data: shown }
     encode:
