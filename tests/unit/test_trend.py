@@ -88,6 +88,16 @@ def test_a_limit_on_the_link_goes_on_with_its_history_and_is_named():
     ]
 
 
+@pytest.mark.parametrize(
+    ("before", "now", "said"), [(1, 20, "hypervisor, from hardly any to over 5%"), (20, 1, "No recorded")]
+)
+def test_a_hypervisor_is_named_if_it_became_busy(before, now, said):
+    lines = [f"r{day},2026-03-0{day},wg,{400 + day},{before}" for day in range(1, 8)]
+    header = "run_id,started,vpn,throughput_mbps,steal_pct"
+    Path("steal.csv").write_text("\n".join([header, *lines, f"r8,2026-03-08,wg,200,{now}"]))
+    assert said in changes_in_a_line(check("steal.csv"))
+
+
 def test_a_change_long_before_or_after_is_no_coincidence():
     for day in range(20):
         save(day, rate=400 if day < 10 else 200, version=str((day > 3) + (day > 16)))

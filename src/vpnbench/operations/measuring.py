@@ -130,4 +130,4 @@ def _describe_long_paths(asked: Plan, plan: Plan, distances: Distances) -> Itera
             elif own != transfers[0]:
                 yield f"{said}, so TCP gets {own.warmup:g} s of warm-up and {own.duration:g} s measured."
     if plan.rounds < asked.rounds:
-        yield f"To save time there are {plan.rounds} rounds, and not {asked.rounds}. --rounds sets them."
+        yield f"To save time, the rounds are cut from {asked.rounds} to {plan.rounds}. --rounds sets them."

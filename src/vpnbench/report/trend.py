@@ -71,7 +71,7 @@ def alarms(check: Check, most: int | None = None) -> list[str]:
 def advice(check: Check) -> Iterator[str]:
     if check.regressions and not check.unreached:
         first = check.runs[max(one.since for one in check.regressions)]
-        yield f"The alarm stays until the VPN recovers. To accept the change, add --since {first.run_id}"
+        yield f"The alarm stays for as long as this lasts. To accept the change, add --since {first.run_id}"
 
 
 def notes(check: Check) -> Iterator[str]:

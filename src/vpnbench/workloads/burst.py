@@ -1,12 +1,14 @@
 """`tcp-burst-up` and `tcp-burst-down`: TCP at full speed until a size or a time is reached, whichever comes
 first. So its traffic and its time both have a bound, however fast or slow the link is."""
 
+import math
+from itertools import accumulate
 from typing import Annotated, ClassVar
 
 from pydantic import BeforeValidator, Field, JsonValue
 
 from vpnbench.errors import CapReachedError, TrialError
-from vpnbench.formats.iperf3 import mean_mbps
+from vpnbench.formats.iperf3 import Interval, Report, mean_mbps
 from vpnbench.model.keys import Key
 from vpnbench.model.plan import Workload
 from vpnbench.model.units import BYTES_PER_GB, BYTES_PER_MB, parse_bytes
@@ -24,7 +26,28 @@ _STEP_S = 0.1
 _BLOCK_BYTES = 16_384
 # iperf3 takes a moment to start, and loses the step under way when it is stopped.
 _LATE_S = 0.15
-_WARMUP_ROUND_TRIPS, _TIMED_ROUND_TRIPS = 10, 8
+_MOST_STEPS_MENDED = 100  # Over a longer time, what TCP held back hardly counts.
+_WARMUP_ROUND_TRIPS, _TIMED_ROUND_TRIPS = 16, 8
+
+
+def _without_backlog(receiver: Report, timed: list[Interval]) -> list[Interval]:
+    """After a loss, TCP holds data back and then hands it over at once. Slow start ends with such a loss, so
+    a short timed span would count the warm-up's data too. A fair span begins and ends where nothing is held
+    back, which is on the upper hull of the bytes received over time."""
+    every = receiver.between(0, math.inf)
+    peaks = accumulate((one.mbps for one in every), max)
+    has_stalled = any(one.mbps < peak / 2 for one, peak in zip(every[:-1], peaks, strict=False))
+    if not has_stalled or len(timed) > _MOST_STEPS_MENDED:
+        return timed
+    late = every[every.index(timed[0]) :]
+    within = 2 * len(late) // 3
+    spans = (
+        max((late[start : end + 1] for end in range(within, len(late))), key=mean_mbps)
+        for start in range(within + 1)
+    )
+    span = min(spans, key=mean_mbps)
+    # No backlog is that large, so the link itself stood still.
+    return span if mean_mbps(span) > 2 / 3 * mean_mbps(timed) else timed
 
 
 class BurstUp(Load):
@@ -70,6 +93,8 @@ class BurstUp(Load):
         # Where the size ends it early, the warm-up shrinks with it.
         warmup_s = workload.warmup * min(lasted_s / workload.seconds, 1)
         timed = receiver.between(warmup_s, workload.seconds) or receiver.between(0, workload.seconds)
+        if timed and path.is_long:
+            timed = _without_backlog(receiver, timed)
         if not (received := sum(interval.bytes for interval in timed)):
             raise TrialError("nothing arrived in the measured duration")
         metrics = {"throughput_mbps": mean_mbps(timed), "received_bytes": received}

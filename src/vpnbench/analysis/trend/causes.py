@@ -9,7 +9,7 @@ from typing import Literal
 from vpnbench.analysis.trend.figures import Figure
 from vpnbench.analysis.trend.normal import RECENT_RUNS
 from vpnbench.analysis.trend.shifts import LATEST
-from vpnbench.analysis.trend.summary import RunSummary
+from vpnbench.analysis.trend.summary import HARMLESS, RunSummary
 
 Cause = Literal["link", "vpn", "both", "unknown"]
 # A start that was found by a fit may be this many runs off.
@@ -83,7 +83,7 @@ def coincidences(
     places = range(first, len(runs) if is_slide else min(start + _SLACK + 1, len(runs)))
     for what in (what for what in runs[-1].facts if not what.startswith(others)):
         held = {run.facts[what] for run in runs[max(first - _STABLE, 0) : first] if what in run.facts}
-        if len(held) == 1 and runs[-1].facts[what] not in held:
+        if len(held) == 1 and runs[-1].facts[what] not in {*held, HARMLESS}:
             (old,) = held
             changed = [place for place in places if runs[place].facts.get(what, old) != old]
             if changed and len({run.facts.get(what) for run in runs[first : start + 1]} - {None}) <= 2:

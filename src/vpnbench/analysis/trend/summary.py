@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from statistics import fmean
 from typing import NamedTuple
 
 from vpnbench.analysis.answer import subject
@@ -22,6 +23,8 @@ from vpnbench.workloads.catalog import METRICS, family
 _NOT_OF_THE_WORK = ("warmup", "duration", "rate_mbps")
 # The cost of a GB depends on the rate, and `cpu` takes its rate from each run's own pilot.
 _LIKE_RATE_SHARE = 0.25
+_FELT_STEAL_PCT = 5
+HARMLESS = "hardly any"  # A fact that takes this value explains no alarm.
 
 
 class Key(NamedTuple):
@@ -160,6 +163,9 @@ def _further_facts(study: Study) -> Iterator[tuple[str, str]]:
                 yield f"{trial.target} implementation", implementation
         if isinstance(row := trial.details.get(ROW_FACTS), dict):
             yield from ((f"{trial.target} {name}", str(value)) for name, value in row.items())
+    if stolen := [trial.metrics["steal_pct"] for trial in study.trials if "steal_pct" in trial.metrics]:
+        is_felt = fmean(stolen) > _FELT_STEAL_PCT
+        yield "CPU taken by the hypervisor", f"over {_FELT_STEAL_PCT}% of a core" if is_felt else HARMLESS
     if routes := [route for trial in study.trials if trial.is_direct and (route := _route(trial))]:
         yield "route", max(routes, key=routes.count)
 
