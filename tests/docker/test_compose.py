@@ -256,7 +256,7 @@ def test_auto_says_why_it_takes_the_lab_when_images_cannot_be_had(hub):
     options = with_env(hub, VPNBENCH_BASE_IMAGE="localhost:1/absent")
     arguments = (*ONCE, "--vpn", "wireguard", "--workload", "latency")
     assert "cannot be built" in vpnbench(*arguments, "--testbed", "compose", status=2, **options).stderr
-    assert "Using the lab, because the images cannot be built" in vpnbench(*arguments, **options).stderr
+    assert "on this machine), because the images cannot be built" in vpnbench(*arguments, **options).stderr
     assert read_run(RUN).info.testbed == "lab"
 
 

@@ -30,7 +30,7 @@ CHROMIUM = Tool("chromium", "chromium", "chromium")
 QEMU = Tool("qemu-system-x86_64", "qemu-system-x86", None)
 MKFS = Tool("mkfs.ext4", "e2fsprogs", None)
 NEEDS = {
-    "unit": (),
+    "unit": (GIT,),
     "lint": (GIT, Tool("shellcheck", "shellcheck", "ShellCheck")),
     "lab": (*LAB, *CHECKERS),
     "browser": (*LAB, CHROMIUM),

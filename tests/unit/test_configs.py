@@ -2,6 +2,7 @@
 
 import re
 import stat
+import subprocess
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -52,6 +53,15 @@ def test_a_released_run_gives_configs():
     said = vpnbench("configs", FIXTURES / "format-1", "--target", "openvpn", *HUB, "--out", "out").stdout
     assert "Nothing was installed" in said
     assert "remote vpn.example.com 1194" in files("out")["spoke/spoke.conf"]
+
+
+def test_git_would_not_add_the_keys():
+    vpnbench("configs", FIXTURES / "format-1", "--target", "openvpn", *HUB, "--out", "out")
+    subprocess.run(["git", "init", "-q", "out"], check=True)
+    new = subprocess.check_output(
+        ["git", "-C", "out", "ls-files", "--others", "--exclude-standard"], text=True
+    )
+    assert new.split() == ["README.md"]
 
 
 @pytest.mark.parametrize("vpn", VPNS)

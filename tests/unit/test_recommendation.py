@@ -112,7 +112,7 @@ def test_the_bound_is_a_one_sided_t_bound_against_each_of_the_others():
 def test_what_nobody_would_feel_decides_nothing():
     found = made(steady(fast=(104, 0.2, 8.2), lean=(100, 0.6, 8)))
     assert (found.choose, found.contenders) == ("lean", ["fast"])
-    assert "compared with fast, the next best, it is within 4% in throughput" in because(found)
+    assert "compared with fast, the next best, it differs by only 4% in throughput" in because(found)
     assert "the lower CPU cost decides" in because(found)
     assert found.link.of_role("latency")[0].pairs[0].verdict == "equivalent"
 

@@ -414,7 +414,7 @@ def _few_rounds(run: Run) -> Iterator[Caveat]:
             Kind.FEW_ROUNDS,
             "The run has only one round." if rounds == 1 else f"The run has only {rounds} rounds.",
             "There are no confidence intervals." if rounds == 1 else "Confidence intervals are wide.",
-            f"Add rounds with --resume and --rounds {_FEW_ROUNDS} or more.",
+            f"To add more, use --resume RUN_FOLDER --rounds {_FEW_ROUNDS}.",
         )
 
 

@@ -36,17 +36,19 @@ def sentences(found: Recommendation) -> list[str]:
         alone = f"Choose {found.choose}: it is the only VPN {only}."
         return [alone, *used, f"It cannot be compared with another VPN{others and f'; {others}'}."]
     risks = [_risk(own) for own in found.gives_up.values() if own.share]
-    rest = ", and in no other weighted metric" * (not all(own.share for own in found.gives_up.values()))
+    rest = ", and nothing in the other weighted metrics" * (
+        not all(own.share for own in found.gives_up.values())
+    )
     risk = (
-        f"it is behind the best result by at most {_some(risks)}{rest}"
+        f"you lose at most {_some(risks)} against any other VPN{rest}"
         if risks
         else "no other VPN is better in any weighted metric"
     )
     if not any(own.is_tested for own in found.gives_up.values()):
         sureness = "The trials never varied, so no statistical test is possible. As measured,"
     else:
-        sureness = "With 95% confidence" + " in each figure," * (len(risks) > 1)
-    return [f"Choose {found.choose}: {_why(found)}.", *used, f"{sureness} {risk}. Of the others, {others}."]
+        sureness = "With 95% confidence" + " in each figure" * (len(risks) > 1) + ","
+    return [f"Choose {found.choose}: {_why(found)}.", *used, f"{sureness} {risk}. {others}."]
 
 
 def qualifications(found: Recommendation) -> Iterator[str]:
@@ -174,7 +176,7 @@ def _why(found: Recommendation) -> str:
     clauses = [f"measured {_some(ahead or behind)}"] * bool(ahead or behind)
     if ahead and behind:
         clauses[0] += f", which makes up for {_some(behind)}"
-    clauses += [f"is within {_some(level)}"] * bool(level)
+    clauses += [f"differs by only {_some(level)}"] * bool(level)
     next_best = (
         f"the next best that {how} the needs"
         if len(eligible) < len(found.ranking.standings)

@@ -48,7 +48,7 @@ def _root(
     If you name no machines, both are on this one. If you give no command, vpnbench does `run`.
 
     \b
-    vpnbench run quick             a first recommendation, in under a minute
+    vpnbench run quick             a first recommendation, in about a minute
     vpnbench run --spoke me@cloud  measure a real link, with the hub here
     vpnbench run --help            show the flags of a command
     """

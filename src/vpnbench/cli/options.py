@@ -22,7 +22,7 @@ Vpn = Annotated[
     str | None,
     option(
         "A,B",
-        "The VPNs to measure, such as wireguard,ipsec. "
+        "The VPNs to measure, with commas between their names. "
         "The link without a VPN (direct) is always measured too.",
     ),
 ]

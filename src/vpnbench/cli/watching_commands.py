@@ -131,7 +131,7 @@ def watch(
     max_bytes: MaxBytes = None,
     verbose: Verbose = False,
 ) -> int:
-    """Make one light run, and raise an alarm if it is worse.
+    """Make one light run, and raise an alarm if it is worse than earlier runs.
 
     The exit status is 1 for an alarm, which includes a dead tunnel and a machine that cannot be reached.
     It is 2 with fewer than five earlier runs. This command never asks a question."""

@@ -233,5 +233,5 @@ def _check_resume(settings: Settings, out: Path | None) -> None:
     if flags:
         raise RefusalError(
             f"--resume finishes a run with its own plan, testbed and folder, so it takes no {flags[0]}.",
-            "Leave that out, or start a new run.",
+            "Write --resume RUN_FOLDER and leave that out, or start a new run.",
         )

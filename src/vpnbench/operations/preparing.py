@@ -24,6 +24,8 @@ from vpnbench.tunnels.catalog import tunnel_for
 from vpnbench.user import confirm, tell, warn
 from vpnbench.workloads.catalog import WORKLOADS
 
+_IN_THE_LAB = "Using the lab (network namespaces on this machine)"
+
 
 @contextmanager
 def open_testbed(setup: Setup, plan: Plan) -> Iterator[Testbed]:
@@ -41,7 +43,7 @@ def prepare_testbed(setup: Setup, plan: Plan) -> Testbed:
         and not machines.spoke
         and (demands.outgrow(1) or any(link.needs_lab for link in plan.links))
     ):
-        tell("Using the lab, because containers cannot carry all of this plan.")
+        tell(f"{_IN_THE_LAB}, because containers cannot carry all of this plan.")
     elif machines.testbed != Lab.name and not machines.hub:
         try:
             return _prepare_compose(machines, plan, demands)
@@ -49,7 +51,7 @@ def prepare_testbed(setup: Setup, plan: Plan) -> Testbed:
             if machines.testbed == Compose.name or sys.platform != "linux":
                 remedy = f"{obstacle.remedy} Two servers need no Docker: --hub user@a --spoke user@b."
                 raise RefusalError(f"{obstacle.cause}.", remedy) from None
-            instead = "This machine itself is the hub" if machines.spoke else "Using the lab"
+            instead = "This machine itself is the hub" if machines.spoke else _IN_THE_LAB
             tell(f"{instead}, because {obstacle.cause}.")
         machines = replace(machines, hub=LOCAL if machines.spoke else None)
     if machines.hub:

@@ -41,7 +41,7 @@ def describe_bound(plan: Plan, runs_a_month: int = 0) -> str:
     monthly = f" At one an hour, that is at most {format_bytes(runs_a_month * most)} a month." * bool(
         runs_a_month
     )
-    return f"One run sends at most {format_bytes(most)} and its headers, however fast the link is.{monthly}"
+    return f"However fast the link is, one run sends at most {format_bytes(most)}, plus headers.{monthly}"
 
 
 def describe_far(plan: Plan, visits: Sequence[Visit], distances: Distances) -> str:

@@ -32,7 +32,7 @@ def limits(study: Study, link: LinkStudy) -> Sheet:
         for number, finding in enumerate(first.findings):
             names = ["", ""] if number else [first.target, workloads]
             rows.append([*names, finding.evidence, finding.advice.replace("`", "")])
-    note = "The first row of each result is its main limit. Any further rows lowered it more." if rows else ""
+    note = "The first row of each result is its main limit. Further rows are smaller limits." if rows else ""
     return Sheet("What limited each result", ("target", "workload", "evidence", "what to try"), rows, note, 4)
 
 

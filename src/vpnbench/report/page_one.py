@@ -96,7 +96,7 @@ def _rests_on(study: Study, found: list[Recommendation]) -> Iterator[str]:
             ". Change them with --weights." if found[0].ranker.has_roles else "."
         )
     if needs := study.questions.needs:
-        yield f"The needs are {needs_in_words(needs)}, in every workload that measures them."
+        yield f"The needs are {needs_in_words(needs)}. A VPN must meet them in every workload."
     if proven := sorted({trial.target for trial in study.trials if trial.tunnel_verified}):
         is_forwarded = all(trial.topology == SITE_TO_SITE for trial in study.trials if trial.tunnel_verified)
         how = (

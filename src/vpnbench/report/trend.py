@@ -141,7 +141,7 @@ def figures_sheet(check: Check) -> Sheet:
         for one in shown
     ]
     note = "`direct` is the link without a VPN. " * any(one.is_direct for one in shown)
-    note += "No probe has been lost where loss is not listed. " * (len(shown) < len(check.figures))
+    note += "Loss is listed only if packets were lost. " * (len(shown) < len(check.figures))
     if not any(one.track.normal for one in shown):
         firsts = [[figure, target, newest] for figure, target, _, newest, *_ in rows]
         return Sheet("The newest run", ("figure", "target", "value"), firsts, note.strip(), text_columns=2)

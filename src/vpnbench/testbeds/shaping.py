@@ -20,7 +20,7 @@ def check_support(node: Node, interface: str, link: Link) -> None:
     """Try each part of a link on an idle interface."""
     if link.delay_ms and not _can_add_queue(node, interface, "netem", "delay", "1ms"):
         raise RefusalError(
-            f"link {link.name!r} has a delay, which needs netem, and the {node.name}'s kernel has none.",
+            f"the {node.name}'s kernel has no netem, so it cannot emulate the delay of link {link.name!r}.",
             "Run `modprobe sch_netem` (on Fedora, install kernel-modules-extra first), "
             "or leave out delay and jitter: rate and loss work without it.",
         )
