@@ -50,7 +50,7 @@ def test_delay_is_refused_exactly_where_there_is_no_netem(lab, tmp_path):
     if has_netem:
         lab.check_link(Link.model_validate("delay=20ms"))
         return
-    with pytest.raises(RefusalError, match="needs netem"):
+    with pytest.raises(RefusalError, match="has no netem"):
         lab.check_link(Link.model_validate("delay=20ms"))
     assert "modprobe sch_netem" in vpnbench("--link", "delay=20ms", status=2).stderr
     assert not (tmp_path / "results").exists()
