@@ -10,6 +10,7 @@ from support.measuring import assert_measured, by_name, faults, shortened
 from support.passes import noisy
 from support.product import rows, shim, vpnbench
 from support.programs import KEYS, programs  # noqa: F401
+from vpnbench.hosts.netstat import ask_netstat
 
 SITES = {"topology": "site-to-site", "rounds": 1, "warmup": 0.4, "duration": 0.6}
 
@@ -82,6 +83,19 @@ def test_traffic_that_a_gateway_sent_itself_is_not_proven(measure, tmp_path, mon
     run = measure(vpn="wireguard", workload="tcp-up", slices=1, **SITES)
     reason = by_name(run)["wireguard", "tcp-up"].reason
     assert reason.startswith("traffic bypassed the gateways"), reason
+
+
+def test_a_far_hub_that_is_slow_to_read_its_counters_still_counts_every_byte(measure, monkeypatch):
+    def ask_slowly(node, *interfaces):
+        if node.name == "hub":
+            node.channel.is_remote = True
+            node.ask("sleep", "0.3")
+        return ask_netstat(node, *interfaces)
+
+    monkeypatch.setattr("vpnbench.runner.tally.ask_netstat", ask_slowly)
+    run = measure(vpn="wireguard", workload="tcp-up", link="rate=30mbit", slices=3, **SITES)
+    assert_measured(run)
+    assert [trial.slices > 1 for trial in run.trials] == [True, True]
 
 
 def test_a_call_sees_the_loss_of_its_link(measure):

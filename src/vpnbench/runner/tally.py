@@ -21,8 +21,12 @@ class Tally:
         self.throttled = 0 if self._throttling else None
 
     @contextmanager
-    def counting(self) -> Iterator[None]:
+    def counting(self, resumes: bool = False) -> Iterator[None]:
+        """A held load is resumed at its sender alone, and could get ahead of a far receiver's reading."""
         throttled, before = self._throttled(), self._look()
+        if resumes:
+            for wait in before:
+                wait()
         yield
         self._turns.append((before, self._look()))
         if self.throttled is not None:
