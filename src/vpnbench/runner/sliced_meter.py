@@ -49,15 +49,15 @@ def sliced_meter(
 
     begin: Callable[[], object] = load.start
     parts = max(math.ceil(slicing.warmup_s / LONGEST_TURN_S), 1)
-    for part in range(parts - 1):
-        with tally.counting(resumes=part > 0):
+    for _ in range(parts - 1):
+        with tally.counting():
             begin()
             time.sleep(slicing.warmup_s / parts)
             load.pause()
         begin = load.resume
         yield TURN_IS_OVER
 
-    with tally.counting(resumes=parts > 1):
+    with tally.counting():
         begin()
         began = time.monotonic()
         # The queues are at their fullest this early in a turn, and decide how long TCP takes to settle.
@@ -72,7 +72,7 @@ def sliced_meter(
     yield TURN_IS_OVER
 
     for settling_s, length_s in slicing.later:
-        with tally.counting(resumes=True):
+        with tally.counting():
             load.resume()
             # The looks that open a slice are part of its settling.
             time.sleep(max(settling_s - min(one.opening_s for one in windows), 0))

@@ -21,10 +21,10 @@ class Tally:
         self.throttled = 0 if self._throttling else None
 
     @contextmanager
-    def counting(self, resumes: bool = False) -> Iterator[None]:
-        """A held load is resumed at its sender alone, and could get ahead of a far receiver's reading."""
+    def counting(self) -> Iterator[None]:
         throttled, before = self._throttled(), self._look()
-        if resumes:
+        # A later turn resumes its load at the sender alone, and could get ahead of a far receiver's reading.
+        if self._turns:
             for wait in before:
                 wait()
         yield
