@@ -108,7 +108,9 @@ def _runs(reading: Reading, names: Sequence[str]) -> Iterator[tuple[str, Source]
         else:
             files.append(name)
     if files:
-        yield from runs_in_tables(open_sources(replace(reading, sources=tuple(files))))
+        runs = list(runs_in_tables(open_sources(replace(reading, sources=tuple(files)))))
+        _check_count(len(runs))
+        yield from runs
 
 
 def _in_folder(folder: Path) -> Iterator[tuple[str, Source]]:
