@@ -65,9 +65,9 @@ def write_configs(request: ConfigsRequest) -> list[str]:
         notes=_differences(info, target, blueprint),
     )
     files = {f"{role}/{f.name}": f.text for role, end in handover.deployment.ends.items() for f in end.files}
-    # The page goes last, so that it stands only beside whole configs.
     # The folder is often inside a clone, and its keys must not be committed.
     files |= {f"{role}/.gitignore": "*\n" for role in ROLES}
+    # The page goes last, so that it stands only beside whole configs.
     _write(request.out, files | {PAGE: deployment_page(handover)})
     how = "as you asked" if request.target else "which the run recommends"
     return [

@@ -57,15 +57,15 @@ class Track:
     def judge(self, run: int, normal: Normal, risk: float) -> None:
         away = self.values[run] - normal.level
         self.normal = normal
-        self.reach = self._reach(normal, risk, 0)
+        self.reach = usual_reach = self._reach(normal, risk, 0)
         # Trials that disagree are no excuse if even the best of them is bad.
-        if self.bests[run] - normal.level <= self.reach:
+        if self.bests[run] - normal.level <= usual_reach:
             self.reach = self._reach(normal, risk, self.errors[run])
         if self.spell:
             # Or the runs of a lasting drop would slip into the normal one by one.
             held = self.level_of(self.spell[-FEWEST_RUNS:]) - normal.level
             if (away > 0) != self.is_worse or abs(away) < min(abs(held) / 2, self.reach):
-                self._end_spell(normal, self._reach(normal, risk, 0))
+                self._end_spell(normal, usual_reach)
         if self.spell or abs(away) > self.reach:
             self.spell.append(run)
             self.is_worse = away > 0
