@@ -11,7 +11,7 @@ from support.product import eventually
 HUB_NET, SPOKE_NET = "192.168.1.0/24", "10.213.0.0/16"
 HUB_HOST, SPOKE_HOST = "192.168.1.5", "10.213.0.5"
 NETWORKS = ("--hub-net", HUB_NET, "--spoke-net", SPOKE_NET)
-# The test hosts have no systemd. This runs what Debian's own unit would.
+# The test hosts have no systemd. This runs what Debian's own unit would. Like systemd, it waits for a oneshot.
 _SYSTEMCTL = r"""#!/bin/sh
 for unit; do :; done
 case $1$unit in
@@ -24,6 +24,7 @@ esac
 line() { sed -n "s|^$1=||; T; s|%i|${unit#*@}|g; s|%t|/run|g; p" "/lib/systemd/system/${unit%@*}@.service"; }
 mkdir -p /run/openvpn-server; cd "$(line WorkingDirectory)/"
 setsid $(line ExecStart) >/tmp/service.log 2>&1 &
+[ "$(line Type)" != oneshot ] || wait $! || { cat /tmp/service.log >&2; exit 1; }
 """
 
 
