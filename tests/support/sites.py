@@ -11,7 +11,7 @@ from support.product import eventually
 HUB_NET, SPOKE_NET = "192.168.1.0/24", "10.213.0.0/16"
 HUB_HOST, SPOKE_HOST = "192.168.1.5", "10.213.0.5"
 NETWORKS = ("--hub-net", HUB_NET, "--spoke-net", SPOKE_NET)
-# The test hosts have no systemd. This runs what Debian's own unit would. Like systemd, it waits for a oneshot.
+# The test hosts have no systemd. This runs what Debian's own unit would, and also waits for a oneshot.
 _SYSTEMCTL = r"""#!/bin/sh
 for unit; do :; done
 case $1$unit in
