@@ -1,10 +1,12 @@
 import re
+import shlex
 
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from support.product import eventually
+from vpnbench.nodes import channel
 from vpnbench.nodes.channel import LEASE_S
 from vpnbench.nodes.namespace import choose_privilege
 from vpnbench.nodes.node import CommandError
@@ -42,6 +44,15 @@ def test_a_process_streams_and_is_killed_if_it_ignores_term(lab):
         assert process.status() is None
         process.stop()
         assert process.status() == 137
+
+
+def test_a_process_can_be_marked_before_its_output_is_copied(monkeypatch):
+    # A busy host may start the job's `cat` late. A shell expands the words before it opens the file.
+    usual, late = channel._keeper_script, shlex.quote("alias cat='cat $(sleep 0.2)'\n")
+    monkeypatch.setattr(channel, "_keeper_script", lambda folder: usual(folder).replace("=", f"={late}", 1))
+    with Lab(choose_privilege()) as lab, lab.hub.node.start("sleep", 60) as process:
+        process.mark()
+        assert process.marks_later()() == [0]
 
 
 def test_finished_jobs_leave_no_zombies(lab):

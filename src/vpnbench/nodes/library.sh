@@ -53,6 +53,8 @@ supervise() {
 # start JOB COMMAND...: run it in the background, in a process group of its own, and print its id.
 start() {
     echo "stop $1" >"$dir/undo/$1"
+    # The job can answer before `cat` has opened its log, which the next request may read.
+    : >"$dir/jobs/$1.log"
     supervise "$@" &
     # Opened for writing too, or the last job's closing of it could read as an empty answer.
     read -r pid <>"$dir/started"
