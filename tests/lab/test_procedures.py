@@ -70,8 +70,8 @@ def test_calibrate_measures_a_known_load():
     checks = calibrate("--only", "cpu")
     assert_near(checks["CPU load"], 70, 0.05, within=0.2)
     ticks = checks["busy time, against wall time less idle time"]
-    with noisy():
-        assert ticks["measured"] == pytest.approx(ticks["expected"], rel=0.3)
+    # Both are the kernel's accounts, and on some virtual machines they lie up to 40% apart.
+    assert 0.5 < ticks["measured"] / ticks["expected"] < 2
 
 
 def test_calibrate_exits_1_when_the_instrument_is_off(tmp_path):
