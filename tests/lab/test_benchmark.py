@@ -47,10 +47,10 @@ def test_throughput_is_what_the_framing_allows(run):
     for target, (payload, frame) in FRAMING.items():
         for workload in ("tcp-up", "tcp-down"):
             own = [t for t in run.trials if (t.target, t.workload) == (target, workload)]
-            # The better of two, as noise can only take away. `calibrate` holds them to 1%.
-            best = max(trial.metrics["throughput_mbps"] for trial in own)
+            # A wrong count would show in both. A stall moves one, either way. `calibrate` holds them to 1%.
+            shares = [trial.metrics["throughput_mbps"] / (30 * payload / frame) for trial in own]
             with noisy():
-                assert 0.95 < best / (30 * payload / frame) < 1.02, (target, workload)
+                assert any(0.95 < share < 1.02 for share in shares), (target, workload, shares)
 
 
 def test_each_workload_has_its_metrics_and_no_others(benchmark, run):
