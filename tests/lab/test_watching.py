@@ -32,7 +32,7 @@ def samples(path):
     return {(one.name, one.labels.get("target")): one.value for family in families for one in family.samples}
 
 
-@pytest.mark.early
+@pytest.mark.alone  # Other tests would slow the machine, which is a change too.
 def test_a_rate_limit_that_is_put_on_half_way_is_an_alarm_and_the_link_is_blamed(monkeypatch):
     monkeypatch.setenv("VPNBENCH_SITE", 'a "site"\\')
     first = vpnbench("watch", *FLAGS, "--link", "rate=20mbit", status=2)
