@@ -336,3 +336,32 @@ def test_fail_unmet_changes_only_the_status():
     assert json.loads(vpnbench("export", stored, "--fail-unmet", "--format", "json").stdout)["links"]
     for command in (("export", folder), ("run", "--dry-run")):
         assert "no need to check" in vpnbench(*command, "--fail-unmet", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("KIBANA_URL", "https://elastic:hunter2@kibana.example"),
+        ("KIBANA_URL", "elastic:hunter2,x@kibana.example:5601"),
+        ("KIBANA_URL", "https://kibana.example/?token=hunter2"),
+        ("DOCKER_HOST", "ssh://me:hunter2@engine.example"),
+        ("DOCKER_HOST", "tcp://hunter2@engine.example:2375"),
+        ("VPNBENCH_BASE_IMAGE", "me:hunter2@registry.example/debian"),
+    ],
+)
+def test_no_setting_carries_a_secret_into_the_unit(name, value):
+    done = vpnbench("watch", "--history", "h", "--systemd", env={name: value})
+    assert "hunter2" not in done.stdout + done.stderr and f"{name} is left out" in done.stderr
+
+
+def test_the_unit_keeps_settings_that_only_look_like_secrets_and_starts_by_env():
+    env = {
+        "VPNBENCH_SPOKE": "me@one.example:2222,me@two.example",
+        "VPNBENCH_BASE_IMAGE": "debian:13@sha256:00ff",
+        "DOCKER_HOST": "ssh://me@engine.example",
+        "KIBANA_URL": "https://kibana.example:5601/base",
+    }
+    said = vpnbench("watch", "--history", "h", "--systemd", env=env).stdout
+    assert all(f"\nEnvironment={name}={value}\n" in said for name, value in env.items())
+    # SELinux lets systemd itself run nothing from a home folder.
+    assert "\nExecStart=:/usr/bin/env /" in said

@@ -20,6 +20,10 @@ FOLDER = Path("/etc/systemd/system")
 NAME = "vpnbench-watch"
 _PATIENT = "--allow-short-history"
 _SECRETS = ("ELASTICSEARCH_PASSWORD", "ELASTICSEARCH_API_KEY")
+_WEB_ADDRESSES = ("ELASTICSEARCH_HOSTS", "KIBANA_URL")
+# Before an @, a scheme or a colon marks a token or a password. These are no secret: a plain user after
+# ssh://, a port in a list of machines, and an image's tag before its digest.
+_CREDENTIALS = re.compile(r"((?<!ssh)://|:(?!//|\d+,)).*@(?!sha256:)", re.DOTALL)
 _INHERITED = ("XDG_CACHE_HOME", "XDG_STATE_HOME", "DOCKER_HOST", "DOCKER_CONTEXT")
 _SPARE_S, _CHECKS_A_MONTH = 900, 730
 
@@ -78,8 +82,9 @@ def write_units(files: dict[str, str], folder: Path) -> None:
 def _program(request: WatchRequest) -> list[str]:
     invocation = request.run.invocation
     program = str(Path(invocation.program).absolute()) if invocation.may_install else sys.executable
-    # systemd takes no quote or backslash in the program's own path.
-    launcher = ["/usr/bin/env"] if re.search(r"[^\w/.+-]", program) else []
+    # SELinux lets systemd run nothing from a home folder, but lets `env` run anything. To `env`, a word
+    # with = is a setting.
+    launcher = ["/usr/bin/env", *["sh", "-c", 'exec "$0" "$@"'] * ("=" in program)]
     return [*launcher, program, *(() if invocation.may_install else ("-P", "-m", "vpnbench"))]
 
 
@@ -97,10 +102,16 @@ def _arguments(request: WatchRequest) -> Iterator[str]:
 def _environment(request: WatchRequest) -> Iterator[str]:
     own = () if request.run.invocation.may_install else ("PYTHONPATH",)
     for name in (*(name for names in NAMES.values() for name in names), *_INHERITED, *own):
-        if (value := os.environ.get(name)) and name in _SECRETS:
+        if (value := os.environ.get(name)) and _is_secret(name, value):
             warn("Warning: %s is left out, since anyone can read a unit. Put it in .env.", name)
         elif value:
             yield f"{name}={value}"
+
+
+def _is_secret(name: str, value: str) -> bool:
+    if name in _WEB_ADDRESSES:
+        return bool(re.search(r"[@?#]", value))
+    return name in _SECRETS or bool(_CREDENTIALS.search(value))
 
 
 def _quoted(word: str) -> str:
