@@ -249,6 +249,9 @@ def test_the_userland_proxy_and_a_desktop_engine_are_flagged(net, hub, spoke, tm
     options = with_env(hub, PATH=f"{tmp_path}/bin:{hub['env']['PATH']}")
     screen = vpnbench(*REMOTE, *ONCE, "--vpn", "wireguard", "--workload", "tcp-up", **options).stdout
     assert "userland proxy (wireguard, direct)" in screen
+    # The proxy hides who is dialling, so nothing may listen that needs no key.
+    (bare,) = (row for row in rows(RUN) if row["target"] == "direct")
+    assert bare["status"] == "skipped" and "set SPOKE_ADDRESS=" in bare["reason"]
     assert "Docker Desktop, which is unrepresentative" in screen
 
 

@@ -36,7 +36,14 @@ _PREFIXED = (
     *("testbed", "hub", "spoke", "max_bytes", "base_image", "build_network", "stack", "site"),
 )
 _BARE = (
-    *("hub_address", "ssh_port", "ssh_config", "conf_server", *(name.lower() for name in HUB_PORTS)),
+    *(
+        "hub_address",
+        "spoke_address",
+        "ssh_port",
+        "ssh_config",
+        "conf_server",
+        *(name.lower() for name in HUB_PORTS),
+    ),
     *(f"{kind.config_setting}{ending}" for kind in FROM_CONFIG.values() for ending in ("", "_address")),
     *(f"elasticsearch_{name}" for name in ("hosts", "username", "password", "api_key", "ca_file", "port")),
     *("kibana_url", "kibana_port", "elastic_version"),

@@ -1,6 +1,7 @@
 """From the settings to the machines that a run uses."""
 
 import os
+from ipaddress import IPv4Network
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -16,7 +17,8 @@ from vpnbench.user import tell
 _TESTBEDS = ("auto", "lab", "compose", "ssh")
 _FILES = ("ssh_key", "ssh_config")
 _MACHINE_SETTINGS = (
-    *("hub", "spoke", "spoke_user", "hub_address", "ssh_port", "base_image", "build_network", *_FILES),
+    *("hub", "spoke", "spoke_user", "hub_address", "spoke_address", "ssh_port"),
+    *("base_image", "build_network", *_FILES),
     *(name.lower() for name in HUB_PORTS),
 )
 _DockerName = Annotated[str, Field(pattern=r"^\w[\w./:@-]*$")]
@@ -42,6 +44,7 @@ def resolve_machines(settings: Settings) -> Machines:
         spoke=next(iter(spokes), None),
         more_spokes=tuple(spokes[1:]),
         hub_address=value("hub_address", HostName),
+        spoke_addresses=_networks(settings.get("spoke_address")),
         ssh_port=value("ssh_port", Port),
         ssh_key=existing_file(settings.get("ssh_key")) if named else None,
         ssh_config=existing_file(settings.get("ssh_config")) if named else None,
@@ -59,6 +62,18 @@ def _spokes(settings: Settings) -> list[str]:
     user = f"{settings['spoke_user'].text}@" if "spoke_user" in settings else ""
     named = (name if "@" in name or name == LOCAL else user + name for name in given.items())
     return [Given(name, given.source).parsed(Destination) for name in named]
+
+
+def _networks(given: Given | None) -> tuple[IPv4Network, ...]:
+    if not given:
+        return ()
+    try:
+        return tuple(map(IPv4Network, given.items()))
+    except ValueError:
+        raise RefusalError(
+            f"{given.source}: {given.text!r} is not a list of IPv4 addresses or networks.",
+            "Write it like 203.0.113.7, or like 203.0.113.7,198.51.100.0/24.",
+        ) from None
 
 
 def _check_lab(testbed: Given, named: list[Given]) -> None:
@@ -119,5 +134,5 @@ def resumed_settings(settings: Settings, testbed: str, record: dict[str, str]) -
     stored = {name: Given(text, f"the run's {name}") for name, text in {**record, "testbed": testbed}.items()}
     flags = {name: settings[name] for name in ("hub", "spoke") if name in record and name in settings}
     moved = {name: given for name, given in flags.items() if given.is_flag}
-    fresh = {name: settings[name] for name in ("hub_address", *_FILES) if name in settings}
+    fresh = {name: settings[name] for name in ("hub_address", "spoke_address", *_FILES) if name in settings}
     return stored | fresh | moved

@@ -9,7 +9,7 @@ from vpnbench.errors import TrialError
 from vpnbench.nodes.node import Node, Process, wait_until
 
 _START_TIMEOUT_S = 15
-_PRINTING = ("-l", "-n", "-t", "-q", "-A")
+_PRINTING = ("-l", "-n", "-t", "-q")
 # As root, tcpdump insists on changing user, which a user namespace forbids. So there a script of ours does
 # the capturing, and tcpdump, which a second namespace makes a nobody, only reads it.
 _THROUGH_TAP = (
@@ -19,7 +19,7 @@ _THROUGH_TAP = (
 
 @contextmanager
 def capturing(
-    node: Node, interface: str, direction: Literal["in", "out"], expression: str
+    node: Node, interface: str, direction: Literal["in", "out"], expression: str, in_hex: bool = False
 ) -> Iterator[Process]:
     """Give the capture once it is listening. Each packet is a line that starts with IP, then its bytes."""
     if node.rootless_python:
@@ -40,7 +40,7 @@ def capturing(
             "1500",
             "--immediate-mode",
         ]
-    with node.start(*argv, *_PRINTING, expression) as capture:
+    with node.start(*argv, *_PRINTING, "-x" if in_hex else "-A", expression) as capture:
         wait_until(
             lambda: "listening on" in capture.output() or capture.status() is not None, _START_TIMEOUT_S
         )

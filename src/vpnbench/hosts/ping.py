@@ -24,11 +24,15 @@ class Echo:
     routers: int  # On the reply's way back.
 
 
-def echo(node: Node, address: str, packet_bytes: int, patience_s: int, count: int = 1) -> Echo | None:
+def echo(
+    node: Node, address: str, packet_bytes: int, patience_s: int, count: int = 1, pattern: str = ""
+) -> Echo | None:
     """The quickest reply. It probes until so many came, so a lossy link is not taken for a dead one."""
     size = ("-M", "do", "-s", packet_bytes - ip_header(address) - _ICMP_HEADER)
+    filling = ("-p", pattern) if pattern else ()
     pace = ("-c", count, "-i", "0.2" if count == 1 else "0.02", "-w", patience_s)
-    said = node.attempt("ping", "-n", *pace, *size, address, timeout=patience_s + COMMAND_TIMEOUT_S).output
+    command = ("ping", "-n", *pace, *size, *filling, address)
+    said = node.attempt(*command, timeout=patience_s + COMMAND_TIMEOUT_S).output
     replies = [(float(ms), int(ttl)) for ttl, ms in re.findall(r"ttl=(\d+) time=([\d.]+) ms", said)]
     if not replies:
         return None

@@ -50,14 +50,18 @@ COMMON_TOOLS = (
     Tool("flock", "util-linux", "util-linux", version_flag=None),
     Tool("getconf", "libc-bin", "glibc-common", version_flag=None),
 )
-LINK_TOOLS = (
-    Tool("tc", "iproute2", "iproute-tc", version_flag=None),
-    Tool("nft", "nftables", "nftables"),
-)
+_NFT = Tool("nft", "nftables", "nftables")
+# A machine on which servers listen must also keep strangers out.
+_SERVING_TOOLS = (*COMMON_TOOLS, _NFT)
+LINK_TOOLS = (Tool("tc", "iproute2", "iproute-tc", version_flag=None), _NFT)
 NAMESPACE_TOOLS = tuple(
     Tool(name, package, "util-linux", version_flag=None)
     for name, package in (("unshare", "util-linux"), ("nsenter", "util-linux"), ("mount", "mount"))
 )
+
+
+def essential_for(role: str) -> tuple[Tool, ...]:
+    return COMMON_TOOLS if role.startswith("spoke") else _SERVING_TOOLS
 
 
 def locate_here(name: str) -> str | None:

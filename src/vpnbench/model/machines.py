@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from ipaddress import IPv4Network
 from pathlib import Path
 from typing import Annotated
 
@@ -9,6 +10,7 @@ from pydantic import AfterValidator, Field
 
 LOCAL = "local"
 DEFAULT_BASE_IMAGE = "debian:13-slim"
+GIVING_SPOKE_ADDRESS = "set SPOKE_ADDRESS to the address or network from which the hub sees the spoke come"
 
 _DESTINATION = re.compile(
     r"(?:ssh://)?(?:(?P<user>\w[\w.@-]*)@)?(?P<host>\w[\w.-]*|\[[0-9a-fA-F:.]+\])(?::(?P<port>\d{1,5}))?",
@@ -57,6 +59,7 @@ class Machines:
     spoke: str | None = None
     more_spokes: tuple[str, ...] = ()
     hub_address: str | None = None
+    spoke_addresses: tuple[IPv4Network, ...] = ()  # Admitted beside those that are learnt.
     ssh_port: int | None = None
     ssh_key: Path | None = None
     ssh_config: Path | None = None

@@ -12,7 +12,7 @@ from vpnbench.hosts.checkup import Check, State, check_installed, check_machine,
 from vpnbench.hosts.docker import find_engine
 from vpnbench.hosts.lock import sole_benchmark
 from vpnbench.hosts.packages import System
-from vpnbench.hosts.tools import COMMON_TOOLS, LINK_TOOLS
+from vpnbench.hosts.tools import COMMON_TOOLS, LINK_TOOLS, essential_for
 from vpnbench.model.link import PLAIN_LINK, Link
 from vpnbench.model.machines import LOCAL, Machines
 from vpnbench.model.plan import Plan, Target
@@ -104,7 +104,7 @@ def _check_machines(machines: Machines, plan: Plan, install: bool) -> Iterator[C
                 yield Check("ok", f"{role} privileges", f"root on {destination}")
                 if install:
                     install_missing(tools, machine.system)
-                yield from _about(role, check_installed(tools, machine.system, COMMON_TOOLS))
+                yield from _about(role, check_installed(tools, machine.system, essential_for(role)))
         except RefusalError as refusal:
             yield Check("miss", role, refusal.cause, refusal.remedy)
 
@@ -229,7 +229,7 @@ def _check_ports(testbed: Testbed, targets: list[Target]) -> Iterator[Check]:
             if spare.vpn == target.vpn
         ]
         for entrance, protocol in product((wiring, *spares), tunnel_for(target).protocols_of(target)):
-            report, subject = probe_port(entrance, protocol), f"{target.vpn} port"
+            report, subject = probe_port(entrance, protocol, target.is_direct), f"{target.vpn} port"
             if report.fault and entrance is not wiring:
                 yield Check("note", subject, report.fault, "vpnbench's own spokes do not need it.")
             elif report.fault:

@@ -11,7 +11,7 @@ from vpnbench.hosts.docker import find_engine
 from vpnbench.hosts.go_build import build
 from vpnbench.hosts.packages import System
 from vpnbench.hosts.programs import cache_folder
-from vpnbench.hosts.tools import COMMON_TOOLS, Tool, names
+from vpnbench.hosts.tools import Tool, essential_for, names
 from vpnbench.model.machines import LOCAL, Machines
 from vpnbench.model.plan import DIRECT_TARGET, Plan
 from vpnbench.nodes.namespace import Privilege, choose_privilege
@@ -56,9 +56,8 @@ def prepare_testbed(setup: Setup, plan: Plan) -> Testbed:
         machines = replace(machines, hub=LOCAL if machines.spoke else None)
     if machines.hub:
         if LOCAL in (machines.hub, *machines.spokes):
-            _set_up_here(
-                COMMON_TOOLS, [*tools_of(plan), *(BRANCH_TOOLS if demands != Demands() else ())], may_install
-            )
+            wanted = [*tools_of(plan), *(BRANCH_TOOLS if demands != Demands() else ())]
+            _set_up_here(essential_for("hub" if machines.hub == LOCAL else "spoke"), wanted, may_install)
         return SshTestbed(machines, plan.targets, demands)
     _set_up_here(LAB_TOOLS, tools_of(plan), may_install)
     return Lab(lab_privilege(plan), demands)

@@ -69,7 +69,9 @@ def probe(tunnel: Tunnel, link: Link, branch: Branch | None = None, link_rtt_s: 
     is_bare = tunnel.target.is_direct
     # On a link with delay or loss, silence takes longer to mean a firewall.
     least_s = _FIREWALL_PATIENCE_S if is_bare and not link.is_shaped else _PROBE_PATIENCE_S
-    small = echo(spoke, destination.address, SMALL_PACKET, patience_for(link_rtt_s, least_s))
+    small = echo(
+        spoke, destination.address, SMALL_PACKET, patience_for(link_rtt_s, least_s), pattern=tunnel.password
+    )
     if not small and tunnel.is_out_of_sight:
         raise TrialError(f"{destination.address} answers no ping; is the tunnel up, and is ICMP let through?")
     if not small and not is_bare:

@@ -21,7 +21,7 @@ _TRIAL_OVERHEAD_S = 0.2
 _SLICED_OVERHEAD_S = 0.1  # It does not wait for iperf3 to report.
 _DRAIN_S = 0.08  # After each slice.
 # Replies that are waited for from each node, and further round trips of the path.
-_VISIT_REQUESTS, _TRIAL_REQUESTS, _SLICED_REQUESTS = 14, 7, 30
+_VISIT_REQUESTS, _TRIAL_REQUESTS, _SLICED_REQUESTS = 15, 7, 30
 _VISIT_ROUND_TRIPS, _ENDING_ROUND_TRIPS = 5, 3
 _LONGEST_RUN_S, _FEWEST_ROUNDS = 600, 3
 # One tunnelled acknowledgement for every two full packets.

@@ -1,11 +1,12 @@
 """Find out, in seconds, whether a spoke's packets reach a port on the hub, and if not, where they stop."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
+from ipaddress import IPv4Address
 
-from vpnbench.hosts.capture import capturing
-from vpnbench.hosts.knock import IS_KNOCK, PATIENCE_S, TRIES, knock, sources
-from vpnbench.hosts.network import default_route, snmp_counter
-from vpnbench.nodes.node import wait_until
+from vpnbench.hosts.knock import Knocked, knock
+from vpnbench.hosts.network import snmp_counter
+from vpnbench.model.machines import GIVING_SPOKE_ADDRESS
 from vpnbench.tunnels.wiring import Wiring
 
 # Nothing listens yet, so the kernel's count of packets turned away shows that they passed the hub's firewall.
@@ -18,39 +19,26 @@ class PortReport:
     fault: str = ""
     remedy: str = ""
     is_proxied: bool = False
+    senders: Collection[str] = ()  # Whom the hub must admit there.
 
 
-def probe_port(wiring: Wiring, protocol: str) -> PortReport:
-    hub, spoke, address = wiring.hub, wiring.spokes[0], wiring.dial_address
+def probe_port(wiring: Wiring, protocol: str, is_bare: bool) -> PortReport:
+    hub, address = wiring.hub, wiring.dial_address
     port = f"{protocol.upper()} port {wiring.dial_port}"
-    leaving = f"{protocol} dst port {wiring.dial_port} and dst host {address}"
-    arriving = f"{protocol} dst port {wiring.listen_port} and {IS_KNOCK[protocol]}"
     before = snmp_counter(hub.tools, *_TURNED_AWAY[protocol])
-    with (
-        capturing(hub.tools, hub.link_interface, "in", arriving) as at_hub,
-        capturing(spoke.tools, spoke.link_interface, "out", leaving) as at_spoke,
-    ):
 
-        def has_passed() -> bool:
-            return (
-                bool(sources(at_hub.output())) and snmp_counter(hub.tools, *_TURNED_AWAY[protocol]) > before
-            )
+    def has_passed() -> bool:
+        return snmp_counter(hub.tools, *_TURNED_AWAY[protocol]) > before
 
-        def passes() -> bool:
-            with knock(spoke.tools, address, protocol, wiring.dial_port):
-                return wait_until(has_passed, PATIENCE_S)
-
-        is_open = any(passes() for _ in range(TRIES))
-        senders, has_left = sources(at_hub.output()), bool(sources(at_spoke.output()))
-    if is_open:
-        # Docker's own NAT keeps the spoke's address. Its proxy dials again, from the bridge.
-        gateway = default_route(hub.tools) if hub.tools.is_container else None
-        return PortReport(port, is_proxied=bool(gateway and gateway.gateway in senders))
-    if senders:
+    ports = (wiring.dial_port, wiring.listen_port)
+    seen = knock(wiring.spokes[0], hub, address, protocol, ports, has_passed)
+    if seen.arrivals and has_passed():
+        return _open_port(wiring, port, seen, is_bare)
+    if seen.arrivals:
         return PortReport(
             port, f"{port} reaches the hub, whose own firewall drops it", "Allow it in, on the hub."
         )
-    if not has_left:
+    if not seen.has_left:
         return PortReport(
             port, f"{port} is blocked by the spoke's own firewall", "Allow it out, on the spoke."
         )
@@ -60,3 +48,22 @@ def probe_port(wiring: Wiring, protocol: str) -> PortReport:
         f"If {address} is not the hub's public address, set HUB_ADDRESS."
     )
     return PortReport(port, f"{port} leaves the spoke for {address}, but does not reach the hub", remedy)
+
+
+def _open_port(wiring: Wiring, port: str, seen: Knocked, is_bare: bool) -> PortReport:
+    # Docker's own NAT keeps the spoke's address. Its proxy dials again, from the bridge.
+    is_proxied = bool(seen.stand_in) and wiring.hub.tools.is_container
+    is_given = any(IPv4Address(one) in given for one in seen.arrivals for given in wiring.admitted or ())
+    if seen.spoke or is_given:
+        return PortReport(port, is_proxied=is_proxied, senders=seen.spoke)
+    if not seen.stand_in:
+        fault = f"the spoke's packets to {port} cannot be told from others', so the hub keeps it closed"
+        return PortReport(port, f"{fault}; {GIVING_SPOKE_ADDRESS}")
+    # A VPN serves nobody who lacks this run's keys, but the bare link's servers would serve anybody.
+    if not is_bare:
+        return PortReport(port, is_proxied=is_proxied, senders=[seen.stand_in])
+    fault = (
+        f"everybody's packets to {port} reach the hub from {seen.stand_in}, so it keeps that port closed; "
+        f"let a firewall in front of it admit only the spoke, and set SPOKE_ADDRESS={seen.stand_in}"
+    )
+    return PortReport(port, fault, is_proxied=is_proxied)

@@ -1,14 +1,14 @@
 """Find out what a testbed can run, before anything is measured or written."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from vpnbench.errors import RefusalError, TrialError, UnreachableError
 from vpnbench.hosts.tools import missing, names
 from vpnbench.model.link import PLAIN_LINK
 from vpnbench.model.plan import DIRECT_TARGET, Plan, Target, Workload
 from vpnbench.model.run import Condition
-from vpnbench.runner.port_probe import probe_port
+from vpnbench.runner.port_probe import PortReport, probe_port
 from vpnbench.runner.schedule import Visit
 from vpnbench.testbeds.testbed import Testbed
 from vpnbench.tunnels.catalog import tunnel_for
@@ -49,7 +49,7 @@ def preflight(plan: Plan, testbed: Testbed) -> Skips:
         skips.targets |= _check_ports(dialling, testbed, has_vpn=len(plan.targets) > 1)
         has_udp = any(WORKLOADS[workload.kind].protocol == "udp" for workload in plan.workloads)
         if has_udp and plan.direct.name not in skips.targets:
-            skips.bare_udp = probe_port(testbed.wire(plan.direct, PLAIN_LINK), "udp").fault
+            skips.bare_udp = _open_to_spokes(plan.direct, "udp", testbed).fault
     return skips
 
 
@@ -92,19 +92,28 @@ def workload_obstacle(workload: Workload, testbed: Testbed) -> str:
     return ""
 
 
+def _open_to_spokes(target: Target, protocol: str, testbed: Testbed) -> PortReport:
+    """Learn from which address each spoke's machine reaches a port. Give the first one's report."""
+    wiring = testbed.wire(target, PLAIN_LINK)
+    reports = [
+        probe_port(replace(wiring, spokes=(spoke,)), protocol, target.is_direct)
+        for spoke in (wiring.spokes[0], *testbed.exits()[1:])
+    ]
+    testbed.admit(target.vpn, [address for report in reports for address in report.senders])
+    return reports[0]
+
+
 def _check_ports(targets: Sequence[Target], testbed: Testbed, has_vpn: bool) -> dict[str, str]:
     """A blocked VPN stops the run before it costs anything. The TCP ports can be done without."""
     ports = [(t, (t.vpn, protocol)) for t in targets for protocol in tunnel_for(t).protocols_of(t)]
     examples = {port: target for target, port in ports}
-    reports = {
-        port: probe_port(testbed.wire(target, PLAIN_LINK), port[1]) for port, target in examples.items()
-    }
+    reports = {port: _open_to_spokes(target, port[1], testbed) for port, target in examples.items()}
     if proxied := [vpn for (vpn, _), report in reports.items() if report.is_proxied]:
         testbed.conditions[Condition.USERLAND_PROXY] = ", ".join(dict.fromkeys(proxied))
     blocked = {port: report for port, report in reports.items() if report.fault}
     if blocked and (not has_vpn or any(protocol == "udp" for _, protocol in blocked)):
         raise UnreachableError(
             "\n".join(f"{vpn}: {report.fault}." for (vpn, _), report in blocked.items()),
-            "\n".join(dict.fromkeys(report.remedy for report in blocked.values())),
+            "\n".join(dict.fromkeys(report.remedy for report in blocked.values() if report.remedy)),
         )
     return {target.name: blocked[port].fault for target, port in ports if port in blocked}

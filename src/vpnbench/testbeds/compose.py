@@ -81,6 +81,10 @@ class Compose(RealLink):
         if self._shapes_links:
             for vpn in self._vpns:
                 _insert_router(self._nodes[_tools_service(vpn)])
+        if not self._spoke:
+            spoke = addresses(self._nodes[_spoke_service(DIRECT)], _DOCKER_INTERFACE)[0]
+            for vpn in self._vpns:
+                self.admit(vpn, [str(spoke.ip)])
         if self._engine.desktop:
             self.conditions[Condition.DESKTOP_ENGINE] = self._engine.desktop
         self._host = self._open_host() if self._spoke else None

@@ -10,7 +10,7 @@ from vpnbench.hosts.docker import BUILD_TIMEOUT_S, image_name, on_host_network
 from vpnbench.hosts.leftovers import sweep
 from vpnbench.hosts.lock import lock_node
 from vpnbench.hosts.packages import System
-from vpnbench.hosts.tools import COMMON_TOOLS, names
+from vpnbench.hosts.tools import essential_for, names
 from vpnbench.model.machines import LOCAL, Machines
 from vpnbench.model.plan import Target
 from vpnbench.nodes.channel import LEASE_S
@@ -43,7 +43,7 @@ class Machine:
 
     def claim(self) -> None:
         """Make sure that it has the tools, and that no other run is using it."""
-        if absent := self.system.lacks(COMMON_TOOLS):
+        if absent := self.system.lacks(essential_for(self.role)):
             raise RefusalError(f"the {self.role} lacks {names(absent)}.", self.system.advice(absent))
         deadline = time.monotonic() + LEASE_S + 8
         has_said = False

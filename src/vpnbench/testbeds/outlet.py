@@ -60,15 +60,14 @@ def open_hub(
     machine: Machine, back: Route, ports: Iterable[tuple[str, int]], spoke: Collection[str], made: ExitStack
 ) -> End:
     """A hub on these ports of the machine. `back` is the way to the spoke, by its next hop. The machine's
-    firewall is not passed, so only the spoke's addresses get in, where they are known."""
-    admitted = f"ip saddr {{ {', '.join(spoke)} }} " if spoke else ""
+    firewall is not passed, so only the spoke's addresses get in."""
     host = machine.node
     hub, veth = _open_namespace(machine, host.name, INTERFACE, back, made)
     ours = [
         f"ip daddr {back.source} {match}"
         for protocol, port in ports
         for match in (
-            f"{admitted}{protocol} dport {port}",
+            *(f"ip saddr {network} {protocol} dport {port}" for network in spoke),
             f"{_ERROR} {_QUOTED_PROTOCOL} {_PROTOCOL_NUMBERS[protocol]} {_QUOTED_PORT} {port}",
         )
     ]

@@ -34,8 +34,8 @@ HUB_PORTS = {port.setting: port for kind in TUNNELS.values() for port in _ports_
 
 
 def protocols(vpn: str, targets: Sequence[Target]) -> set[str]:
-    kind = TUNNELS[vpn]
-    return {kind.protocols[0]}.union(*(kind.protocols_of(target) for target in targets if target.vpn == vpn))
+    own = [Target(name=vpn, vpn=vpn), *(target for target in targets if target.vpn == vpn)]
+    return {protocol for target in own for protocol in TUNNELS[vpn].listens_to(target)}
 
 
 def choose_port(

@@ -1,7 +1,8 @@
 """What the Compose and SSH testbeds share: a link that vpnbench did not make, and must find out about."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from ipaddress import IPv4Network
@@ -49,6 +50,7 @@ class RealLink(Testbed):
         self._ends: dict[Target, tuple[End, End]] = {}
         self._site_hosts: dict[Node, Node] = {}  # By their gateways.
         self._carrier: Target | None = None  # The user's tunnel, if it is the only way to the hub.
+        self._learnt = defaultdict[str, set[IPv4Network]](set)  # The spokes' addresses, by VPN.
 
     @property
     def _spoke(self) -> Machine | None:
@@ -78,6 +80,9 @@ class RealLink(Testbed):
             f"the spoke reaches the hub only through your tunnel {self._carrier.name}; to measure the bare "
             "link and other VPNs too, set HUB_ADDRESS to a public address that leads to the hub"
         )
+
+    def admit(self, vpn: str, addresses: Iterable[str]) -> None:
+        self._learnt[vpn].update(map(IPv4Network, addresses))
 
     def _open_spokes(self) -> None:
         self._spokes = [self._machine(spoke_name(n), spoke) for n, spoke in enumerate(self._chosen.spokes)]
@@ -211,6 +216,7 @@ class RealLink(Testbed):
             traffic_port=free_port(hub.tools, Direct.default_port + _LANE_PORTS * lane, "tcp"),
             may_roam=self._demands.roams and bool(self.branches),
             is_hub_exposed=False,
+            admitted=(*self._chosen.spoke_addresses, *(() if target.is_users else self._learnt[target.vpn])),
             passes_fragments=not self.branches,
             pings_reach_hub=not target.is_direct or self._pings_reach_hub(),
             **vars(entrance),

@@ -2,9 +2,11 @@
 
 from functools import cached_property
 
-from vpnbench.hosts.knock import seen_as
+from vpnbench.errors import UnreachableError
+from vpnbench.hosts.knock import knock
 from vpnbench.hosts.network import Route, addresses, default_route, is_listening, route_to, snmp_counter
 from vpnbench.hosts.ping import SMALL_PACKET, round_trip_s
+from vpnbench.model.machines import GIVING_SPOKE_ADDRESS
 from vpnbench.model.plan import DIRECT, Target
 from vpnbench.nodes.node import End
 from vpnbench.nodes.ssh import client_address
@@ -36,17 +38,27 @@ class SshTestbed(RealLink):
         """The machine itself must not forward, so the VPNs run in a namespace that has their ports."""
         vpns = dict.fromkeys([DIRECT, *(t.vpn for t in self._targets if t.vpn in TUNNELS and not t.is_users)])
         ports = [
-            (protocol, self._entrance(vpn).listen_port) for vpn in vpns for protocol in self._protocols(vpn)
+            (protocol, self._entrance(vpn).listen_port)
+            for vpn in vpns
+            for protocol in protocols(vpn, self._targets)
         ]
-        assert self._spoke
-        back, udp_ports = self._way_back, [port for protocol, port in ports if protocol == "udp"]
-        spoke = seen_as(self._spoke.node, self._hub.node, back.interface, self._address, udp_ports)
-        gateway = open_hub(self._hub, back, ports, spoke, self._made)
+        gateway = open_hub(self._hub, self._way_back, ports, self._spoke_addresses(ports), self._made)
         self._open_site(gateway.node)
         return gateway
 
-    def _protocols(self, vpn: str) -> set[str]:
-        return set(TUNNELS[vpn].protocols) if vpn == DIRECT else protocols(vpn, self._targets)
+    def _spoke_addresses(self, ports: list[tuple[str, int]]) -> set[str]:
+        hub = End(self._hub.node, self._hub.node, self._way_back.interface)
+        found = set(map(str, self._chosen.spoke_addresses))
+        for protocol, port in ports:
+            found |= knock(self.exits()[0], hub, self._address, protocol, (port, port)).spoke
+        if not found:
+            listed = ", ".join(f"{protocol.upper()} {port}" for protocol, port in sorted(ports))
+            raise UnreachableError(
+                f"the hub cannot learn the spoke's address from its packets to {listed}, so it stays closed.",
+                f"Open those ports on the hub's side, and check that {self._address} is its public address, "
+                f"or set HUB_ADDRESS. If they are open, {GIVING_SPOKE_ADDRESS}.",
+            )
+        return found
 
     def _hub_machine(self) -> Machine:
         return self._hub
@@ -74,13 +86,13 @@ class SshTestbed(RealLink):
 
     def _entrance(self, vpn: str) -> Entrance:
         if vpn not in self._entrances:
-            kind = TUNNELS[vpn]
+            kind, needed = TUNNELS[vpn], protocols(vpn, self._targets)
             port = choose_port(
                 port_setting(vpn),
                 kind.default_port,
                 kind.protocols[0],
                 self._chosen,
-                lambda port: not any(is_listening(self._hub.node, port, one) for one in self._protocols(vpn)),
+                lambda port: not any(is_listening(self._hub.node, port, one) for one in needed),
             )
             self._entrances[vpn] = Entrance(port, self._address, port)
         return self._entrances[vpn]

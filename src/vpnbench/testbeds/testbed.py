@@ -1,6 +1,7 @@
 """A hub and its spokes, set up and torn down as one."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import ClassVar, NoReturn, Self
@@ -93,6 +94,10 @@ class Testbed(ABC):
     def obstacle(self, target: Target) -> str:
         """Say why its trials here would not be what their name says."""
         return ""
+
+    def admit(self, vpn: str, addresses: Iterable[str]) -> None:
+        """Let these reach a VPN's port on the hub, where others could dial it too."""
+        return
 
     def exits(self) -> list[End]:
         """The interfaces that all the spokes' traffic crosses."""

@@ -23,6 +23,10 @@ class Direct(Tunnel):
         super().__init__(target, wiring)
         self.mtu = wiring.link_mtu
 
+    @classmethod
+    def listens_to(cls, target: Target) -> tuple[str, ...]:
+        return cls.protocols
+
     @property
     def destination(self) -> Destination:
         wiring = self.wiring

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from ipaddress import IPv6Network
+from secrets import token_hex
 
 from vpnbench.errors import SkipError, TrialError
 from vpnbench.hosts.network import can_open_tun, has_ipv6, interface_with, new_interface_name, tun_holder
@@ -14,6 +15,7 @@ from vpnbench.model.link import IPV6_LEAST_MTU, TCP_AND_IP_HEADERS
 from vpnbench.model.plan import DataPlane, Target
 from vpnbench.model.trial import EndFacts
 from vpnbench.nodes.node import End, Node, Process, wait_until
+from vpnbench.tunnels import admission
 from vpnbench.tunnels.daemon_log import telling_lines
 from vpnbench.tunnels.gateways import join_sites
 from vpnbench.tunnels.settings import (
@@ -70,6 +72,7 @@ class Tunnel(Vpn):
         self._interfaces = {end: new_interface_name() for end in wiring.ends}
         self._chosen: dict[End, DataPlane] = {}
         self._made: dict[End, ExitStack] = {}
+        self.password = token_hex(8) if target.is_users else ""  # For the first ping, in hex.
 
     def _connect(self) -> None:
         self.start_services()
@@ -182,6 +185,8 @@ class Tunnel(Vpn):
                 for end in self._ends:
                     made.enter_context(end.node.undoing("rm", "-rf", self._folder(end)))
                 name = self._interfaces[self.wiring.hub]
+                if self.wiring.admitted is not None:
+                    made.enter_context(admission.admitting(self.wiring, name, self._admission()))
                 join_sites(self.wiring, made, name, self.clamped_mss, self.target.is_direct)
                 self._lasting = made.enter_context(ExitStack())
                 for end in self._ends:
@@ -196,6 +201,20 @@ class Tunnel(Vpn):
                 for name, service in self._services.items():
                     if service.node.channel.usable:
                         self.logs[f"{name}.log"] = service.output()
+
+    def _admission(self) -> Iterator[str]:
+        wiring = self.wiring
+        if self.target.is_users:
+            yield from admission.inside_users_tunnel(wiring, self.far_address, self.password)
+            return
+        if not self.target.is_direct:
+            # A mesh's hub dials its own control server.
+            yield "iif lo accept"
+        # On a machine, only the ports that were found free are ours.
+        protocols = self.protocols if wiring.hub.tools.is_container else self.listens_to(self.target)
+        spare = self.spare_ports.values() if wiring.hub.tools.is_container else ()
+        yield from admission.on_the_link(wiring, protocols, [wiring.listen_port, *spare])
+        yield admission.inside_our_tunnel(wiring)
 
     def _observe_ends(self) -> list[EndFacts]:
         return [self._confirm(end) for end in self._ends]

@@ -158,5 +158,10 @@ class Vpn(ABC):
         return (TRANSPORT.of(target) or cls.protocols[0],)
 
     @classmethod
+    def listens_to(cls, target: Target) -> tuple[str, ...]:
+        """The protocols in which the hub's port must be free."""
+        return (cls.protocols[0], *cls.protocols_of(target))
+
+    @classmethod
     def protocol_of(cls, target: Target) -> str:
         return cls.protocols_of(target)[0]

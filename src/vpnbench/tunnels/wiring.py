@@ -59,6 +59,7 @@ class Wiring(Addressing):
     may_roam: bool = False  # Whether the run will change a spoke's address.
     passes_fragments: bool = True
     is_hub_exposed: bool = True  # Whether the bare link reaches every port of the hub, or only one.
+    admitted: tuple[IPv4Network, ...] | None = None  # The spokes' addresses. None if nobody else is in reach.
 
     @property
     def ends(self) -> tuple[End, ...]:
