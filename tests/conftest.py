@@ -5,7 +5,7 @@ import pytest
 
 from support.cache import CACHE
 
-pytest.register_assert_rewrite("support.product", "support.measuring", "support.screen")
+pytest.register_assert_rewrite("support.product", "support.deploying", "support.measuring", "support.screen")
 
 
 def pytest_configure(config):

@@ -1,20 +1,39 @@
-"""`configs`: what it writes is installed by its own page's commands, and started by the stock tools."""
+"""`configs`: its page is followed, with no edit, on two gateways that run a real systemd."""
 
-import json
-import os
-import shutil
+import re
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 
-from support.hosts import SERVER, SPOKE, Host, firewall
-from support.product import eventually, vpnbench
-from support.programs import STOCK_TAILSCALE, built_programs, programs  # noqa: F401
-from support.sites import HUB_HOST, NETWORKS, SPOKE_HOST, answers, follow_page, put_behind, received_mb
-from vpnbench.hosts.pki import Authority
-from vpnbench.tunnels.catalog import TUNNELS
+from support.deploying import (
+    HOSTS,
+    NAME,
+    OTHER,
+    UNNAMED,
+    Sites,
+    follow_page,
+    follow_removal,
+    install_packages,
+    reaches,
+    state,
+)
+from support.gateways import debian
+from support.hosts import ROUTER, SERVER, SPOKE, firewall, lift_firewall
+from support.made_up import saved
+from support.product import eventually, finish, start, vpnbench
+from support.programs import built_programs
+from support.sites import HUB_HOST, HUB_NET, NETWORKS, SPOKE_HOST, SPOKE_NET, answers, received_mb
 
-pytestmark = pytest.mark.xdist_group("deploying")
+pytestmark = [pytest.mark.xdist_group("deploying"), pytest.mark.early]
 MTUS = {"wireguard": 1300, "openvpn": 1420, "ipsec": 1380, "nebula": 1300, "tailscale": 1280}
+UNITS = {
+    "wireguard": {"hub": "wg-quick@wg-hub", "spoke": "wg-quick@wg-spoke"},
+    "openvpn": {"hub": "openvpn-server@hub", "spoke": "openvpn-client@spoke"},
+    "ipsec": dict.fromkeys(OTHER, "strongswan"),
+    "nebula": {"hub": "nebula@hub", "spoke": "nebula@spoke"},
+    "tailscale": dict.fromkeys(OTHER, "tailscaled"),
+}
 PLAN = """
 topology = "site-to-site"
 rounds = 1
@@ -27,78 +46,318 @@ targets = [
     "tailscale",
 ]
 """
+IN_USERSPACE = "charon { plugins { kernel-libipsec {\nload = yes\n} } }\n"
+OWN_CONNECTION = """connections {{ own {{
+    remote_addrs = {remote}
+    local {{ auth = psk \n id = {name} }}
+    remote {{ auth = psk }}
+    children {{ tunnel {{ local_ts = {near}/32 \n remote_ts = {far}/32 }} }}
+}} }}
+secrets {{ ike-own {{ secret = {secret} }} }}
+"""
+
+
+def write(sites, run, target, *flags, name="configs"):
+    out = sites.shared / name
+    arguments = ("configs", run, "--target", target, "--hub-address", NAME, *flags, "--out", out)
+    finish(start(*arguments, cwd=sites.shared), 0)
+    return out
+
+
+def prepare(sites, out, vpn):
+    for role, gateway in sites.gateways.items():
+        install_packages(gateway, out, role)
+    if vpn == "tailscale":
+        sites.install_tailscale()
+
+
+def inner_addresses(out):
+    found = re.search(r"the hub is (\S+) and the spoke (\S+)\. ", (out / "README.md").read_text())
+    return dict(zip(OTHER, found.groups() if found else ("100.64.0.1", "100.64.0.2"), strict=True))
+
+
+def survive(sites, vpn, returns):
+    for role, gateway in sites.gateways.items():
+        with sites.talking(*OTHER):
+            gateway.run(f"systemctl stop {UNITS[vpn][role]}")
+        gateway.run(f"systemctl start {UNITS[vpn][role]}")
+        returns(f"a stop of the {role}")
+        with sites.talking(*OTHER):
+            gateway.run(f"systemctl kill --signal KILL {UNITS[vpn][role]} || :")
+        returns(f"a crash at the {role}")
+    with sites.talking(*OTHER):
+        sites.hub.reboot(is_orderly=False)
+    returns("a power cut at the hub")
+    # A name server is often not yet in reach at boot.
+    sites.name_hub("elsewhere")
+    with sites.talking(*OTHER):
+        sites.spoke.reboot()
+    sites.name_hub()
+    returns("a reboot of the spoke")
+
+
+def check_carrying(sites, vpn):
+    office, cloud = sites.hosts.values()
+    # With ICMP dropped, only the clamping lets TCP through.
+    for host in (office, cloud):
+        firewall(host, "input", "icmp type destination-unreachable drop")
+    eventually(lambda: not answers(cloud, HUB_HOST, MTUS[vpn] - 27))
+    assert answers(cloud, HUB_HOST, MTUS[vpn] - 28)
+    assert received_mb(cloud, office, HUB_HOST) > 1
+    assert received_mb(office, cloud, SPOKE_HOST) > 1
+    assert ("qlen 777" in sites.spoke.run("ip link")) == (vpn in ("wireguard", "ipsec"))
+    for host in (office, cloud):
+        lift_firewall(host)
+
+
+def check_closed(sites, router):
+    plain, stranger = OTHER[router], sites.stranger
+    assert answers(sites.hosts[router], ROUTER) and answers(sites.unnamed[router], HOSTS[router])
+    assert reaches(sites.hosts[plain], sites.hosts[router], HOSTS[router])
+    assert not reaches(sites.hosts[plain], sites.router, ROUTER)
+    assert not reaches(sites.hosts[plain], sites.unnamed[plain], UNNAMED[plain])
+    assert not reaches(sites.unnamed[plain], sites.hosts[plain], HOSTS[plain])
+    stranger.run(f"ip route replace default via {sites.addresses[plain]}")
+    assert not reaches(stranger, sites.hosts[plain], HOSTS[plain])
+    for role, other in OTHER.items():
+        assert not reaches(sites.unnamed[role], sites.hosts[other], HOSTS[other])
+        # It poses as a host of each site in turn.
+        stranger.run(f"ip route replace default via {sites.addresses[role]}")
+        assert not reaches(stranger, sites.hosts[other], HOSTS[other])
+        for posed, victim in OTHER.items():
+            source = HOSTS[posed] + "0"
+            stranger.run(f"ip address add {source} dev lo")
+            assert not reaches(stranger, sites.hosts[victim], HOSTS[victim], source)
+            stranger.run(f"ip address delete {source}/32 dev lo")
+
+
+def check_closed_to_the_other_end(sites, vpn, router):
+    """Which drops its own rules, and sends the router's unnamed network through the tunnel."""
+    role = OTHER[router]
+    gateway, interface = sites.gateways[role], {"wireguard": "wg", "openvpn": "ovpn"}[vpn] + f"-{role}"
+    gateway.run(f"""
+        systemctl stop vpnbench-upkeep; nft delete table inet vpnbench
+        ip route add {UNNAMED[router]} dev {interface}
+    """)
+    if vpn == "wireguard":
+        gateway.run(f"wg set {interface} peer $(wg show {interface} peers) allowed-ips 0.0.0.0/0")
+    sending = partial(reaches, sites.hosts[role], sites.unnamed[router], UNNAMED[router])
+    assert not sending()
+    sites.gateways[router].run("systemctl stop vpnbench-upkeep; nft flush chain inet vpnbench arriving")
+    assert sending()
+    gateway.run(f"ip route delete {UNNAMED[router]}")
+    for one in sites.gateways.values():
+        one.run("systemctl reload vpnbench-guard; systemctl start vpnbench-upkeep")
+
+
+def join_sites(vpn, run):
+    router = "spoke" if vpn == "nebula" else "hub"
+    with Sites(debian("bookworm"), debian("trixie")) as sites:
+        out = write(sites, run, vpn, *NETWORKS)
+        inner, returns = (
+            inner_addresses(out),
+            partial(sites.returns, host=sites.hosts["hub"], address=SPOKE_HOST),
+        )
+        prepare(sites, out, vpn)
+        sites.make_router(router)
+        before = {role: state(gateway) for role, gateway in sites.gateways.items()}
+        for role in ("spoke", "hub"):
+            # Until its guard is in, a router passes on what it is sent.
+            with sites.talking(*[role] * (role != router)):
+                follow_page(sites.gateways[role], out, role)
+            sites.let_gateway_talk(role, HOSTS[OTHER[role]], inner[OTHER[role]])
+            with sites.talking(role):
+                pass
+        returns("installing")
+        check_carrying(sites, vpn)
+        survive(sites, vpn, returns)
+        check_closed(sites, router)
+        if vpn in ("wireguard", "openvpn"):
+            check_closed_to_the_other_end(sites, vpn, router)
+
+        # A route that a DHCP server hands out can be narrower than the tunnel's.
+        for role, gateway in sites.gateways.items():
+            with sites.talking(role):
+                gateway.run(
+                    f"ip rule add priority 1 table 9; ip route add {HOSTS[OTHER[role]]} via {ROUTER} table 9"
+                )
+            gateway.run("ip rule delete priority 1; ip route flush table 9")
+        sites.move("hub", "203.0.113.33")
+        returns("a new address of the hub")
+        sites.move("spoke", "203.0.113.22")
+        returns("a new address of the spoke")
+        sites.move("hub", SERVER), sites.move("spoke", SPOKE)
+        with sites.talking(*OTHER):
+            sites.gateways[router].run(f"systemctl stop {UNITS[vpn][router]}; systemctl restart nftables")
+            assert "vpnbench" in sites.gateways[router].run("nft list tables")
+            sites.gateways[OTHER[router]].run("nft flush ruleset")
+        eventually(lambda: "vpnbench" in sites.gateways[OTHER[router]].run("nft list tables"))
+        sites.gateways[router].run(f"systemctl start {UNITS[vpn][router]}")
+        returns("flushing the rules")
+        assert sites.in_the_clear() == []
+
+        for role, gateway in sites.gateways.items():
+            follow_removal(gateway, out)
+            gateway.run("systemctl disable --now talk; rm /etc/systemd/system/talk.service")
+            assert state(gateway) == before[role]
+        # The capture can show a leak.
+        with sites.talking(router):
+            pass
+        assert "the marker" in sites.in_the_clear()
+        return sites.waits
+
+
+def join_hosts(vpn, run):
+    with Sites(debian("trixie"), debian("bookworm")) as sites:
+        out = write(sites, run, vpn)
+        inner = inner_addresses(out)
+        prepare(sites, out, vpn)
+        for role, gateway in sites.gateways.items():
+            follow_page(gateway, out, role)
+            sites.let_gateway_talk(role, inner[OTHER[role]])
+
+        def returns(after):
+            sites.returns(after, sites.hub.wires, inner["spoke"])
+
+        returns("installing")
+        assert received_mb(sites.spoke.wires, sites.hub.wires, inner["hub"]) > 1
+        survive(sites, vpn, returns)
+        sites.move("hub", "203.0.113.33")
+        returns("a new address of the hub")
+        if vpn != "tailscale":
+            sites.stranger.run("ip route replace default via 203.0.113.33")
+            assert not reaches(sites.stranger, sites.hub.wires, inner["hub"])
+        assert "1" not in sites.hub.run("cat /proc/sys/net/ipv4/conf/*/forwarding")
+        assert sites.in_the_clear() == []
+        return sites.waits
+
+
+def replace_one_with_another(run):
+    """Each carries IPv6, and is installed over the last."""
+    targets = [{"vpn": vpn, "inner": "ipv6", "mss": 1100} for vpn in ("wireguard", "openvpn", "ipsec")]
+    targets[0]["data_plane"] = "userspace"
+    run = saved(*targets, folder=run.with_name("ipv6"))
+    with Sites(debian("bookworm"), debian("trixie")) as sites:
+        for number, vpn in enumerate(("wireguard", "openvpn", "ipsec", "ipsec")):
+            out = write(sites, run, vpn, name=f"configs{number}")
+            prepare(sites, out, vpn)
+            for role, gateway in sites.gateways.items():
+                follow_page(gateway, out, role)
+                sites.let_gateway_talk(role, inner_addresses(out)[OTHER[role]])
+            sites.returns(f"{vpn} {number}", sites.hub.wires, inner_addresses(out)["spoke"])
+            with sites.talking(*OTHER):
+                sites.hub.run(f"systemctl stop {UNITS[vpn]['hub']}")
+            sites.hub.run(f"systemctl start {UNITS[vpn]['hub']}")
+            for gateway in sites.gateways.values():
+                gateway.run("systemctl stop talk")
+        assert not sites.hub.run("find /etc/wireguard /etc/openvpn/server /usr/local/lib -type f")
+        assert sites.in_the_clear() == []
+        return sites.waits
+
+
+def join_a_running_strongswan(run):
+    """The hub's is the older kind, of ipsec.conf. It had its port, so the run was given another."""
+    run = saved("ipsec", folder=run.with_name("moved"), machines={"ipsec_port": "4501"})
+    with Sites(debian("bookworm"), debian("trixie")) as sites:
+        out, own = write(sites, run, "ipsec", *NETWORKS), {"hub": "192.168.9.1", "spoke": "10.99.0.1"}
+        daemons = {"hub": ("strongswan-starter strongswan-charon", "strongswan-starter")}
+        daemons["spoke"] = ("charon-systemd", "strongswan")
+        for role, gateway in sites.gateways.items():
+            (packages, unit), other = daemons[role], OTHER[role]
+            gateway.write("/etc/strongswan.d/own.conf", IN_USERSPACE)
+            gateway.run(f"apt-get install {packages} strongswan-swanctl libcharon-extra-plugins")
+            values = {"near": own[role], "far": own[other], "secret": "of-the-test"}
+            text = OWN_CONNECTION.format(remote=sites.addresses[other], name=role, **values)
+            gateway.write("/etc/swanctl/conf.d/own.conf", text)
+            gateway.run(f"systemctl restart {unit}; until swanctl --load-all; do sleep 0.2; done", timeout=60)
+        sites.spoke.run("swanctl --initiate --ike own --child tunnel")
+
+        def their_own():
+            assert answers(sites.hub.wires, own["spoke"])
+            said = (
+                one.run("swanctl --stats; swanctl --list-sas --ike own") for one in sites.gateways.values()
+            )
+            return [re.findall(r"loaded plugins.*|^own: .*", text, re.MULTILINE) for text in said]
+
+        before = their_own()
+        for role, gateway in sites.gateways.items():
+            install_packages(gateway, out, role, without=("charon-systemd", "libcharon-extra-plugins"))
+            follow_page(gateway, out, role)
+        sites.returns("installing", sites.hosts["hub"], SPOKE_HOST)
+        assert f"{SERVER}[4501]" in sites.spoke.run("swanctl --list-sas")
+        assert their_own() == before
+        for gateway in sites.gateways.values():
+            follow_removal(gateway, out)
+            assert "vpnbench" not in gateway.run("swanctl --list-sas; swanctl --list-conns")
+        assert their_own() == before and all(len(facts) == 2 for facts in before)
+        return sites.waits
+
+
+def mistakes_and_changes(run):
+    with Sites(debian("bookworm"), debian("bookworm")) as sites:
+        out, hub = write(sites, run, "wireguard", *NETWORKS), sites.hub
+
+        def refusal(role):
+            said = hub.run(f"! sh /mnt/shared/configs/{role}/gateway.sh install 2>&1")
+            assert "vpnbench" not in hub.run("ls /etc /etc/systemd/system")
+            return said
+
+        assert "Install the package nftables" in refusal("hub")
+        prepare(sites, out, "wireguard")
+        assert f"has an address in {HUB_NET}, the far site" in refusal("spoke")
+        # As the last release left it.
+        hub.write("/etc/sysctl.d/90-vpnbench.conf", "net.ipv4.ip_forward=1\n")
+        hub.run("systemctl restart systemd-sysctl")
+        follow_page(sites.spoke, out, "spoke")
+        hub.run(re.search(r"now run: (.*)", follow_page(hub, out, "hub"))[1])
+        assert "0.0.20250522" in hub.run(
+            "/proc/$(grep -l wireguard-go /proc/*/comm | cut -d/ -f3)/exe --version"
+        )
+        sites.returns("installing", sites.hosts["hub"], SPOKE_HOST)
+        assert not reaches(sites.hosts["hub"], sites.router, ROUTER)
+        hub.reboot()
+        sites.returns("a reboot", sites.hosts["hub"], SPOKE_HOST)
+        assert not reaches(sites.hosts["hub"], sites.router, ROUTER)
+
+        # As Docker does when it is installed later. It sets its policy only if it finds forwarding off.
+        hub.run("apt-get install iptables; grep -x 0 /proc/sys/net/ipv4/ip_forward")
+        hub.run("echo 1 >/proc/sys/net/ipv4/ip_forward; iptables -P FORWARD DROP; iptables -N DOCKER-USER")
+        hub.run("iptables -A FORWARD -j DOCKER-USER; iptables -A FORWARD -o eth0 -j ACCEPT")
+        eventually(lambda: reaches(sites.hosts["hub"], sites.router, ROUTER))
+        assert not answers(sites.hosts["hub"], SPOKE_HOST)
+        allowing = re.search(r"With Docker, run `(.*?)`", (out / "README.md").read_text())[1]
+        swapped = allowing.replace(f"{HUB_NET} -d {SPOKE_NET}", f"{SPOKE_NET} -d {HUB_NET}")
+        hub.run(f"{allowing}; {swapped}")
+        assert answers(sites.hosts["hub"], SPOKE_HOST)
+        rules = hub.run("iptables -S")
+        follow_removal(hub, out)
+        assert hub.run("iptables -S") == rules and reaches(sites.hosts["hub"], sites.router, ROUTER)
+        return sites.waits
+
+
+STORIES = {
+    **{f"sites-{vpn}": partial(join_sites, vpn) for vpn in MTUS},
+    **{f"hosts-{vpn}": partial(join_hosts, vpn) for vpn in MTUS},
+    **{
+        story.__name__: story
+        for story in (replace_one_with_another, join_a_running_strongswan, mistakes_and_changes)
+    },
+}
 
 
 @pytest.fixture(scope="module")
-def run(tmp_path_factory):
+def stories(request, tmp_path_factory):
+    """They mostly wait for a tunnel to return, so all that were selected run at once."""
     folder = tmp_path_factory.mktemp("deployed")
     (folder / "plan.toml").write_text(PLAN)
-    vpnbench("run", folder / "plan.toml", "--testbed", "lab", "--out", folder / "run", env=built_programs())
-    return folder / "run"
+    env = built_programs()
+    vpnbench("run", folder / "plan.toml", "--testbed", "lab", "--out", folder / "run", env=env)
+    names = [item.callspec.params["story"] for item in request.session.items if item.path == request.path]
+    with pytest.MonkeyPatch.context() as patch, ThreadPoolExecutor(len(names)) as pool:
+        patch.setenv("XDG_CACHE_HOME", env["XDG_CACHE_HOME"])
+        yield {name: pool.submit(STORIES[name], folder / "run") for name in names}
 
 
-def start_tailscale(net, hub, spoke):
-    """The stock daemon, with vpnbench's control server in the place of Tailscale's own."""
-    machine, authority = os.uname().machine, Authority()
-    shutil.copy(STOCK_TAILSCALE.file(machine), net.shared / "tailscaled")
-    shutil.copy(TUNNELS["tailscale"].programs[0].file(machine), net.shared / "control")
-    server = authority.issue("hub", is_server=True, addresses=[SERVER])
-    members = [
-        {"Name": name, "Address": f"100.64.0.{number}", "Relay": f"{SERVER}:8443", "Endpoints": endpoints}
-        for number, (name, endpoints) in enumerate({"hub": [f"{SERVER}:41641"], "spoke": []}.items(), 1)
-    ]
-    tailnet = json.dumps({"Listen": ":8443", "AuthKey": "test", "Members": members})
-    files = {"ca": authority.certificate, "crt": server.certificate, "key": server.key, "tailnet": tailnet}
-    for name, text in files.items():
-        (net.shared / name).write_text(text)
-    started = "cd /mnt/shared; export SSL_CERT_FILE=ca; exec </dev/null >>/tmp/service.log 2>&1"
-    hub.run(f"{started}; setsid ./control tailnet tailnet crt key &")
-    for gateway in (hub, spoke):
-        gateway.run(f"""{started}
-            ln -s /mnt/shared/tailscaled /usr/local/bin/tailscale
-            setsid ./tailscaled --state=mem: --port=41641 &
-            until [ -e /run/tailscale/tailscaled.sock ]; do sleep 0.1; done
-        """)
-    return f"--login-server=https://{SERVER}:8443 --auth-key=test --timeout=60s --hostname="
-
-
-@pytest.mark.usefixtures("programs")
-@pytest.mark.parametrize("vpn", MTUS)
-def test_the_written_configs_join_two_sites(net, server, spoke, run, vpn):
-    out = net.shared / "configs"
-    vpnbench("configs", run, "--target", vpn, "--hub-address", SERVER, *NETWORKS, "--out", out)
-    with Host() as office, Host() as cloud:
-        put_behind(server, office, HUB_HOST, 24)
-        put_behind(spoke, cloud, SPOKE_HOST, 16)
-        for gateway in (server, spoke):
-            gateway.run("echo 0 >/proc/sys/net/ipv4/ip_forward")
-        logging_in = start_tailscale(net, server, spoke) if vpn == "tailscale" else ""
-        for role, gateway in (("hub", server), ("spoke", spoke)):
-            follow_page(gateway, out, role, logging_in + role)
-
-        # The hub's site speaks first, so the spoke must have dialled by itself.
-        eventually(lambda: answers(office, SPOKE_HOST))
-        # With ICMP dropped, only the clamping lets TCP through.
-        for host in (office, cloud):
-            firewall(host, "input", "icmp type destination-unreachable drop")
-        assert answers(cloud, HUB_HOST, MTUS[vpn] - 28) and not answers(cloud, HUB_HOST, MTUS[vpn] - 27)
-        assert received_mb(cloud, office, HUB_HOST) > 1
-        assert received_mb(office, cloud, SPOKE_HOST) > 1
-        if vpn == "ipsec":
-            spoke.run("swanctl --terminate --ike hub")
-            assert "host" in spoke.run(f"! ip route get {HUB_HOST} 2>&1")
-    assert ("qlen 777" in spoke.run("ip link")) == (vpn in ("wireguard", "ipsec"))
-
-
-@pytest.mark.parametrize("vpn", ["wireguard", "openvpn", "ipsec", "nebula"])
-def test_with_no_networks_they_join_the_two_hosts(net, server, spoke, run, vpn):
-    out = net.shared / "configs"
-    spoke.run(f"echo {SERVER} vpn.example.com >>/etc/hosts")
-    said = vpnbench("configs", run, "--target", vpn, "--hub-address", "VPN.example.com", "--out", out).stdout
-    assert "join only the two hosts" in said
-    assert "the hub is 10.213.0.1 and the spoke 10.213.0.2" in (out / "README.md").read_text()
-    for role, gateway in (("hub", server), ("spoke", spoke)):
-        follow_page(gateway, out, role)
-    eventually(lambda: answers(server, "10.213.0.2"))
-    assert received_mb(spoke, server, "10.213.0.1") > 1
-    assert SPOKE not in (out / "README.md").read_text()
+@pytest.mark.parametrize("story", STORIES)
+def test_the_page_is_followed(stories, story):
+    print("Seconds until traffic returned:", stories[story].result())

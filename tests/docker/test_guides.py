@@ -2,14 +2,17 @@
 
 import json
 import re
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 from support.cache import sh
+from support.deploying import follow_page
+from support.gateways import THIS_MACHINE, Gateway
 from support.guides import Reader, blocks
-from support.hosts import firewall
-from support.sites import follow_page
+from support.hosts import SERVER, SPOKE, firewall
+from support.product import eventually
 from vpnbench.store.reader import read_run
 
 # Settings stand in for patience, so that the commands stay as they are.
@@ -41,13 +44,30 @@ def deploy(reader, spoke):
     reader.types(tidy)
 
 
+def timed_check(hub, result):
+    """Let the timer fire now, and not within the hour. Give what the service said."""
+
+    def shown(name):
+        return hub.run(f"systemctl show --value --property {name} vpnbench-watch").strip()
+
+    earlier = shown("ExecMainExitTimestampMonotonic")
+    sooner = "[Timer]\nOnCalendar=\nOnActiveSec=1\nRandomizedDelaySec=0\nAccuracySec=1ms\n"
+    hub.write("/etc/systemd/system/vpnbench-watch.timer.d/sooner.conf", sooner)
+    hub.run("systemctl daemon-reload; systemctl restart vpnbench-watch.timer")
+    eventually(lambda: shown("ExecMainExitTimestampMonotonic") not in (earlier, "0"), 400)
+    said = hub.run("journalctl --sync; journalctl --output cat --unit vpnbench-watch")
+    assert shown("Result") == result, said
+    return said
+
+
 def watch(reader, spoke):
     first, install, with_prometheus, trend = blocks("watch")
     said = reader.types(first)
     assert "too little history" in said and re.search(r"wg-spoke +\d", said)
     reader.types(install)
-    service = reader.hub.run("cat /etc/systemd/system/vpnbench-watch.service")
-    command = re.search(r"^ExecStart=:(.*)", service, re.M)[1]
+    assert "vpnbench-watch.timer" in reader.hub.run("systemctl list-timers")
+    assert "too little history" in timed_check(reader.hub, "success")
+    assert len(list(reader.clone.glob("history/*/run.json"))) == 2
 
     firewall(spoke, "input", "iifname wg-spoke drop")
     reader.hub.run(f"mkdir -p {TEXTFILES}")
@@ -61,12 +81,13 @@ def watch(reader, spoke):
     assert all(f"\n{name}{{" in figures for name in re.findall(r"vpnbench_\w+", rules))
 
     firewall(spoke, "input", "tcp dport 22 reject with tcp reset")
-    assert "Alarm: the link could not be measured" in reader.types(command, status=1)
+    assert "Alarm: the link could not be measured" in timed_check(reader.hub, "exit-code")
     assert json.loads((reader.clone / "history/watch.json").read_text())["unreached_since"]
 
 
 @pytest.mark.early
-def test_the_guides_lead_from_a_clone_to_a_tunnel_that_is_watched(net, server, spoke):
+def test_the_guides_lead_from_a_clone_to_a_tunnel_that_is_watched(net):
+    server, spoke = (net.add_booted(one, partial(Gateway, THIS_MACHINE)) for one in (SERVER, SPOKE))
     for host in (server, spoke):
         host.run("tc qdisc add dev eth0 root tbf rate 30mbit burst 32k latency 20ms")
     reader = Reader(net, server, spoke)

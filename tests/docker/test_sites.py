@@ -9,7 +9,7 @@ import pytest
 from support.hosts import ROUTER, SERVER, SPOKE, firewall, lift_firewall
 from support.long_path import Line
 from support.product import SHORT, eventually, finish, rows, start, vpnbench
-from support.sites import HUB_HOST, NETWORKS, SPOKE_HOST, follow_page, put_behind
+from support.sites import HUB_HOST, NETWORKS, SPOKE_HOST, put_behind
 
 ONCE = ("--topology", "site-to-site", "--rounds", 1, *SHORT, "--no-stack", "--yes", "--out", "run")
 FORWARDING = "grep . /proc/sys/net/ipv4/ip_forward /proc/sys/net/ipv4/conf/*/forwarding"
@@ -109,7 +109,10 @@ def test_a_tunnel_between_the_users_own_gateways(net, spoke, server):
         ("spoke", spoke, cloud, SPOKE_HOST, 16),
     ):
         put_behind(gateway, host, address, length)
-        follow_page(gateway, net.shared / "c", role)
+        gateway.run(f"""
+            cd /mnt/shared/c/{role}; nft -f rules.nft; echo 1 >/proc/sys/net/ipv4/ip_forward
+            wg-quick up ./wg-{role}.conf </dev/null >/dev/null 2>&1
+        """)
     eventually(lambda: "1 received" in cloud.run(f"ping -c1 -W1 {HUB_HOST} || :"))
     before = cloud.state()
 
@@ -135,7 +138,7 @@ def test_a_tunnel_between_the_users_own_gateways(net, spoke, server):
 
     # Its owner forgets the clamping, and one site drops ICMP. SSH's own large packets must still pass.
     for gateway in (server, spoke):
-        gateway.run("nft delete table inet vpnbench_clamp")
+        gateway.run("nft flush chain inet vpnbench clamp")
         firewall(gateway, "forward", "tcp flags syn tcp dport 22 tcp option maxseg size set 1200")
         firewall(
             gateway, "forward", "tcp flags syn,ack / syn,ack tcp sport 22 tcp option maxseg size set 1200"

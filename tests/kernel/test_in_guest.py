@@ -9,6 +9,7 @@ import pytest
 from support.apparmor import apparmor
 from support.cache import CACHE, sh
 from support.engine import vpn_images
+from support.gateways import nspawn
 from support.guest import run_in_guest
 from support.product import ROOT
 
@@ -32,6 +33,7 @@ def passes_in_guest(*names, **machine):
 
 def test_the_lab_on_a_real_kernel_with_apparmor_and_a_cpu_without_aes():
     apparmor()
+    nspawn()
     names = ("test_lab.py", "test_experiments.py", "test_shared_kernel.py", "test_without_aes.py")
     names += ("test_deployed.py",)
     # The first loads the profiles, and they stay in force for the others.

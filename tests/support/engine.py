@@ -133,13 +133,14 @@ def vpn_images():
     return cached(f"images-{image_tag(site)}", build)
 
 
-def trixie_archive():
-    def build(folder):
-        with tempfile.TemporaryDirectory() as scratch:
-            # An older installation's keys do not sign Debian 13.
-            unpack_packages(scratch, "debian-archive-keyring")
-            Path(scratch).chmod(0o755)
-            keyring = f"{scratch}/usr/share/keyrings/debian-archive-keyring.gpg"
-            sh("mmdebstrap", "--variant=minbase", f"--keyring={keyring}", "trixie", folder / "base.tar")
+def bootstrap(suite, target, *options):
+    with tempfile.TemporaryDirectory() as scratch:
+        # An older installation's keys do not sign Debian 13.
+        unpack_packages(scratch, "debian-archive-keyring")
+        Path(scratch).chmod(0o755)
+        keyring = f"{scratch}/usr/share/keyrings/debian-archive-keyring.gpg"
+        sh("mmdebstrap", "--variant=minbase", f"--keyring={keyring}", *options, suite, target)
 
-    return cached("trixie", build) / "base.tar"
+
+def trixie_archive():
+    return cached("trixie", lambda folder: bootstrap("trixie", folder / "base.tar")) / "base.tar"

@@ -36,6 +36,8 @@ class Reader:
             "mkdir -m 700 /srv/home/.ssh; umask 77; cat >/srv/home/.ssh/cloud.pem", input=net.key.read_text()
         )
         hub.run("cat >/srv/home/.ssh/known_hosts", input=Path(net.known_hosts).read_text())
+        # To systemd, root's home is always /root.
+        hub.run("rm -rf /root/.ssh; ln -s /srv/home/.ssh /root/.ssh")
         spoke.run(f"echo {SERVER} vpn.example.com >>/etc/hosts; chown ubuntu /srv/chatty")
         self._settings = {"HOME": "/srv/home", **built_programs()}
 

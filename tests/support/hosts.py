@@ -6,6 +6,7 @@ import tempfile
 import time
 from collections import Counter
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -64,27 +65,10 @@ class Server(Host):
             f"--pid=/proc/{self.pid}/ns/pid_for_children",
         )
         self.enter += (f"--time=/proc/{self.pid}/ns/time_for_children",)
-        self.run(f"""
-            chmod 755 /run; mkdir -p /run/sshd /srv/home /srv/chatty
-            sed -i -E '/^(ubuntu|careful):/d; s|^root:.*|root:*:0:0::/srv/home:/bin/sh|' /etc/passwd
-            echo 'ubuntu:*:4001:4001::/srv/chatty:/bin/bash' >>/etc/passwd
-            echo 'careful:*:4002:4002::/srv/home:/bin/sh' >>/etc/passwd
-            echo "127.0.0.1 $(uname -n)" >>/etc/hosts
-            printf 'ubuntu ALL=(ALL) NOPASSWD: ALL\\ncareful ALL=(ALL) ALL\\n' >/etc/sudoers.d/test
-            echo 'echo "Welcome, ready or not"; printf no-newline; echo to-stderr >&2' >/srv/chatty/.bashrc
-            echo 'Authorised use only' >/srv/banner
-            echo {shlex.quote(public_key)} >/srv/keys
-            ssh-keygen -q -t ed25519 -N '' -f /srv/host-key
-            cat /proc/sys/kernel/random/uuid >/srv/boot-id; mount --bind /srv/boot-id /proc/sys/kernel/random/boot_id
-            ln -s /mnt/shared/docker.sock /run/docker.sock
-            rm -f /usr/bin/docker /usr/local/bin/docker
-            /usr/sbin/sshd -f /dev/null -p 22 -p 2222 -h /srv/host-key -E /mnt/sshd.log -o UsePAM=no \\
-                -o AuthorizedKeysFile=/srv/keys -o StrictModes=no -o Banner=/srv/banner -o MaxSessions=4 \\
-                -o 'Subsystem sftp internal-sftp' \\
-                -o PasswordAuthentication=no -o KbdInteractiveAuthentication=no </dev/null >/dev/null 2>&1
-        """)
-        eventually(lambda: ":2222" in self.run("ss -Hltn"))
-        self.host_key = self.run("cut -d' ' -f1,2 /srv/host-key.pub").strip()
+        self.host_key = serve_ssh(self, public_key)
+        self.run(
+            "cat /proc/sys/kernel/random/uuid >/srv/boot-id; mount --bind /srv/boot-id /proc/sys/kernel/random/boot_id"
+        )
 
     def state(self):
         """All that a run could leave behind. sshd's own processes wait for TCP to give up, so they are left out."""
@@ -110,6 +94,30 @@ class Server(Host):
 
     def logins(self):
         return self.run("cat /mnt/sshd.log").count("Accepted publickey")
+
+
+def serve_ssh(host, public_key):
+    """Give the host's key."""
+    host.run(f"""
+        chmod 755 /run; mkdir -p /run/sshd /srv/home /srv/chatty
+        sed -i -E '/^(ubuntu|careful):/d; s|^root:.*|root:*:0:0::/srv/home:/bin/sh|' /etc/passwd
+        echo 'ubuntu:*:4001:4001::/srv/chatty:/bin/bash' >>/etc/passwd
+        echo 'careful:*:4002:4002::/srv/home:/bin/sh' >>/etc/passwd
+        echo "127.0.0.1 $(uname -n)" >>/etc/hosts
+        printf 'ubuntu ALL=(ALL) NOPASSWD: ALL\\ncareful ALL=(ALL) ALL\\n' >/etc/sudoers.d/test
+        echo 'echo "Welcome, ready or not"; printf no-newline; echo to-stderr >&2' >/srv/chatty/.bashrc
+        echo 'Authorised use only' >/srv/banner
+        echo {shlex.quote(public_key)} >/srv/keys
+        ssh-keygen -q -t ed25519 -N '' -f /srv/host-key
+        ln -s /mnt/shared/docker.sock /run/docker.sock
+        rm -f /usr/bin/docker /usr/local/bin/docker
+        /usr/sbin/sshd -f /dev/null -p 22 -p 2222 -h /srv/host-key -E /mnt/sshd.log -o UsePAM=no \\
+            -o AuthorizedKeysFile=/srv/keys -o StrictModes=no -o Banner=/srv/banner -o MaxSessions=4 \\
+            -o 'Subsystem sftp internal-sftp' \\
+            -o PasswordAuthentication=no -o KbdInteractiveAuthentication=no </dev/null >/dev/null 2>&1
+    """)
+    eventually(lambda: ":2222" in host.run("ss -Hltn"))
+    return host.run("cut -d' ' -f1,2 /srv/host-key.pub").strip()
 
 
 class Internet:
@@ -148,15 +156,31 @@ class Internet:
         self._made.close()
 
     def add_server(self, address, is_plugged_in=True):
-        name, public_key = f"to{address.rpartition('.')[2]}", Path(f"{self.key}.pub").read_text()
-        server = self._made.enter_context(Server(self.folder / address, public_key, self.shared))
+        server = self._made.enter_context(Server(self.folder / address, self._public_key, self.shared))
         if is_plugged_in:
-            self.router.run(f"ip link add {name} up master wan type veth peer name eth0 netns {server.pid}")
-            server.run(f"ip address add {address}/24 dev eth0; ip link set eth0 up")
-            server.run(f"ip route add default via {ROUTER}")
-        with self.known_hosts.open("a") as known:
-            known.write(f"{address},[{address}]:2222 {server.host_key}\n")
+            self._plug(address, server)
+        self._know(address, server.host_key)
         return server
+
+    def add_booted(self, address, make):
+        """`make` takes the shared folder and a function that plugs it in."""
+        server = self._made.enter_context(make(self.shared, partial(self._plug, address)))
+        self._know(address, serve_ssh(server, self._public_key))
+        return server
+
+    @property
+    def _public_key(self):
+        return Path(f"{self.key}.pub").read_text()
+
+    def _plug(self, address, host):
+        name = f"to{address.rpartition('.')[2]}"
+        self.router.run(f"ip link add {name} up master wan type veth peer name eth0 netns {host.pid}")
+        host.run(f"ip address add {address}/24 dev eth0; ip link set eth0 up")
+        host.run(f"ip route add default via {ROUTER}")
+
+    def _know(self, address, host_key):
+        with self.known_hosts.open("a") as known:
+            known.write(f"{address},[{address}]:2222 {host_key}\n")
 
     def forward(self, **changed):
         rules = "\n".join(

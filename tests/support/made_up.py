@@ -1,14 +1,17 @@
 """Runs with chosen figures, for the tests of what reads them."""
 
 from datetime import UTC, datetime
+from pathlib import Path
 
 from vpnbench.analysis.questions import Questions
 from vpnbench.analysis.study import Study
-from vpnbench.model.plan import Plan
+from vpnbench.model.plan import Plan, Target
 from vpnbench.model.run import Run, RunInfo
 from vpnbench.model.source import Source
-from vpnbench.model.trial import Trial
+from vpnbench.model.trial import EndFacts, Trial
 from vpnbench.store.writer import RunWriter
+
+VPNS = ("wireguard", "openvpn", "ipsec", "nebula", "tailscale")
 
 
 def trial(target="wireguard", number=1, workload="tcp-up", metrics=None, **fields):
@@ -57,3 +60,28 @@ def rounds(workload="tcp-up", metric="throughput_mbps", paired=True, **values):
         for target, own in values.items()
         for number, value in enumerate(own, 1)
     ]
+
+
+def saved(*targets, rounds=3, folder="run", version="", **fields):
+    """A run that proved these targets. The first is the fastest."""
+    planned = [Target.model_validate(target) for target in targets or VPNS]
+    ends = [
+        EndFacts(node=node, data_plane="userspace", mtu=1344, version=version) for node in ("hub", "spoke")
+    ]
+    trials = [
+        trial(
+            one.name,
+            n,
+            metrics={"throughput_mbps": 900 / place + n},
+            vpn=one.vpn,
+            ends=ends,
+            tunnel_verified=True,
+        )
+        for place, one in enumerate(planned, 1)
+        for n in range(1, rounds + 1)
+    ]
+    made = run(trials, **fields)
+    made.info.plan = made.info.plan.model_copy(
+        update={"targets": (*planned, Target.model_validate("direct"))}
+    )
+    return save(made, Path(folder).absolute())

@@ -17,6 +17,7 @@ def debian(**packages):
 
 
 GIT = Tool("git", "git", "git")
+SHELLCHECK = Tool("shellcheck", "shellcheck", "ShellCheck")
 WORKLOAD_TOOLS = [tool for kind in WORKLOADS.values() for tool in kind.tools]
 LAB = (*LAB_TOOLS, *VPN_TOOLS, *WORKLOAD_TOOLS, GIT, Tool("sudo", "sudo", "sudo"))
 DOCKER = (
@@ -30,13 +31,13 @@ CHROMIUM = Tool("chromium", "chromium", "chromium")
 QEMU = Tool("qemu-system-x86_64", "qemu-system-x86", None)
 MKFS = Tool("mkfs.ext4", "e2fsprogs", None)
 NEEDS = {
-    "unit": (GIT,),
-    "lint": (GIT, Tool("shellcheck", "shellcheck", "ShellCheck")),
+    "unit": (GIT, SHELLCHECK),
+    "lint": (GIT, SHELLCHECK),
     "lab": (*LAB, *CHECKERS),
     "browser": (*LAB, CHROMIUM),
     "docker": (*DOCKER, *CHECKERS),
     "elastic": (*DOCKER, CHROMIUM, *debian(mvn="maven", go="golang-go", npm="npm")),
-    "kernel": (*DOCKER, *debian(depmod="kmod", make="make", xz="xz-utils"), QEMU, MKFS),
+    "kernel": (*DOCKER, *CHECKERS, *debian(depmod="kmod", make="make", xz="xz-utils"), QEMU, MKFS),
 }
 NEEDS["prepare"] = (*CHECKERS, *NEEDS["browser"], *NEEDS["elastic"], *NEEDS["kernel"])
 

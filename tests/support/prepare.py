@@ -3,6 +3,7 @@
 from support import debian13
 from support.apparmor import apparmor
 from support.elastic import stack_images
+from support.gateways import debian, nspawn
 from support.guest import guest_kernel
 from support.programs import built_programs
 from support.screen import page_folder
@@ -14,3 +15,6 @@ if __name__ == "__main__":
     stack_images()
     page_folder()
     debian13.files()
+    nspawn()
+    debian("bookworm")
+    debian("trixie")

@@ -1,5 +1,8 @@
 """`configs`: what it refuses, and what it does with keys. tests/docker/test_deploying.py starts them."""
 
+import errno
+import itertools
+import os
 import re
 import stat
 import subprocess
@@ -10,37 +13,15 @@ import pytest
 import yaml
 from cryptography import x509
 
-from support import made_up
-from support.product import FIXTURES, vpnbench
+from support.cache import sh
+from support.made_up import VPNS, saved
+from support.product import FIXTURES, needs_root, vpnbench
 from support.sites import NETWORKS
-from vpnbench.model.plan import Target
-from vpnbench.model.trial import EndFacts
+from vpnbench.deploying.folder import check_free, write_folder
+from vpnbench.tunnels.catalog import TUNNELS
 
-VPNS = ("wireguard", "openvpn", "ipsec", "nebula", "tailscale")
+WRITTEN = {"hub/.gitignore": "*", "hub/key": "1", "spoke/.gitignore": "*", "spoke/key": "2", "README.md": "3"}
 HUB = ("--hub-address", "vpn.example.com")
-
-
-def saved(*targets, rounds=3, **fields):
-    """The first is the fastest."""
-    planned = [Target.model_validate(target) for target in targets or VPNS]
-    ends = [EndFacts(node=node, data_plane="userspace", mtu=1344) for node in ("hub", "spoke")]
-    trials = [
-        made_up.trial(
-            one.name,
-            n,
-            metrics={"throughput_mbps": 900 / place + n},
-            vpn=one.vpn,
-            ends=ends,
-            tunnel_verified=True,
-        )
-        for place, one in enumerate(planned, 1)
-        for n in range(1, rounds + 1)
-    ]
-    made = made_up.run(trials, **fields)
-    made.info.plan = made.info.plan.model_copy(
-        update={"targets": (*planned, Target.model_validate("direct"))}
-    )
-    return made_up.save(made, Path("run").absolute())
 
 
 def files(folder):
@@ -79,7 +60,7 @@ def test_keys_are_fresh_private_and_outside_the_run(vpn):
     assert len(set(one) & set(two)) <= len(one) / 4
     page = files("one")["README.md"]
     assert not re.search(r"[A-Za-z0-9+/]{43}", page) and re.search(r"UDP port \d+", page)
-    assert "size set 1304" in files("one")["hub/clamp.nft"] and "did not measure forwarding" in page
+    assert "size set 1304" in files("one")["hub/rules.nft"] and "did not measure forwarding" in page
 
 
 def test_the_recommended_target_keeps_its_settings_but_not_a_short_lifetime():
@@ -113,6 +94,29 @@ def test_an_ipv6_hub_and_a_site_on_the_usual_tunnel_network():
         (("--hub-address", "203.0.113.1:51820"), "with no user or port"),
         (("--hub-address", "203.0.113.256"), "not a host's name or address"),
         (("--hub-address", "0.0.0.0"), "no spoke can dial"),
+        *(
+            (("--hub-address", address), "no spoke can dial")
+            for address in (
+                *(
+                    "localhost",
+                    "LOCALHOST.",
+                    "hub.localhost",
+                    "localhost.localdomain",
+                    "ip6-localhost",
+                    "local",
+                ),
+                *("fe80::1", "[::1]", "::ffff:127.0.0.1", "ff02::1", "0x7f000001"),
+                *("169.254.1.1", "224.0.0.1", "255.255.255.255", "0.1.2.3"),
+            )
+        ),
+        *(
+            ((*HUB, "--hub-net", "10.1.0.0/16", "--spoke-net", network), "no site can have")
+            for network in ("127.0.0.0/8", "224.0.0.0/8", "0.0.0.0/8", "169.0.0.0/8", "255.255.255.255/32")
+        ),
+        (
+            (*HUB, "--target", "tailscale", "--hub-net", "100.70.0.0/16", "--spoke-net", "10.2.0.0/16"),
+            "from which Tailscale takes its own addresses",
+        ),
         (("--hub-address", "192.168.1.1", *NETWORKS), "is inside --hub-net"),
         ((*HUB, "--hub-net", "10.1.0.0/16"), "Give both"),
         ((*HUB, "--hub-net", "10.0.0.0/8", "--spoke-net", "10.1.0.0/16"), "overlap"),
@@ -137,6 +141,97 @@ def test_it_overwrites_nothing_and_puts_no_key_in_a_run():
     before = files("out")
     assert "not an empty folder" in vpnbench("configs", run, *HUB, "--out", "out", status=2).stderr
     assert files("out") == before
+
+
+def test_with_no_run_named_it_takes_the_latest():
+    for name, vpn in (("older", "openvpn"), ("newer", "nebula")):
+        saved(vpn, "ipsec", folder=f"results/{name}")
+    os.utime("results/older/run.json", (1, 1))
+    said = vpnbench("configs", *HUB, "--out", "out").stdout
+    assert "The latest run is results/newer" in said and "hub/hub.yml" in files("out")
+
+
+@pytest.mark.parametrize("asked", ["auto", "userspace"])
+def test_only_the_plans_own_wish_keeps_a_gateway_in_userspace(asked):
+    run = saved({"vpn": "openvpn", "data_plane": asked})
+    said = vpnbench("configs", run, *HUB, "--out", "out").stdout
+    assert ("\ndisable-dco" in files("out")["hub/hub.conf"]) == (asked == "userspace")
+    assert ("fell back to userspace" in said) == (asked == "auto")
+
+
+def test_the_page_leads_to_the_wireguard_go_that_was_measured():
+    vpnbench("configs", saved("wireguard", version="0.0.20250522"), *HUB, "--out", "out")
+    page = files("out")["README.md"]
+    assert f"go install golang.zx2c4.com/wireguard@{TUNNELS['wireguard'].programs[0].version} " in page
+    assert not re.search(r"apt-get install[^`]*wireguard-go", page)
+
+
+def test_every_script_passes_shellcheck():
+    settings = ({}, {"queue_length": 99, "mtu": 1344})
+    targets = [{"name": f"{vpn}{len(own)}", "vpn": vpn, **own} for vpn in VPNS for own in settings]
+    for target in targets[1:6:2]:
+        target["data_plane"] = "userspace"
+    run = saved(*targets)
+    for target in targets:
+        for number, networks in enumerate(((), NETWORKS)):
+            out = f"{target['name']}-{number}"
+            vpnbench("configs", run, "--target", target["name"], *HUB, *networks, "--out", out)
+    # A VPN's own steps replace the usual ones, which are then never called.
+    sh("shellcheck", "--exclude", "SC2317,SC2329", *Path().glob("*/*/*.sh"))
+
+
+def _dying(out, step, how):
+    """Write a folder in a child that fails at its nth file or rename. Say whether it got that far."""
+    if child := os.fork():
+        return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) != 0
+    steps = itertools.count()
+
+    def failing(real):
+        def call(*arguments):
+            if next(steps) == step:
+                if how == "killed":
+                    os._exit(9)
+                raise OSError(errno.ENOSPC, "No space left on device")
+            return real(*arguments)
+
+        return call
+
+    os.fsync, os.rename = failing(os.fsync), failing(os.rename)
+    try:
+        write_folder(out, WRITTEN)
+        os._exit(0)
+    finally:
+        os._exit(2)
+
+
+@pytest.mark.parametrize("how", ["killed", "full"])
+@pytest.mark.parametrize("exists", [False, True])
+def test_wherever_it_stops_no_key_shows_and_a_second_try_works(how, exists):
+    for step in itertools.count():
+        clone = Path(f"clone{step}")
+        sh("git", "init", "-q", clone)
+        out = clone / "deep" / "out"
+        if exists:
+            out.mkdir(parents=True)
+        if not _dying(out, step, how):
+            break
+        assert "key" not in sh("git", "-C", clone, "ls-files", "--others", "--exclude-standard")
+        assert not (out / "README.md").exists() and out.exists() == exists
+        if how == "full":
+            assert not [name for name in files(clone) if not name.startswith(".git/")]
+        check_free(out)
+        write_folder(out, WRITTEN)
+        assert files(out) == WRITTEN and not list(clone.rglob(".vpnbench*"))
+    assert step > len(WRITTEN)
+
+
+@needs_root
+def test_a_full_disk_is_named_and_left_empty():
+    Path("disk").mkdir()
+    filling = 'mount -t tmpfs -o size=16k test disk; "$@"; status=$?; ls -A disk; exit $status'
+    prefix = ("unshare", "--mount", "sh", "-c", filling, "sh")
+    done = vpnbench("configs", saved(), *HUB, "--out", "disk/out", prefix=prefix, status=2)
+    assert "No space left on device. Nothing was written" in done.stderr and not done.stdout
 
 
 def test_with_no_choice_it_asks_for_one():

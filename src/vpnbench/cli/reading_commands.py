@@ -147,13 +147,15 @@ def publish(
 
 def configs(
     context: typer.Context,
-    run: Annotated[str, typer.Argument(help="The folder of a run, or es:RUN_ID.")],
     hub_address: Annotated[
         str, option("HOST", "The hub's public name or address. The spoke connects to it.")
     ],
     out: Annotated[
         Path, option("DIR", "A new folder. It gets hub/, spoke/ and a README.md with instructions.")
     ],
+    run: Annotated[
+        str | None, typer.Argument(help="The folder of a run, or es:RUN_ID. Default: the latest run.")
+    ] = None,
     target: Annotated[
         str | None, option("NAME", "The VPN to deploy. Default: the one that the run recommends.")
     ] = None,

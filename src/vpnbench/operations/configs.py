@@ -1,11 +1,8 @@
 """Write both ends' configs for one target of a run, as it was measured."""
 
-import os
 import secrets
-import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
 
@@ -16,21 +13,21 @@ from vpnbench.config.deploying import ConfigsRequest
 from vpnbench.config.entries import read_target
 from vpnbench.config.given import checked
 from vpnbench.config.reading import Reading
+from vpnbench.deploying.folder import IGNORE_ALL, check_free, write_folder
+from vpnbench.deploying.gateway import gateway_files
+from vpnbench.deploying.page import Handover, deployment_page
 from vpnbench.errors import RefusalError, unknown
 from vpnbench.model.keys import whole
 from vpnbench.model.plan import Target
 from vpnbench.model.run import RunInfo
 from vpnbench.model.source import Source
 from vpnbench.model.trial import Trial
-from vpnbench.operations.deployment_page import Handover, deployment_page
 from vpnbench.operations.sources import open_sources, study_of
 from vpnbench.store import layout
-from vpnbench.store.writer import check_unused
 from vpnbench.testbeds.ports import port_setting
 from vpnbench.tunnels.catalog import tunnel_for
-from vpnbench.tunnels.deployment import ROLES, Blueprint, Deployment, File
-from vpnbench.tunnels.gateways import clamping, table
-from vpnbench.tunnels.settings import CLAMP, INNER, MSS, REKEY, segment_size
+from vpnbench.tunnels.deployment import ROLES, Blueprint, Deployment
+from vpnbench.tunnels.settings import CLAMP, INNER, REKEY
 from vpnbench.tunnels.wiring import Addressing
 
 PAGE = "README.md"
@@ -39,7 +36,6 @@ _SUBNETS = tuple(
     map(IPv4Network, ("10.213.0.0/24", "172.29.213.0/24", "192.168.213.0/24", "198.19.213.0/24"))
 )
 _SHORTEST_KEY_S = 3600
-_TABLE = "vpnbench_clamp"
 
 
 def write_configs(request: ConfigsRequest) -> list[str]:
@@ -56,25 +52,27 @@ def write_configs(request: ConfigsRequest) -> list[str]:
     kind, blueprint = tunnel_for(target), _blueprint(info, target, trials, request)
     if not (deployment := kind.deployed(blueprint)):
         raise RefusalError(f"vpnbench has no stock configs for {target.vpn}.", "Name another --target.")
+    _check_ranges(kind.title, deployment, request)
     handover = Handover(
         title=kind.title,
         target=target.name,
         run_id=info.run_id,
         blueprint=blueprint,
-        deployment=_with_clamping(deployment, blueprint),
+        deployment=deployment,
         notes=_differences(info, target, blueprint),
     )
-    files = {f"{role}/{f.name}": f.text for role, end in handover.deployment.ends.items() for f in end.files}
-    # The folder is often inside a clone, and its keys must not be committed.
-    files |= {f"{role}/.gitignore": "*\n" for role in ROLES}
-    # The page goes last, so that it stands only beside whole configs.
-    _write(request.out, files | {PAGE: deployment_page(handover)})
+    files: dict[str, str | bytes] = {}
+    for role in ROLES:
+        own = {**IGNORE_ALL, **{one.name: one.content for one in gateway_files(blueprint, deployment, role)}}
+        files |= {f"{role}/{name}": content for name, content in own.items()}
+    write_folder(request.out, files | {PAGE: deployment_page(handover)})
     how = "as you asked" if request.target else "which the run recommends"
     return [
+        *([] if request.reading.sources else [f"The latest run is {source.name}."]),
         *why,
         f"Wrote the configs of {target.name}, {how}, to {request.out / 'hub'} and {request.out / 'spoke'}.",
         *handover.notes,
-        f"Nothing was installed. {request.out / PAGE} says where each file goes, and which port to open.",
+        f"Nothing was installed. {request.out / PAGE} says how to install them, and which port to open.",
     ]
 
 
@@ -85,7 +83,16 @@ def _check_place(out: Path) -> None:
             f"--out is inside the run folder {run}, which people share, and the configs hold keys.",
             "Choose a folder outside it.",
         )
-    check_unused(out)
+    check_free(out)
+
+
+def _check_ranges(title: str, deployment: Deployment, request: ConfigsRequest) -> None:
+    for role, network in zip(ROLES, request.site_networks or (), strict=False):
+        if taken := next((one for one in deployment.own_ranges if one.overlaps(network)), None):
+            raise RefusalError(
+                f"--{role}-net {network} overlaps {taken}, from which {title} takes its own addresses.",
+                "Name another --target, or renumber that site.",
+            )
 
 
 def _recommended(source: Source, reading: Reading) -> tuple[str, list[str]]:
@@ -137,8 +144,10 @@ def _blueprint(info: RunInfo, target: Target, trials: Sequence[Trial], request: 
         target = target.model_copy(update={REKEY.name: None})
     # The least fits every link that was measured.
     mtu = min(end.mtu or kind.default_mtu for trial in trials for end in trial.ends)
-    planes = {role: end.data_plane for role, end in zip(ROLES, trials[-1].ends, strict=False)}
-    return Blueprint(target, kind.settings, addressing, mtu, planes)
+    measured = dict(zip(ROLES, trials[-1].ends, strict=False))
+    # It goes into a script, and a run may come from anybody.
+    architectures = {host.node: host.architecture for host in info.hosts if host.architecture.isidentifier()}
+    return Blueprint(target, kind.settings, addressing, mtu, measured, architectures)
 
 
 def _subnet(target: Target, request: ConfigsRequest) -> IPv4Network | IPv6Network:
@@ -154,31 +163,6 @@ def _subnet(target: Target, request: ConfigsRequest) -> IPv4Network | IPv6Networ
     return next(subnet for subnet in _SUBNETS if not any(map(subnet.overlaps, taken)))
 
 
-def _with_clamping(deployment: Deployment, blueprint: Blueprint) -> Deployment:
-    """Between two hosts, a rule for what arrives does what the benchmark's route did."""
-    target, addressing = blueprint.target, blueprint.addressing
-    mss = segment_size(target, blueprint.mtu)
-    if addressing.site_networks and CLAMP.of(target) is not False:
-        chain = clamping(*addressing.site_networks, mss)
-    elif MSS.of(target) and deployment.has_addresses:
-        chain = clamping(addressing.subnet, None, mss, hook="input")
-    else:
-        return deployment
-    place = "/etc/nftables.d/vpnbench-clamp.nft"
-    # So that loading it again replaces its rules.
-    emptying = f"table inet {_TABLE}\nflush table inet {_TABLE}\n"
-    rules = File("clamp.nft", emptying + table(_TABLE, chain, family="inet"), place)
-    ends = {
-        role: replace(end, files=[*end.files, rules], start=[f"nft -f {place}", *end.start])
-        for role, end in deployment.ends.items()
-    }
-    note = (
-        f"`clamp.nft` clamps TCP's segment size to {mss}, which needs the package nftables. "
-        f'To keep it over a reboot, add `include "{place}"` to your firewall\'s nftables config.'
-    )
-    return replace(deployment, ends=ends, notes=[*deployment.notes, note])
-
-
 def _differences(info: RunInfo, measured: Target, blueprint: Blueprint) -> list[str]:
     """Where what is deployed is not what was measured."""
     notes, has_sites = [], bool(blueprint.addressing.site_networks)
@@ -190,26 +174,16 @@ def _differences(info: RunInfo, measured: Target, blueprint: Blueprint) -> list[
         )
     if has_sites and CLAMP.of(measured) is False:
         notes.append("This target has no MSS clamping, so TCP will hang wherever a firewall drops ICMP.")
+    if (
+        any(map(tunnel_for(measured).is_fallback, blueprint.measured.values()))
+        and not blueprint.wants_userspace
+    ):
+        notes.append(
+            "The run fell back to userspace. A gateway whose kernel has this VPN will use that instead, "
+            "which is usually faster, but was not measured."
+        )
     if REKEY.of(measured) != REKEY.of(blueprint.target):
         notes.append(
             f"The run changed keys every {REKEY.of(measured)} s. The configs keep the VPN's own lifetime."
         )
     return notes
-
-
-def _write(out: Path, files: Mapping[str, str]) -> None:
-    """All or nothing, and never over a file that is there."""
-    made = []
-    try:
-        out.mkdir(mode=0o700, parents=True, exist_ok=True)
-        for role in ROLES:
-            (out / role).mkdir(mode=0o700)
-            made.append(out / role)
-        for name, text in files.items():
-            (out / name).parent.mkdir(mode=0o700, exist_ok=True)
-            with open(out / name, "x", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
-                file.write(text)
-    except BaseException:
-        for folder in made:
-            shutil.rmtree(folder)
-        raise

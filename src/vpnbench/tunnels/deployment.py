@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from ipaddress import IPv4Network, IPv6Network
 
-from vpnbench.model.plan import DataPlane, Target
+from vpnbench.model.plan import Target
+from vpnbench.model.trial import EndFacts
 from vpnbench.tunnels.settings import Setting
 from vpnbench.tunnels.templates import common_values, render
 from vpnbench.tunnels.wiring import Addressing
@@ -19,25 +21,35 @@ class Blueprint:
     settings: Sequence[Setting]
     addressing: Addressing
     mtu: int
-    data_planes: dict[str, DataPlane]  # By role.
+    measured: dict[str, EndFacts]  # By role.
+    architectures: dict[str, str]  # By role, where the run tells it.
 
     @property
-    def has_userspace(self) -> bool:
-        return "userspace" in self.data_planes.values()
+    def wants_userspace(self) -> bool:
+        """By the plan's wish. A fallback of the machines that were measured binds no gateway."""
+        return self.target.data_plane == "userspace"
 
-    def render(self, role: str, template: str, interface: str = "", **own: object) -> str:
-        """One of the templates that the benchmark runs on."""
+    @property
+    def was_in_userspace(self) -> bool:
+        return any(end.data_plane == "userspace" for end in self.measured.values())
+
+    def values(self, role: str, interface: str = "") -> dict[str, object]:
         shared = common_values(
             self.target, self.settings, self.addressing, ROLES.index(role), self.mtu, interface
         )
-        return render(f"{self.target.vpn}/{template}", {**shared, "is_deployed": True, **own})
+        return {**shared, "is_deployed": True, "role": role, "wants_userspace": self.wants_userspace}
+
+    def render(self, role: str, template: str, interface: str = "", **own: object) -> str:
+        """A template of the VPN's folder. Its configs are the ones that the benchmark runs on."""
+        return render(f"{self.target.vpn}/{template}", self.values(role, interface) | own)
 
 
 @dataclass(frozen=True)
 class File:
     name: str
-    text: str
-    place: str = ""  # Where it goes on its gateway. With none, it is run from where it is.
+    content: str | bytes
+    place: str = ""  # Where `install` puts it. With none, the VPN's own steps use it.
+    is_secret: bool = True
 
 
 @dataclass(frozen=True)
@@ -45,26 +57,33 @@ class Installation:
     """One end's."""
 
     files: Sequence[File]
-    start: Sequence[str]  # Commands, as root.
+    unit: str  # The systemd service that runs the VPN, without its ending.
+    interface: str
+    steps: str = ""  # Shell functions that replace the `vpn_` ones of gateway.sh.
 
 
 @dataclass(frozen=True)
 class Deployment:
     ends: dict[str, Installation]  # By role.
-    software: str  # What to install first, as a sentence.
+    packages: Sequence[str]
     opening: str  # Which port to open, as a sentence.
+    software: str = ""  # What else to know of what to install, as sentences.
+    joining: Sequence[str] = ()  # Commands that follow `install`.
+    leaving: Sequence[str] = ()  # Commands that go before `remove`.
     has_certificates: bool = False
-    has_addresses: bool = True  # Whether the ends take those of the blueprint's subnet.
+    is_shared: bool = False  # Its service and its interface may carry the user's other tunnels too.
+    has_policies: bool = False  # The kernel may encrypt its packets on their way to any interface.
+    fixed_port: int | None = None  # Its service listens there, whichever port is dialled.
+    # Where it hands out the ends' addresses itself, and not from the blueprint's subnet.
+    own_ranges: Sequence[IPv4Network | IPv6Network] = ()
     notes: Sequence[str] = ()
 
 
-def as_service(unit: str) -> list[str]:
-    """A restart also takes up new keys where the old ones are in use."""
-    return [f"systemctl enable {unit}", f"systemctl restart {unit}"]
-
-
-def installing(*packages: str) -> str:
-    return f"First run `apt-get install {' '.join(packages)}` there."
+def drop_in(unit: str, *lines: str) -> File:
+    """Settings for a package's own service."""
+    text = "".join(f"{line}\n" for line in ("[Service]", *lines))
+    place = f"/etc/systemd/system/{unit}.service.d/vpnbench.conf"
+    return File(f"{unit}.service.d/vpnbench.conf", text, place, is_secret=False)
 
 
 def opening(protocol: str, port: int) -> str:

@@ -13,16 +13,7 @@ from vpnbench.hosts.network import Counters, describe_interface
 from vpnbench.hosts.pki import IN_PRODUCTION, Authority
 from vpnbench.model.trial import EndFacts
 from vpnbench.nodes.node import End, Node, wait_until
-from vpnbench.tunnels.deployment import (
-    ROLES,
-    Blueprint,
-    Deployment,
-    File,
-    Installation,
-    as_service,
-    installing,
-    opening,
-)
+from vpnbench.tunnels.deployment import ROLES, Blueprint, Deployment, File, Installation, opening
 from vpnbench.tunnels.settings import (
     CIPHER,
     CLAMP,
@@ -89,6 +80,13 @@ def _peer(name: str, addressing: Addressing, number: int) -> _Peer:
     return _Peer(name, str(next(iter(network.hosts()))), str(network), _unused_number())
 
 
+def _gateway(role: str, addressing: Addressing, number: int) -> _Peer:
+    """As deployed. Its name is apart from any that a strongSwan of the user's has."""
+    address, networks = addressing.address_of(number), addressing.site_networks or ()
+    selectors = (ip_network(address), *networks[number : number + 1])
+    return _Peer(f"vpnbench-{role}", address, ", ".join(map(str, selectors)), 0)
+
+
 def _issue(authority: Authority, name: str, is_hub: bool) -> dict[str, str]:
     identity = authority.issue(name, is_server=is_hub)
     return {
@@ -147,51 +145,43 @@ class Ipsec(Tunnel):
     @classmethod
     def deployed(cls, blueprint: Blueprint) -> Deployment:
         authority, addressing, ends = Authority(IN_PRODUCTION), blueprint.addressing, {}
-        hub, spoke = (_peer(role, addressing, number) for number, role in enumerate(ROLES))
+        hub, spoke = (_gateway(role, addressing, number) for number, role in enumerate(ROLES))
         proposal = _PROPOSALS[CIPHER.of(blueprint.target) or cls.ciphers[0]]
-        for own, other in ((hub, spoke), (spoke, hub)):
-            role, in_userspace = own.name, blueprint.data_planes[own.name] == "userspace"
-            daemon = blueprint.render(
-                role, "strongswan.conf.j2", crypto_plugins=_CRYPTO_PLUGINS, in_userspace=in_userspace
-            )
-            tunnel = blueprint.render(
-                role,
-                "swanctl.conf.j2",
-                own=own,
-                peers=[other],
-                esp_proposal=proposal,
-                may_roam=False,
-                in_userspace=in_userspace,
-            )
+        for role, own, other in zip(ROLES, (hub, spoke), (spoke, hub), strict=True):
+            values = {"own": own, "peers": [other], "esp_proposal": proposal, "may_roam": False}
+            tunnel = blueprint.render(role, "swanctl.conf.j2", "ipsec0", **values)
+            issued = _issue(authority, own.name, own is hub)
             files = [
-                File("strongswan.conf", daemon, "/etc/strongswan.d/vpnbench.conf"),
                 File("swanctl.conf", tunnel, "/etc/swanctl/conf.d/vpnbench.conf"),
-                *(
-                    File(n, text, f"/etc/swanctl/{n}")
-                    for n, text in _issue(authority, role, own is hub).items()
-                ),
+                *(File(name, text, f"/etc/swanctl/{name}") for name, text in issued.items()),
+                File("userspace.conf", blueprint.render(role, "userspace.conf.j2")),
             ]
-            ends[role] = Installation(files, as_service("strongswan"))
-        packages = ["charon-systemd", "strongswan-swanctl", "libstrongswan-standard-plugins"]
+            steps = blueprint.render(role, "steps.sh.j2", peer=other.name)
+            ends[role] = Installation(files, "strongswan", "ipsec0", steps)
+        packages = ["strongswan-swanctl", "libstrongswan-standard-plugins", "charon-systemd"]
+        packages += ["libcharon-extra-plugins"] * blueprint.was_in_userspace
         notes = [
-            "The service runs `swanctl --load-all`, and then the spoke dials. Restarting it drops any other "
-            "tunnel of that strongSwan, and `strongswan.conf` holds for those too."
+            "strongSwan trusts a CA for all of its connections. If one of your own accepts any certificate, "
+            "give it `cacerts`, or it will accept this tunnel's other end too.",
+            *["With ESP in userspace, a gateway must have an address of its own in its site's network."]
+            * bool(addressing.site_networks and blueprint.was_in_userspace),
         ]
-        if blueprint.has_userspace:
-            packages.append("libcharon-extra-plugins")
-            notes.append(
-                "The run measured ESP in userspace, so `strongswan.conf` loads kernel-libipsec. "
-                + "With that, each gateway must have an address of its own in its site's network. "
-                * bool(addressing.site_networks)
-                + "The kernel's ESP is likely to be faster. For that, make a run on hosts that have it."
-            )
         port = opening("udp", addressing.listen_port)
+        if addressing.listen_port != cls.default_port:
+            port += (
+                f" The hub's rules pass that port on to strongSwan's own, {cls.default_port}, "
+                "which is the one to allow in a firewall on the hub itself."
+            )
         return Deployment(
             ends,
-            installing(*packages),
+            packages,
             port,
+            f"If strongSwan already runs there, leave out {' and '.join(packages[2:])}. "
+            "The tunnel then joins that strongSwan, with no restart.",
             has_certificates=True,
-            has_addresses=not addressing.site_networks,
+            is_shared=True,
+            has_policies=True,
+            fixed_port=cls.default_port,
             notes=notes,
         )
 

@@ -11,16 +11,7 @@ from vpnbench.hosts.pki import IN_PRODUCTION
 from vpnbench.hosts.tools import Tool
 from vpnbench.model.trial import EndFacts
 from vpnbench.nodes.node import End
-from vpnbench.tunnels.deployment import (
-    ROLES,
-    Blueprint,
-    Deployment,
-    File,
-    Installation,
-    as_service,
-    installing,
-    opening,
-)
+from vpnbench.tunnels.deployment import ROLES, Blueprint, Deployment, File, Installation, opening
 from vpnbench.tunnels.nebula_pki import NebulaAuthority
 from vpnbench.tunnels.settings import (
     BOTH_QUEUES,
@@ -85,15 +76,15 @@ class Nebula(Tunnel):
         ends, cipher = {}, _CIPHERS[CIPHER.of(blueprint.target) or cls.ciphers[0]]
         issued = _issue(NebulaAuthority(IN_PRODUCTION), blueprint.addressing, ROLES)
         for role, own in zip(ROLES, issued, strict=True):
-            text = blueprint.render(role, "nebula.yml.j2", f"nebula-{role}", cipher=cipher, credentials=own)
+            interface = f"nebula-{role}"
+            text = blueprint.render(role, "nebula.yml.j2", interface, cipher=cipher, credentials=own)
             files = [File(f"{role}.yml", text, f"/etc/nebula/{role}.yml")]
-            ends[role] = Installation(files, as_service(f"nebula@{role}"))
+            ends[role] = Installation(files, f"nebula@{role}", interface)
         notes = [
-            "The hub is also the lighthouse. The spoke reports to it, which keeps the tunnel open both ways.",
-            "Without Debian's service, run `nebula -config hub.yml`, or `spoke.yml`.",
+            "The hub is also the lighthouse. The spoke reports to it, which keeps the tunnel open both ways."
         ]
         port = opening("udp", blueprint.addressing.listen_port)
-        return Deployment(ends, installing("nebula"), port, has_certificates=True, notes=notes)
+        return Deployment(ends, ["nebula"], port, has_certificates=True, notes=notes)
 
     @cached_property
     def _credentials(self) -> dict[End, dict[str, str]]:

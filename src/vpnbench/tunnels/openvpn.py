@@ -15,16 +15,7 @@ from vpnbench.model.trial import EndFacts
 from vpnbench.model.units import version_numbers
 from vpnbench.nodes.node import End, Node, Process
 from vpnbench.tunnels.confinement import private_view
-from vpnbench.tunnels.deployment import (
-    ROLES,
-    Blueprint,
-    Deployment,
-    File,
-    Installation,
-    as_service,
-    installing,
-    opening,
-)
+from vpnbench.tunnels.deployment import ROLES, Blueprint, Deployment, File, Installation, opening
 from vpnbench.tunnels.settings import (
     BOTH_QUEUES,
     CIPHER,
@@ -144,24 +135,16 @@ class OpenVpn(Tunnel):
         for role, side, own in zip(
             ROLES, ("server", "client"), _issue(Authority(IN_PRODUCTION), ROLES), strict=True
         ):
-            values = cls._values(target, blueprint.data_planes[role])
-            text = blueprint.render(role, f"{role}.conf.j2", f"ovpn-{role}", credentials=own, **values)
-            files = [File(f"{role}.conf", text, f"/etc/openvpn/{side}/{role}.conf")]
-            if side == "server" and blueprint.addressing.site_networks:
-                files.append(
-                    File("ccd/spoke", blueprint.render(role, "iroute.j2"), "/etc/openvpn/server/ccd/spoke")
-                )
-            ends[role] = Installation(files, as_service(f"openvpn-{side}@{role}"))
-        notes = [
-            "Without systemd, run `openvpn --config hub.conf`, or `spoke.conf`, from that file's folder."
-        ]
-        if blueprint.has_userspace and target.data_plane == "auto":
-            notes.append(
-                "The run had no data channel offload (DCO), so the configs turn it off. On a gateway "
-                "that has it, deleting `disable-dco` is likely to be faster, but was not measured."
-            )
+            # OpenVPN itself falls back to userspace on a gateway without DCO.
+            values = cls._values(target, "userspace" if blueprint.wants_userspace else "dco")
+            interface, folder = f"ovpn-{role}", f"/etc/openvpn/{side}"
+            text = blueprint.render(role, f"{role}.conf.j2", interface, credentials=own, **values)
+            files = [File(f"{role}.conf", text, f"{folder}/{role}.conf")]
+            if side == "server":
+                files.append(File("ccd/spoke", blueprint.render(role, "iroute.j2"), f"{folder}/ccd/spoke"))
+            ends[role] = Installation(files, f"openvpn-{side}@{role}", interface)
         port = opening(cls.protocol_of(target), blueprint.addressing.listen_port)
-        return Deployment(ends, installing("openvpn"), port, has_certificates=True, notes=notes)
+        return Deployment(ends, ["openvpn"], port, has_certificates=True)
 
     @cached_property
     def _credentials(self) -> dict[End, dict[str, str]]:

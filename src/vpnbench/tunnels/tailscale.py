@@ -4,6 +4,7 @@ import re
 import secrets
 import time
 from functools import cached_property, partial
+from ipaddress import ip_network
 from typing import ClassVar, Literal
 
 from vpnbench.errors import TrialError
@@ -16,7 +17,7 @@ from vpnbench.model.plan import Target
 from vpnbench.model.trial import DIRECT_PATH, RELAYED_PATH, EndFacts
 from vpnbench.nodes.node import End
 from vpnbench.tunnels.daemon_log import telling_lines
-from vpnbench.tunnels.deployment import ROLES, Blueprint, Deployment, File, Installation
+from vpnbench.tunnels.deployment import ROLES, Blueprint, Deployment, File, Installation, drop_in
 from vpnbench.tunnels.settings import CIPHER, CLAMP, INNER, MSS, MTU, QUEUE_LENGTH, Setting
 from vpnbench.tunnels.tailscale_client import STAYS_AWAKE_S, Client, describe_split, is_stray, moved_by_path
 from vpnbench.tunnels.tunnel import Tunnel
@@ -40,6 +41,7 @@ _TAILSCALED = Program(
 )
 _PATH = Setting("path", Literal["direct", "relay"], is_self_evident=True)
 _STOCK_PORT = 41641
+_STOCK_RANGES = (ip_network("100.64.0.0/10"), ip_network("fd7a:115c:a1e0::/48"))
 _LOOPBACK = "127.0.0.1"
 _STUN_PORTS = 31_000  # Below those that Linux hands out.
 _CHATTER = re.compile(r"^.*(?:\[v\d\]|warming-up).*$", re.MULTILINE)
@@ -77,21 +79,17 @@ class Tailscale(Tunnel):
 
     @classmethod
     def deployed(cls, blueprint: Blueprint) -> Deployment:
-        ends = {
-            role: Installation(
-                [File("tailscale-up.sh", blueprint.render(role, "up.sh.j2"))], ["sh tailscale-up.sh"]
-            )
-            for role in ROLES
-        }
+        ends, has_own_mtu = {}, blueprint.mtu != cls.default_mtu
+        for role in ROLES:
+            files = [File("tailscale-up.sh", blueprint.render(role, "up.sh.j2"))]
+            files += [drop_in("tailscaled", f"Environment=TS_DEBUG_MTU={blueprint.mtu}")] * has_own_mtu
+            steps = blueprint.render(role, "steps.sh.j2", "tailscale0", has_own_mtu=has_own_mtu)
+            ends[role] = Installation(files, "tailscaled", "tailscale0", steps)
         approving = "approve each gateway's subnet route, and " * bool(blueprint.addressing.site_networks)
         notes = [
             f"Each gateway prints a link to log in with, and makes its own keys. In the admin console, "
             f"{approving}turn off key expiry for both, or they drop out after 180 days."
         ]
-        if blueprint.mtu != cls.default_mtu:
-            notes.append(
-                f"First put TS_DEBUG_MTU={blueprint.mtu} in /etc/default/tailscaled, and restart it."
-            )
         if _PATH.of(blueprint.target) == RELAYED_PATH:
             notes.append("The run measured the relay. Tailscale uses one only where it finds no direct path.")
         port = (
@@ -99,7 +97,15 @@ class Tailscale(Tunnel):
             "and check with `tailscale status` that no relay is used."
         )
         return Deployment(
-            ends, "First install Tailscale there, from tailscale.com.", port, has_addresses=False, notes=notes
+            ends,
+            [],
+            port,
+            "Also install Tailscale, from tailscale.com.",
+            joining=["sh tailscale-up.sh"],
+            leaving=["tailscale logout"],
+            is_shared=True,
+            own_ranges=_STOCK_RANGES,
+            notes=notes,
         )
 
     @property

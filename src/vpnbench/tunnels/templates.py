@@ -2,17 +2,20 @@
 
 from collections.abc import Iterable, Mapping
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from jinja2 import BaseLoader, Environment, FileSystemLoader, StrictUndefined
 
 from vpnbench.assets import ASSETS
 from vpnbench.model.plan import Target
 from vpnbench.tunnels.settings import Setting
 from vpnbench.tunnels.wiring import Addressing
 
-# Only numbers, addresses and names that vpnbench made or checked reach a template, so none needs escaping.
-_TEMPLATES = Environment(
-    loader=FileSystemLoader(ASSETS), undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True
-)
+
+def templates_from(loader: BaseLoader) -> Environment:
+    """Only numbers, addresses and names that vpnbench made or checked reach one, so none needs escaping."""
+    return Environment(loader=loader, undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True)
+
+
+_TEMPLATES = templates_from(FileSystemLoader(ASSETS))
 
 
 def common_values(

@@ -15,16 +15,7 @@ from vpnbench.model.trial import EndFacts
 from vpnbench.model.units import version_numbers
 from vpnbench.nodes.node import End, Node
 from vpnbench.tunnels.confinement import private_view
-from vpnbench.tunnels.deployment import (
-    ROLES,
-    Blueprint,
-    Deployment,
-    File,
-    Installation,
-    as_service,
-    installing,
-    opening,
-)
+from vpnbench.tunnels.deployment import ROLES, Blueprint, Deployment, File, Installation, drop_in, opening
 from vpnbench.tunnels.settings import (
     CIPHER,
     CLAMP,
@@ -43,7 +34,7 @@ from vpnbench.tunnels.vpn import Advice, Sessions
 _WIREGUARD_GO = Tool(
     "wireguard-go", "wireguard-go", None, places=("wireguard-go", "/usr/bin/wireguard"), only_for="userspace"
 )
-# Distributions' builds are old, and that of 2022 is several times slower. It calls itself 0.0.20250522.
+# Distributions' builds are old, and that of 2022 is several times slower.
 _CURRENT = Program(
     name=_WIREGUARD_GO.name,
     module="golang.zx2c4.com/wireguard",
@@ -53,6 +44,9 @@ _CURRENT = Program(
     takes="about a minute",
     only_for="userspace",
 )
+_CURRENT_CALLS_ITSELF = "0.0.20250522"
+_BUILDING = f"env GOBIN=$PWD go install {_CURRENT.module}@{_CURRENT.version} && mv wireguard wireguard-go"
+_ON_A_GATEWAY = "/usr/local/lib/vpnbench"
 _FIRST_TO_BATCH = (0, 0, 20230000)
 _THREADS = Setting("threads", whole(1, 1024), only_for="userspace", tries=(1,))
 _SOCKETS = "/run/wireguard"
@@ -111,23 +105,21 @@ class WireGuard(Tunnel):
         for role, key in keys.items():
             name, known = f"wg-{role}", {"peers": peers, "hub_public_key": _public(keys["hub"])}
             text = blueprint.render(role, f"{role}.conf.j2", name, private_key=_private(key), **known)
-            ends[role] = Installation(
-                [File(f"{name}.conf", text, f"/etc/wireguard/{name}.conf")],
-                as_service(f"wg-quick@{name}"),
+            config = File(f"{name}.conf", text, f"/etc/wireguard/{name}.conf")
+            ends[role] = _installation(blueprint, role, name, config)
+        packages, software = ["wireguard-tools"], ""
+        measured = {end.version for end in blueprint.measured.values() if end.data_plane == "userspace"}
+        where = "The plan asked for" if blueprint.wants_userspace else "A kernel without WireGuard needs"
+        if _CURRENT_CALLS_ITSELF in measured:
+            software = (
+                f"{where} wireguard-go. `install` takes the build that the run measured from the gateway's "
+                f"folder. If the folder has no file `wireguard-go`, first build it there: `{_BUILDING}`."
             )
-        packages, notes = ["wireguard-tools"], []
-        if blueprint.has_userspace:
-            packages.append("wireguard-go")
-            notes.append(
-                "The run measured wireguard-go. wg-quick uses it only if the kernel has no WireGuard, "
-                "and a distribution's build of it may be much slower than vpnbench's."
-            )
-        if threads := _THREADS.of(blueprint.target):
-            notes.append(
-                f"For wireguard-go, set GOMAXPROCS={threads} in the service's environment, as measured."
-            )
+        elif measured:
+            packages.append(_WIREGUARD_GO.apt)
+            software = f"{where} wireguard-go. The run measured the distribution's own build of it."
         port = opening("udp", blueprint.addressing.listen_port)
-        return Deployment(ends, installing(*packages), port, notes=notes)
+        return Deployment(ends, packages, port, software)
 
     @cached_property
     def _keys(self) -> dict[End, X25519PrivateKey]:
@@ -227,6 +219,26 @@ class WireGuard(Tunnel):
 
     def _show(self, end: End, field: str) -> list[str]:
         return end.node.run("wg", "show", self._interfaces[end], field).split()
+
+
+def _installation(blueprint: Blueprint, role: str, interface: str, config: File) -> Installation:
+    unit, program = f"wg-quick@{interface}", f"{_ON_A_GATEWAY}/{_CURRENT.name}"
+    files, service = [config], [f"Environment=WG_QUICK_USERSPACE_IMPLEMENTATION={program}"]
+    architecture = blueprint.architectures.get(role, "")
+    built = _CURRENT.file(architecture)
+    if is_sent := blueprint.measured[role].version == _CURRENT_CALLS_ITSELF and built.exists():
+        files.append(File(built.name, built.read_bytes()))
+    # Or a name that does not resolve would hold up the boot. vpnbench-upkeep tries again.
+    service.append("Environment=WG_ENDPOINT_RESOLUTION_RETRIES=1")
+    if threads := _THREADS.of(blueprint.target):
+        service.append(f"Environment=GOMAXPROCS={threads}")
+    if blueprint.wants_userspace:
+        script = blueprint.render(role, "userspace.sh.j2", interface, program=program)
+        files.append(File("userspace.sh", script, f"{_ON_A_GATEWAY}/userspace.sh", is_secret=False))
+        service += ["ExecStart=", f"ExecStart=/usr/bin/env sh {files[-1].place}"]
+    values = {"program": program, "architecture": architecture * is_sent, "building": _BUILDING}
+    steps = blueprint.render(role, "steps.sh.j2", interface, **values)
+    return Installation([*files, drop_in(unit, *service)], unit, interface, steps)
 
 
 def _private(key: X25519PrivateKey) -> str:

@@ -1,36 +1,40 @@
-from contextlib import ExitStack
-
-from support.hosts import SERVER, SPOKE, Host, Internet, firewall
-from support.product import eventually
-from support.sites import (
-    HUB_HOST,
-    HUB_NET,
-    SPOKE_HOST,
-    SPOKE_NET,
-    answers,
-    follow_page,
-    put_behind,
-    received_mb,
-)
+from support.deploying import HOSTS, NAME, OTHER, Sites, follow_page
+from support.gateways import THIS_MACHINE
+from support.made_up import saved
+from support.sites import HUB_HOST, HUB_NET, SPOKE_HOST, SPOKE_NET, answers
 from vpnbench.config.deploying import configs_request
 from vpnbench.operations.configs import write_configs
 
+# Each target's service on the hub, and the sign of its data plane.
+EXPECTED = {
+    "ipsec": ("strongswan-starter", "ip xfrm state list nokeys", "proto esp"),
+    "openvpn": ("openvpn-server@hub", "ip -d link show ovpn-hub", "ovpn-dco"),
+    "wireguard": ("wg-quick@wg-hub", "ip -d link show wg-hub", "wireguard"),
+    "pinned": ("wg-quick@wg-hub", "ip -d link show wg-hub", "tun type"),
+}
 
-def test_written_configs_run_on_kernel_esp_and_send_nothing_in_the_clear(measure):
-    measure(testbed="lab", topology="site-to-site", vpn="ipsec", workload="path-mtu", rounds=1)
-    with ExitStack() as made:
-        net, office, cloud = (made.enter_context(kind()) for kind in (Internet, Host, Host))
-        hub, spoke, out = net.add_server(SERVER), net.add_server(SPOKE), net.shared / "configs"
-        flags = {"hub_address": SERVER, "hub_net": [HUB_NET], "spoke_net": [SPOKE_NET]}
-        write_configs(configs_request({"run": "run", "target": "ipsec", "out": out, **flags}))
-        put_behind(hub, office, HUB_HOST, 24)
-        put_behind(spoke, cloud, SPOKE_HOST, 16)
-        firewall(net.router, "prerouting", f"ip daddr {HUB_NET} counter")
-        follow_page(hub, out, "hub")
-        follow_page(spoke, out, "spoke")
-        eventually(lambda: answers(office, SPOKE_HOST))
-        assert "proto esp" in spoke.run("ip xfrm state list nokeys")
-        assert received_mb(cloud, office, HUB_HOST) > 1
-        spoke.run("swanctl --terminate --ike hub")
-        assert not answers(cloud, HUB_HOST)
-        assert "counter packets 0 " in net.router.run("nft list table ip test")
+
+def test_configs_from_a_run_that_fell_back_use_the_kernel_and_send_nothing_in_the_clear():
+    run = saved(
+        "ipsec", "openvpn", "wireguard", {"name": "pinned", "vpn": "wireguard", "data_plane": "userspace"}
+    )
+    flags = {"run": str(run), "hub_address": NAME, "hub_net": [HUB_NET], "spoke_net": [SPOKE_NET]}
+    with Sites(THIS_MACHINE, THIS_MACHINE) as sites:
+        sites.make_router("hub")
+        for gateway in sites.gateways.values():
+            gateway.run("systemctl start strongswan-starter; until swanctl --stats; do sleep 1; done")
+        for target, (unit, asking, sign) in EXPECTED.items():
+            out = sites.shared / target
+            write_configs(configs_request({"target": target, "out": out, **flags}))
+            follow_page(sites.hub, out, "hub")
+            with sites.talking("hub"):
+                assert not answers(sites.hub.wires, HOSTS["spoke"])
+            follow_page(sites.spoke, out, "spoke")
+            sites.returns(target, sites.hosts["hub"], SPOKE_HOST)
+            assert sign in sites.hub.run(asking)
+            assert answers(sites.hosts["spoke"], HUB_HOST, 1344 - 28)
+            assert answers(sites.hub.wires, "172.29.213.2")
+            sites.hub.run(f"systemctl stop {unit}")
+            with sites.talking(*OTHER):
+                assert not answers(sites.hub.wires, HOSTS["spoke"])
+        assert sites.in_the_clear() == []
