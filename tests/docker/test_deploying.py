@@ -286,6 +286,10 @@ def join_a_running_strongswan(run):
         sites.returns("installing", sites.hosts["hub"], SPOKE_HOST)
         assert f"{SERVER}[4501]" in sites.spoke.run("swanctl --list-sas")
         assert their_own() == before
+        sites.hub.reboot()
+        sites.returns("a reboot of the hub", sites.hosts["hub"], SPOKE_HOST)
+        sites.spoke.run("swanctl --terminate --ike own --force; swanctl --initiate --ike own --child tunnel")
+        before = their_own()
         for gateway in sites.gateways.values():
             follow_removal(gateway, out)
             assert "vpnbench" not in gateway.run("swanctl --list-sas; swanctl --list-conns")

@@ -54,10 +54,9 @@ def test_keys_are_fresh_private_and_outside_the_run(vpn):
     assert files(run) == before
     for path in Path("one").rglob("*"):
         assert stat.S_IMODE(path.stat().st_mode) == (0o700 if path.is_dir() else 0o600)
-    one, two = (re.findall(r"[A-Za-z0-9+/]{43}", "".join(files(out).values())) for out in ("one", "two"))
-    assert bool(one) == (vpn != "tailscale")
-    # Certificates of one kind start alike.
-    assert len(set(one) & set(two)) <= len(one) / 4
+    keys = r"PRIVATE KEY-----([^-]+)-----END|PrivateKey = (\S+)|BEGIN OpenVPN Static key V1-----([^-]+)"
+    one, two = (set(re.findall(keys, "".join(files(out).values()))) for out in ("one", "two"))
+    assert len(one) == {"tailscale": 0, "openvpn": 3}.get(vpn, 2) and not one & two
     page = files("one")["README.md"]
     assert not re.search(r"[A-Za-z0-9+/]{43}", page) and re.search(r"UDP port \d+", page)
     assert "size set 1304" in files("one")["hub/rules.nft"] and "did not measure forwarding" in page

@@ -87,7 +87,8 @@ def _afterwards(handover: Handover) -> Iterator[str]:
         yield (
             "If a gateway's own firewall drops forwarded packets, let it pass those between the two "
             f"networks. With Docker, run `iptables -I DOCKER-USER -s {hub} -d {spoke} -j ACCEPT`, and again "
-            "with the two swapped, at every boot. With ufw, use `ufw route allow`."
+            "with the two swapped. To keep both over a reboot, add them as `ExecStartPost=` lines with "
+            "`systemctl edit docker`. With ufw, use `ufw route allow`."
         )
         yield "To check the sites, ping a host in one from a host in the other."
     yield from deployment.notes

@@ -31,8 +31,8 @@ def echo(
     size = ("-M", "do", "-s", packet_bytes - ip_header(address) - _ICMP_HEADER)
     filling = ("-p", pattern) if pattern else ()
     pace = ("-c", count, "-i", "0.2" if count == 1 else "0.02", "-w", patience_s)
-    command = ("ping", "-n", *pace, *size, *filling, address)
-    said = node.attempt(*command, timeout=patience_s + COMMAND_TIMEOUT_S).output
+    timeout = patience_s + COMMAND_TIMEOUT_S
+    said = node.attempt("ping", "-n", *pace, *size, *filling, address, timeout=timeout).output
     replies = [(float(ms), int(ttl)) for ttl, ms in re.findall(r"ttl=(\d+) time=([\d.]+) ms", said)]
     if not replies:
         return None
