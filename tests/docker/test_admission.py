@@ -88,11 +88,12 @@ def test_a_neighbour_does_not_reach_the_tunnels_address_and_nginx_is_not_root(
     flags = ("--vpn", "wireguard", "--workload", "web", "--duration", 3)
     at_office["env"] |= {"DIRECT_PORT": "443"}
     running = start("run", *PAIR, *ONCE, *flags, **at_office)
-    inner = eventually(lambda: server.run("ss -Hltn sport = :5201").split()[3:4])[0]
+    inner = eventually(lambda: server.run("ss -Hltn src 198.19.0.0/16").split()[3:4])[0]
     with dialling(stranger, inner) as made:
-        assert eventually(lambda: server.run("ps -C nginx -o uid= || :").split()) == ["65534"]
+        user = eventually(lambda: server.run("ps -C nginx -o uid= || :").split())
         finish(running, 0)
     assert made == [] and statuses() == {("wireguard", "ok"), ("direct", "ok")}
+    assert user == ["65534"]
 
 
 def test_another_member_of_the_users_own_tunnel_is_kept_out(net, spoke, server, stranger, at_office):
@@ -105,7 +106,7 @@ def test_another_member_of_the_users_own_tunnel_is_kept_out(net, spoke, server, 
     """)
     firewall(net.router, "output", "icmp type redirect drop")
     flags = ("--tunnel", "10.9.0.1", "--topology", "site-to-site", "--vpn", "10.9.0.1", *SERVED[:2])
-    with dialling(stranger, "10.9.0.1:5201") as made:
+    with dialling(stranger, "10.9.0.1:5201", "10.9.0.1:5211") as made:
         vpnbench("run", *PAIR, *ONCE, *flags, **at_office)
     assert made == [] and ("10.9.0.1", "failed") not in statuses() and ("10.9.0.1", "ok") in statuses()
 
