@@ -19,8 +19,8 @@ DIALLING = """
 import select, socket, sys
 refused = 0
 while not select.select([sys.stdin], [], [], 0.01)[0]:
-    for address, port in (word.split(":") for word in sys.argv[1:]):
-        for kind in (socket.SOCK_STREAM, socket.SOCK_DGRAM):
+    for address, port, *only_udp in (word.split(":") for word in sys.argv[1:]):
+        for kind in (socket.SOCK_STREAM, socket.SOCK_DGRAM)[len(only_udp) :]:
             with socket.socket(type=kind) as line:
                 line.settimeout(0.03)
                 try:
@@ -113,19 +113,19 @@ def test_another_member_of_the_users_own_tunnel_is_kept_out(net, spoke, server, 
 
 def test_behind_a_router_that_hides_every_sender_it_stays_closed_until_told(net, spoke, stranger, at_office):
     net.forward(udp=(51820, 5201))
-    net.router.run("nft add rule ip nat outward oifname lan masquerade")
+    # As one of a pair of routers, it is not the hub's default route.
+    net.router.run("ip address add 192.168.77.254 dev lan")
+    net.router.run("nft add rule ip nat outward oifname lan snat to 192.168.77.254")
     arguments = ("run", "--hub", "local", *PAIR[2:], *ONCE, *SERVED)
     with dialling(stranger, f"{ROUTER}:5201") as made:
         vpnbench(*arguments, **at_office)
     assert made == [] and statuses() == {("wireguard", "ok"), ("direct", "skipped")}
-    assert "set SPOKE_ADDRESS=192.168.77.1" in direct_reason()
-    at_office["env"] |= {"SPOKE_ADDRESS": "192.168.77.1"}
+    assert "set SPOKE_ADDRESS=192.168.77.254" in direct_reason()
+    at_office["env"] |= {"SPOKE_ADDRESS": "192.168.77.254"}
     # This shows that the stranger's dialling can succeed.
-    with dialling(stranger, f"{ROUTER}:5201") as made:
-        vpnbench(
-            *arguments[:-1], "direct", "--out", "open", "--workload", "call,web", status=(0, 1), **at_office
-        )
-    assert {line.split()[-1] for line in made} == {"SOCK_STREAM", "SOCK_DGRAM"}
+    with dialling(stranger, f"{ROUTER}:5201:udp") as made:
+        vpnbench(*arguments[:-1], "direct", "--out", "open", "--workload", "call", **at_office)
+    assert made
 
 
 def test_a_hub_that_cannot_recognise_the_spoke_stays_closed_until_told(net, spoke, server, at_office):
@@ -147,6 +147,17 @@ def test_a_hub_that_cannot_recognise_the_spoke_stays_closed_until_told(net, spok
     at_office["env"] |= {"SPOKE_ADDRESS": f"{SPOKE}, 203.0.113.0/30"}
     vpnbench(*arguments, "--workload", "tcp-up", **at_office)
     assert statuses() == {("wireguard", "ok"), ("direct", "ok")}
+
+
+def test_a_spoke_with_several_addresses_is_told_which_was_turned_away(net, server, at_office):
+    # Only the packets of mtr, which leave with a TTL of 60, keep the usual address.
+    net.router.run("ip address add 203.0.113.9/24 dev wan")
+    net.router.run("nft insert rule ip nat outward tcp dport 5201 ip ttl != 59 snat to 203.0.113.9")
+    arguments = ("run", *PAIR[:2], "--spoke", "local", *ONCE, *SERVED[2:], "--workload", "tcp-up")
+    vpnbench(*arguments, status=1, **at_office)
+    assert "turned away 203.0.113.9; if that was the spoke, set SPOKE_ADDRESS" in direct_reason()
+    at_office["env"] |= {"SPOKE_ADDRESS": "203.0.113.9"}
+    vpnbench(*arguments, "--out", "told", **at_office)
 
 
 def test_a_hub_without_nftables_is_refused(spoke, server, at_office):

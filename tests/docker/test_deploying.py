@@ -46,6 +46,8 @@ targets = [
     "tailscale",
 ]
 """
+UNROUTED = "10.213.99.5"  # In the spoke's network, where the spoke has only its default route.
+PLUGINS = "libstrongswan-standard-plugins libcharon-extra-plugins"
 IN_USERSPACE = "charon { plugins { kernel-libipsec {\nload = yes\n} } }\n"
 OWN_CONNECTION = """connections {{ own {{
     remote_addrs = {remote}
@@ -119,13 +121,13 @@ def check_closed(sites, router):
     assert not reaches(sites.unnamed[plain], sites.hosts[plain], HOSTS[plain])
     stranger.run(f"ip route replace default via {sites.addresses[plain]}")
     assert not reaches(stranger, sites.hosts[plain], HOSTS[plain])
+    assert not reaches(sites.hosts["hub"], sites.router, UNROUTED)
     for role, other in OTHER.items():
         assert not reaches(sites.unnamed[role], sites.hosts[other], HOSTS[other])
         # It poses as a host of each site in turn.
         stranger.run(f"ip route replace default via {sites.addresses[role]}")
         assert not reaches(stranger, sites.hosts[other], HOSTS[other])
-        for posed, victim in OTHER.items():
-            source = HOSTS[posed] + "0"
+        for source, victim in ((f"{HUB_HOST}0", "spoke"), (f"{SPOKE_HOST}0", "hub"), (UNROUTED, "hub")):
             stranger.run(f"ip address add {source} dev lo")
             assert not reaches(stranger, sites.hosts[victim], HOSTS[victim], source)
             stranger.run(f"ip address delete {source}/32 dev lo")
@@ -175,6 +177,8 @@ def join_sites(vpn, run):
         if vpn in ("wireguard", "openvpn"):
             check_closed_to_the_other_end(sites, vpn, router)
 
+        with sites.talking("spoke"):
+            sites.hub.run("ip link set lan down; sleep 0.5; ip link set lan up")
         # A route that a DHCP server hands out can be narrower than the tunnel's.
         for role, gateway in sites.gateways.items():
             with sites.talking(role):
@@ -198,6 +202,8 @@ def join_sites(vpn, run):
 
         for role, gateway in sites.gateways.items():
             follow_removal(gateway, out)
+            if vpn == "tailscale":
+                gateway.run(re.search(r"also run `(.*)`", (out / "README.md").read_text())[1])
             gateway.run("systemctl disable --now talk; rm /etc/systemd/system/talk.service")
             assert state(gateway) == before[role]
         # The capture can show a leak.
@@ -265,7 +271,7 @@ def join_a_running_strongswan(run):
         for role, gateway in sites.gateways.items():
             (packages, unit), other = daemons[role], OTHER[role]
             gateway.write("/etc/strongswan.d/own.conf", IN_USERSPACE)
-            gateway.run(f"apt-get install {packages} strongswan-swanctl libcharon-extra-plugins")
+            gateway.run(f"apt-get install {packages} strongswan-swanctl {PLUGINS}")
             values = {"near": own[role], "far": own[other], "secret": "of-the-test"}
             text = OWN_CONNECTION.format(remote=sites.addresses[other], name=role, **values)
             gateway.write("/etc/swanctl/conf.d/own.conf", text)
@@ -288,7 +294,9 @@ def join_a_running_strongswan(run):
         assert their_own() == before
         sites.hub.reboot()
         sites.returns("a reboot of the hub", sites.hosts["hub"], SPOKE_HOST)
-        sites.spoke.run("swanctl --terminate --ike own --force; swanctl --initiate --ike own --child tunnel")
+        sites.spoke.run(
+            "swanctl --terminate --ike own --force || :; swanctl --initiate --ike own --child tunnel"
+        )
         before = their_own()
         for gateway in sites.gateways.values():
             follow_removal(gateway, out)
@@ -309,6 +317,9 @@ def mistakes_and_changes(run):
         assert "Install the package nftables" in refusal("hub")
         prepare(sites, out, "wireguard")
         assert f"has an address in {HUB_NET}, the far site" in refusal("spoke")
+        hub.run("ip route add 10.213.50.0/24 via 192.168.9.5")
+        assert f"already has a route into {SPOKE_NET}: 10.213.50.0/24 via" in refusal("hub")
+        hub.run("ip route delete 10.213.50.0/24")
         # As the last release left it.
         hub.write("/etc/sysctl.d/90-vpnbench.conf", "net.ipv4.ip_forward=1\n")
         hub.run("systemctl restart systemd-sysctl")
@@ -322,6 +333,12 @@ def mistakes_and_changes(run):
         hub.reboot()
         sites.returns("a reboot", sites.hosts["hub"], SPOKE_HOST)
         assert not reaches(sites.hosts["hub"], sites.router, ROUTER)
+
+        # The name server may be in the office.
+        sites.name_hub("elsewhere")
+        hub.run("ip link set eth0 down; sleep 26; ip link set eth0 up")
+        sites.move("hub", SERVER, is_named=False)
+        sites.returns("an outage", sites.hosts["hub"], SPOKE_HOST)
 
         # As Docker does when it is installed later. It sets its policy only if it finds forwarding off.
         hub.run("apt-get install iptables; grep -x 0 /proc/sys/net/ipv4/ip_forward")
@@ -339,12 +356,39 @@ def mistakes_and_changes(run):
         return sites.waits
 
 
+def one_armed_bridge(run):
+    """The spoke's site and its way out share one bridge, whose frames pass netfilter, as on a host of VMs."""
+    with Sites(debian("bookworm"), debian("trixie")) as sites:
+        out, spoke = write(sites, run, "wireguard", *NETWORKS), sites.spoke
+        prepare(sites, out, "wireguard")
+        spoke.run(f"""
+            ip link add br0 up type bridge nf_call_iptables 1
+            for port in eth0 lan lan2; do ip address flush dev $port; ip link set $port master br0; done
+            for own in {SPOKE} 10.213.7.1; do ip address add $own/24 dev br0; done
+            ip route add default via {ROUTER}
+        """)
+        sites.unnamed["spoke"].run("ip address add 10.213.7.9/24 dev eth0")
+        sites.router.run("ip address add 10.213.9.9 dev lo; ip route add 192.168.1.0/24 via " + SPOKE)
+        for role, gateway in sites.gateways.items():
+            follow_page(gateway, out, role)
+        sites.returns("installing", sites.hosts["hub"], SPOKE_HOST)
+        assert answers(sites.hosts["spoke"], "10.213.7.9")
+        # As in a cloud, the rest of its site lies along the default route.
+        assert answers(sites.hosts["hub"], "10.213.9.9")
+        return sites.waits
+
+
 STORIES = {
     **{f"sites-{vpn}": partial(join_sites, vpn) for vpn in MTUS},
     **{f"hosts-{vpn}": partial(join_hosts, vpn) for vpn in MTUS},
     **{
         story.__name__: story
-        for story in (replace_one_with_another, join_a_running_strongswan, mistakes_and_changes)
+        for story in (
+            replace_one_with_another,
+            join_a_running_strongswan,
+            mistakes_and_changes,
+            one_armed_bridge,
+        )
     },
 }
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -137,10 +138,11 @@ def test_applications_run_over_ipv6_and_a_file_needs_no_room(measure):
         ("web", "nginx", "echo no such module; exit 1", "nginx did not start on the hub: no such module"),
     ],
 )
-def test_what_did_not_arrive_is_never_a_quick_result(
-    measure, tmp_path, monkeypatch, workload, tool, script, said
-):
-    monkeypatch.setenv("PATH", shim(tmp_path / "bin", tool, script)["PATH"])
-    run = measure(vpn="direct", workload=workload, rounds=1, warmup=0, duration=0.5)
+def test_what_did_not_arrive_is_never_a_quick_result(measure, monkeypatch, workload, tool, script, said):
+    # nginx is run by nobody, who may not enter tmp_path.
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder).chmod(0o755)
+        monkeypatch.setenv("PATH", shim(Path(folder), tool, script)["PATH"])
+        run = measure(vpn="direct", workload=workload, rounds=1, warmup=0, duration=0.5)
     ((_, _, reason),) = faults(run)
     assert said in reason

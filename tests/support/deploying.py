@@ -77,11 +77,12 @@ def follow_removal(gateway, out):
 
 
 def state(gateway):
-    """All that installing could leave behind."""
+    """All that installing could leave behind, but for the empty tables that Tailscale itself leaves."""
     shown = gateway.run("""
         ip -br link | cut -d' ' -f1; ip -4 -br address; ip -4 route show table all; ip rule; ip -6 rule
         ip -6 route show type unreachable; ip xfrm policy | grep -e tmpl -e block || :
-        nft --stateless list ruleset; grep . /proc/sys/net/ipv4/conf/*/forwarding
+        nft list tables | grep -vE ' (filter|nat|mangle)$' || :; nft list table ip own 2>&1 || :
+        grep . /proc/sys/net/ipv4/conf/*/forwarding
         systemctl list-units --type service --state running,failed --plain --no-legend | cut -d' ' -f1 | grep -E 'vpn|wg|nebula|swan' || :
         find /etc /usr/local /run/vpnbench* 2>/dev/null || :
     """)
@@ -151,12 +152,12 @@ class Sites:
     def name_hub(self, name=NAME):
         self.spoke.write("/etc/hosts", f"127.0.0.1 localhost gateway\n{self.addresses['hub']} {name}\n")
 
-    def move(self, role, address):
+    def move(self, role, address, is_named=True):
         self.addresses[role] = address
         self.gateways[role].run(
             f"ip -4 address flush dev eth0; ip address add {address}/24 dev eth0; ip route add default via {ROUTER}"
         )
-        self.name_hub()
+        self.name_hub(NAME if is_named else "elsewhere")
 
     def make_router(self, role):
         """As an office's: it forwards everything, and its own rules flush all others and masquerade."""

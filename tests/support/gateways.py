@@ -6,6 +6,7 @@ import secrets
 import shlex
 import subprocess
 import tempfile
+import zlib
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -24,7 +25,7 @@ _ON_OFFER = (
 )
 _FETCH = f"""
     echo force-unsafe-io >/etc/dpkg/dpkg.cfg.d/test; apt-get update -o Acquire::Languages=none
-    echo 'APT::Get::Assume-Yes "true"; APT::Keep-Downloaded-Packages "true";' >/etc/apt/apt.conf.d/test
+    echo 'APT::Get::Assume-Yes "true"; APT::Install-Recommends "false";' >/etc/apt/apt.conf.d/test
     {"; ".join(f"apt-get install --download-only {packages}" for packages in _ON_OFFER)}
 """
 # It is killed, as by a power cut, once the tests' end of its input closes.
@@ -41,7 +42,7 @@ def debian(suite):
         bootstrap(suite, folder / "root", f"--include={_INSTALLED}")
         sh("unshare", "--pid", "--fork", "chroot", folder / "root", "sh", "-ec", _FETCH)
 
-    return cached(f"gateway-{suite}", build) / "root"
+    return cached(f"gateway-{suite}-{zlib.crc32((_INSTALLED + _FETCH).encode()):x}", build) / "root"
 
 
 def nspawn():

@@ -1,6 +1,7 @@
 """The page that goes with a deployment's configs."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -44,6 +45,11 @@ def _paragraphs(handover: Handover) -> Iterator[str]:
         "You can install the two ends in either order."
     )
     yield from handover.notes
+    if networks:
+        yield (
+            "If `install` says that it removed an earlier setting for forwarding, do what it then asks. "
+            "Until you do, that gateway still forwards everything."
+        )
     yield "## The port"
     yield deployment.opening
     installing = f"First run `apt-get install {' '.join((*_PACKAGES, *deployment.packages))}` there."
@@ -60,7 +66,9 @@ def _paragraphs(handover: Handover) -> Iterator[str]:
     if networks:
         yield "First delete the sites' routes to their gateways. Nothing guards that traffic afterwards."
     yield "Run this on each gateway as root. It removes all that `install` made, and leaves the packages."
-    yield _commands(*deployment.leaving, f"sh {FOLDER}/{SCRIPT} remove")
+    yield _commands(f"sh {FOLDER}/{SCRIPT} remove")
+    if deployment.leaving:
+        yield deployment.leaving
 
 
 def _commands(*lines: str) -> str:
@@ -76,8 +84,11 @@ def _afterwards(handover: Handover) -> Iterator[str]:
     if not deployment.own_ranges:
         yield (
             f"Inside the tunnel, the hub is {addressing.address_of(0)} "
-            f"and the spoke {addressing.address_of(1)}. To check the tunnel, ping one from the other."
+            f"and the spoke {addressing.address_of(1)}. To check the tunnel, ping one from the other, "
+            "if its firewall lets pings in."
         )
+        if not re.fullmatch(r"[\d.]+|.*:.*", addressing.dial_address):
+            yield "The spoke must be able to look up the hub's name while the tunnel is down."
     if addressing.site_networks:
         hub, spoke = addressing.site_networks
         yield (

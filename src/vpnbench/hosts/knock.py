@@ -5,10 +5,10 @@ import secrets
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from ipaddress import IPv4Address
+from ipaddress import IPv4Address, IPv4Network
 
 from vpnbench.hosts.capture import capturing
-from vpnbench.hosts.network import default_route, route_to
+from vpnbench.hosts.network import addresses, default_route
 from vpnbench.nodes.node import End, Process, wait_until
 
 # One packet, and another only after a second of silence: more would look like a scan.
@@ -16,6 +16,7 @@ _TRIES, _PATIENCE_S = 3, 1
 _START_TIMEOUT_S = 10
 # One cycle of one hop is one packet. mtr cuts the first TTL to the largest that it knows so far.
 _ONE_PACKET = ("--max-ttl", 60, "--first-ttl", 60, "--report-cycles", 1, "--interval", "0.1")
+_PRIVATE = tuple(map(IPv4Network, ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16")))
 _UDP, _UDP_HEADER, _TCP_HEADER = 17, 8, 20
 _TCP_TIMESTAMP = re.compile(rb"\x08\x0a....\0\0\0\0", re.DOTALL)
 
@@ -25,7 +26,7 @@ class Knocked:
     has_left: bool
     arrivals: set[str]  # The senders of all that looked like it, which may be anybody's.
     spoke: set[str]  # The spoke's addresses, after any NAT.
-    stand_in: str | None  # The hub's own router or proxy, if that sent it on under its own address.
+    stand_in: str | None  # What forwards the hub's port, if that puts its own address on everybody's packets.
 
 
 def knock(
@@ -53,22 +54,30 @@ def knock(
             came = [(str(IPv4Address(packet[12:16])), _marks(packet)) for packet in _packets(at_hub)]
             return bool(sent), {one for one, _ in came}, {one for one, marks in came if marks & sent}
 
-        router = default_route(hub.tools)
-        gateway = router.gateway if router else None
-
-        def is_settled() -> bool:
-            _, arrivals, own = look()
-            return bool((own or gateway in arrivals) and has_passed())
-
         for _ in range(_TRIES):
             with _sending(spoke, *mtr, "--bitpattern", pattern, "--psize", size, address):
-                if wait_until(is_settled, _PATIENCE_S):
+                if wait_until(lambda: look()[2] and has_passed(), _PATIENCE_S):
                     break
         has_left, arrivals, own = look()
-    # The spoke may itself be the hub's router.
-    if gateway in arrivals and gateway != route_to(spoke.tools, address).source and own <= {gateway}:
-        return Knocked(has_left, arrivals, set(), gateway)
-    return Knocked(has_left, arrivals, own, None)
+    if own:
+        stand_in = _on_the_hubs_side(spoke, hub, address, own)
+    else:
+        # A proxy dials again, so nothing of the spoke's packet is left.
+        router = default_route(hub.tools) if arrivals and hub.tools.is_container else None
+        stand_in = router.gateway if router and router.gateway in arrivals else None
+    return Knocked(has_left, arrivals, set() if stand_in else own, stand_in)
+
+
+def _on_the_hubs_side(spoke: End, hub: End, dialled: str, senders: set[str]) -> str | None:
+    """Behind NAT, a sender that is the hub's neighbour or is private cannot be the spoke's own NAT."""
+    hubs = addresses(hub.tools)
+    if IPv4Address(dialled) in (one.ip for one in hubs):
+        return None
+    inside = [one.network for one in hubs]
+    if not any(IPv4Address(dialled) in network for network in _PRIVATE):
+        inside += _PRIVATE
+    others = senders - {str(one.ip) for one in addresses(spoke.tools)}
+    return next((one for one in others if any(IPv4Address(one) in network for network in inside)), None)
 
 
 @contextmanager

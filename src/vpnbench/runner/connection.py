@@ -265,4 +265,4 @@ def _root_cause(tunnel: Tunnel, fault: TrialError) -> str:
         tunnel.check_daemons()
     except TrialError as death:
         return str(death)
-    return str(fault)
+    return f"{fault}{tunnel.describe_refused()}"

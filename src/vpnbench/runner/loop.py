@@ -208,6 +208,8 @@ class Runner:
             connection.path = path
         except Exception as fault:
             connection.fault = as_trial_error(fault)
+            if connection.tunnel and not isinstance(fault, SkipError):
+                connection.fault = TrialError(f"{connection.fault}{connection.tunnel.describe_refused()}")
 
     def _keep_files(self, visit: Visit, tunnel: Tunnel) -> None:
         self._writer.save_files(self._visit_folder(visit), tunnel.logs)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from ipaddress import IPv4Address
 
 from vpnbench.hosts.knock import Knocked, knock
-from vpnbench.hosts.network import snmp_counter
+from vpnbench.hosts.network import default_route, snmp_counter
 from vpnbench.model.machines import GIVING_SPOKE_ADDRESS
 from vpnbench.tunnels.wiring import Wiring
 
@@ -52,7 +52,8 @@ def probe_port(wiring: Wiring, protocol: str, is_bare: bool) -> PortReport:
 
 def _open_port(wiring: Wiring, port: str, seen: Knocked, is_bare: bool) -> PortReport:
     # Docker's own NAT keeps the spoke's address. Its proxy dials again, from the bridge.
-    is_proxied = bool(seen.stand_in) and wiring.hub.tools.is_container
+    bridge = default_route(wiring.hub.tools) if seen.stand_in and wiring.hub.tools.is_container else None
+    is_proxied = bool(bridge and bridge.gateway == seen.stand_in)
     is_given = any(IPv4Address(one) in given for one in seen.arrivals for given in wiring.admitted or ())
     if seen.spoke or is_given:
         return PortReport(port, is_proxied=is_proxied, senders=seen.spoke)

@@ -93,14 +93,14 @@ def workload_obstacle(workload: Workload, testbed: Testbed) -> str:
 
 
 def _open_to_spokes(target: Target, protocol: str, testbed: Testbed) -> PortReport:
-    """Learn from which address each spoke's machine reaches a port. Give the first one's report."""
+    """Learn from which address each spoke's machine reaches a port."""
     wiring = testbed.wire(target, PLAIN_LINK)
     reports = [
         probe_port(replace(wiring, spokes=(spoke,)), protocol, target.is_direct)
         for spoke in (wiring.spokes[0], *testbed.exits()[1:])
     ]
     testbed.admit(target.vpn, [address for report in reports for address in report.senders])
-    return reports[0]
+    return next((report for report in reports if report.fault), reports[0])
 
 
 def _check_ports(targets: Sequence[Target], testbed: Testbed, has_vpn: bool) -> dict[str, str]:

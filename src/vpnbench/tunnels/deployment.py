@@ -69,7 +69,7 @@ class Deployment:
     opening: str  # Which port to open, as a sentence.
     software: str = ""  # What else to know of what to install, as sentences.
     joining: Sequence[str] = ()  # Commands that follow `install`.
-    leaving: Sequence[str] = ()  # Commands that go before `remove`.
+    leaving: str = ""  # What to do after `remove`, as a sentence.
     has_certificates: bool = False
     is_shared: bool = False  # Its service and its interface may carry the user's other tunnels too.
     has_policies: bool = False  # The kernel may encrypt its packets on their way to any interface.

@@ -90,6 +90,8 @@ class Tailscale(Tunnel):
             f"Each gateway prints a link to log in with, and makes its own keys. In the admin console, "
             f"{approving}turn off key expiry for both, or they drop out after 180 days."
         ]
+        if blueprint.addressing.site_networks:
+            notes.append("Each site admits only the other. Your tailnet's other members cannot reach it.")
         if _PATH.of(blueprint.target) == RELAYED_PATH:
             notes.append("The run measured the relay. Tailscale uses one only where it finds no direct path.")
         port = (
@@ -102,7 +104,7 @@ class Tailscale(Tunnel):
             port,
             "Also install Tailscale, from tailscale.com.",
             joining=["sh tailscale-up.sh"],
-            leaving=["tailscale logout"],
+            leaving="If it joined the tailnet only for this tunnel, also run `tailscale logout`.",
             is_shared=True,
             own_ranges=_STOCK_RANGES,
             notes=notes,

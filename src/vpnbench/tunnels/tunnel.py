@@ -195,12 +195,21 @@ class Tunnel(Vpn):
                 facts = self._observe_ends()
                 self._users_daemons = self._find_users_daemons() if self.target.is_users else {}
                 yield facts
+            except TrialError as fault:
+                fault.args = (f"{fault}{self.describe_refused()}",)
+                raise
             finally:
                 for end in self.daemons:
                     self._keep_log(end)
                 for name, service in self._services.items():
                     if service.node.channel.usable:
                         self.logs[f"{name}.log"] = service.output()
+
+    def describe_refused(self) -> str:
+        """To follow a fault: whom the hub has turned away since `up`."""
+        wiring = self.wiring
+        can_tell = wiring.admitted is not None and wiring.hub.tools.channel.usable
+        return admission.describe_refused(wiring, self._interfaces[wiring.hub]) if can_tell else ""
 
     def _admission(self) -> Iterator[str]:
         wiring = self.wiring
