@@ -18,12 +18,15 @@ from support.deploying import (
     reaches,
     state,
 )
+from support.engine import BASE_IMAGE, docker, engine, vpn_images
 from support.gateways import debian
 from support.hosts import ROUTER, SERVER, SPOKE, firewall, lift_firewall
 from support.made_up import saved
 from support.product import eventually, finish, start, vpnbench
 from support.programs import built_programs
 from support.sites import HUB_HOST, HUB_NET, NETWORKS, SPOKE_HOST, SPOKE_NET, answers, received_mb
+from vpnbench.hosts.docker import image_name
+from vpnbench.model.machines import Machines
 
 pytestmark = [pytest.mark.xdist_group("deploying"), pytest.mark.early]
 MTUS = {"wireguard": 1300, "openvpn": 1420, "ipsec": 1380, "nebula": 1300, "tailscale": 1280}
@@ -305,6 +308,25 @@ def join_a_running_strongswan(run):
         return sites.waits
 
 
+def check_beside_docker(sites, out, env):
+    """It came after the tunnel, and sets its policy only if it finds forwarding off."""
+    hub = sites.hub
+    image = image_name("direct", Machines(base_image=BASE_IMAGE))
+    pinging = ("run", "--rm", image, "ping", "-c", "1", "-w", "20", ROUTER)
+    assert "-P FORWARD DROP" in hub.run("iptables -S") and "1 received" in docker(env, *pinging)
+    assert not answers(sites.hosts["hub"], SPOKE_HOST)
+    allowing = re.search(r"With Docker, run `(.*?)`", (out / "README.md").read_text())[1]
+    hub.run(allowing)
+    hub.run(allowing.replace(f"{HUB_NET} -d {SPOKE_NET}", f"{SPOKE_NET} -d {HUB_NET}"))
+    assert answers(sites.hosts["hub"], SPOKE_HOST)
+    rules = hub.run("iptables -S; iptables -t nat -S")
+    follow_removal(hub, out)
+    assert "1 received" in docker(env, *pinging)
+    follow_page(hub, out, "hub")
+    sites.returns("installing beside Docker", sites.hosts["hub"], SPOKE_HOST)
+    assert hub.run("iptables -S; iptables -t nat -S") == rules and "1 received" in docker(env, *pinging)
+
+
 def mistakes_and_changes(run):
     with Sites(debian("bookworm"), debian("bookworm")) as sites:
         out, hub = write(sites, run, "wireguard", *NETWORKS), sites.hub
@@ -340,19 +362,9 @@ def mistakes_and_changes(run):
         sites.move("hub", SERVER, is_named=False)
         sites.returns("an outage", sites.hosts["hub"], SPOKE_HOST)
 
-        # As Docker does when it is installed later. It sets its policy only if it finds forwarding off.
-        hub.run("apt-get install iptables; grep -x 0 /proc/sys/net/ipv4/ip_forward")
-        hub.run("echo 1 >/proc/sys/net/ipv4/ip_forward; iptables -P FORWARD DROP; iptables -N DOCKER-USER")
-        hub.run("iptables -A FORWARD -j DOCKER-USER; iptables -A FORWARD -o eth0 -j ACCEPT")
-        eventually(lambda: reaches(sites.hosts["hub"], sites.router, ROUTER))
-        assert not answers(sites.hosts["hub"], SPOKE_HOST)
-        allowing = re.search(r"With Docker, run `(.*?)`", (out / "README.md").read_text())[1]
-        swapped = allowing.replace(f"{HUB_NET} -d {SPOKE_NET}", f"{SPOKE_NET} -d {HUB_NET}")
-        hub.run(f"{allowing}; {swapped}")
-        assert answers(sites.hosts["hub"], SPOKE_HOST)
-        rules = hub.run("iptables -S")
-        follow_removal(hub, out)
-        assert hub.run("iptables -S") == rules and reaches(sites.hosts["hub"], sites.router, ROUTER)
+        hub.run("apt-get install iptables")
+        with engine(hub.network) as env:
+            check_beside_docker(sites, out, env)
         return sites.waits
 
 
@@ -398,6 +410,8 @@ def stories(request, tmp_path_factory):
     """They mostly wait for a tunnel to return, so all that were selected run at once."""
     folder = tmp_path_factory.mktemp("deployed")
     (folder / "plan.toml").write_text(PLAN)
+    # Building these changes the environment, which the threads share.
+    vpn_images()
     env = built_programs()
     vpnbench("run", folder / "plan.toml", "--testbed", "lab", "--out", folder / "run", env=env)
     names = [item.callspec.params["story"] for item in request.session.items if item.path == request.path]
