@@ -1,11 +1,8 @@
 """What every gateway gets beside its VPN: the rules, the script that installs and keeps them, its units."""
 
-from collections.abc import Iterator
-from ipaddress import ip_network
-
 from jinja2 import PackageLoader
 
-from vpnbench.tunnels.deployment import Blueprint, Deployment, File, drop_in
+from vpnbench.tunnels.deployment import ROLES, Blueprint, Deployment, File, drop_in
 from vpnbench.tunnels.gateways import clamping
 from vpnbench.tunnels.settings import CLAMP, MSS, segment_size
 from vpnbench.tunnels.templates import templates_from
@@ -19,17 +16,22 @@ _TEMPLATES = templates_from(PackageLoader(__package__))
 
 def gateway_files(blueprint: Blueprint, deployment: Deployment, role: str) -> list[File]:
     """All of one end's folder."""
-    end = deployment.ends[role]
+    end, number = deployment.ends[role], ROLES.index(role)
+    near, far = map(blueprint.addressing.side_of, (number, 1 - number))
+    unrouted = [*(deployment.own_ranges or [blueprint.addressing.subnet]), *far[1:]]
+    if deployment.own_ranges:
+        # The ends' own addresses are not known yet.
+        near, far = near[1:], far[1:]
     values = blueprint.values(role, end.interface) | {
         "deployment": deployment,
         "end": end,
         "folder": FOLDER,
         "run": _RUN,
         "clamping": _clamping(blueprint, deployment),
+        "near": near,
+        "far": far,
+        "unrouted": unrouted,
     }
-    values |= {side: list(_addresses(values, deployment, side)) for side in ("near", "far")}
-    own_ranges = deployment.own_ranges or [blueprint.addressing.subnet]
-    values["unrouted"] = [*own_ranges, *filter(None, [values["far_net"]])]
 
     def render(name: str, folder: str, **more: object) -> File:
         text = _TEMPLATES.get_template(f"{name}.j2").render(values | more)
@@ -44,15 +46,6 @@ def gateway_files(blueprint: Blueprint, deployment: Deployment, role: str) -> li
         drop_in("nftables", *reloading),
     ]
     return [*files, render(SCRIPT, FOLDER, files=[file for file in files if file.place])]
-
-
-def _addresses(values: dict[str, object], deployment: Deployment, side: str) -> Iterator[object]:
-    """What the tunnel joins at one side: the gateway's address in it, and its site."""
-    address, network = ("address", "own_net") if side == "near" else ("peer_address", "far_net")
-    if not deployment.own_ranges:
-        yield ip_network(str(values[address]))
-    if values[network]:
-        yield values[network]
 
 
 def _clamping(blueprint: Blueprint, deployment: Deployment) -> str:

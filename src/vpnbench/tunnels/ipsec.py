@@ -82,9 +82,8 @@ def _peer(name: str, addressing: Addressing, number: int) -> _Peer:
 
 def _gateway(role: str, addressing: Addressing, number: int) -> _Peer:
     """As deployed. Its name is apart from any that a strongSwan of the user's has."""
-    address, networks = addressing.address_of(number), addressing.site_networks or ()
-    selectors = (ip_network(address), *networks[number : number + 1])
-    return _Peer(f"vpnbench-{role}", address, ", ".join(map(str, selectors)), 0)
+    selectors = ", ".join(map(str, addressing.side_of(number)))
+    return _Peer(f"vpnbench-{role}", addressing.address_of(number), selectors, 0)
 
 
 def _issue(authority: Authority, name: str, is_hub: bool) -> dict[str, str]:

@@ -1,7 +1,7 @@
 """What a testbed tells a tunnel."""
 
 from dataclasses import dataclass
-from ipaddress import IPv4Network, IPv6Network
+from ipaddress import IPv4Network, IPv6Network, ip_network
 
 from vpnbench.hosts.network import endpoint
 from vpnbench.nodes.node import End, Node
@@ -26,6 +26,10 @@ class Addressing:
     def address_of(self, number: int) -> str:
         """Inside the tunnel. The hub is number 0."""
         return str(self.subnet[1 + number])
+
+    def side_of(self, number: int) -> list[IPv4Network | IPv6Network]:
+        """All that a deployed tunnel joins at that end: its own address, and then its site."""
+        return [ip_network(self.address_of(number)), *(self.site_networks or ())[number : number + 1]]
 
 
 @dataclass(frozen=True)
