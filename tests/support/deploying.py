@@ -126,6 +126,8 @@ class Sites:
 
     @staticmethod
     def _start(made, host, *argv, stderr=subprocess.DEVNULL):
+        # Or it would outlive tests that are killed, and keep its namespace.
+        argv = ("setpriv", "--pdeathsig", "KILL", *argv)
         process = subprocess.Popen([*host.enter, *argv], stdout=subprocess.DEVNULL, stderr=stderr)
         made.enter_context(process)
         made.callback(process.kill)
