@@ -51,6 +51,7 @@ targets = [
 """
 UNROUTED = "10.213.99.5"  # In the spoke's network, where the spoke has only its default route.
 PLUGINS = "libstrongswan-standard-plugins libcharon-extra-plugins"
+ROAMING = "connections {{ roaming {{\nlocal {{\nauth = psk\n}}\nremote {{\nauth = pubkey\n{}\n}} }} }}\n"
 IN_USERSPACE = "charon { plugins { kernel-libipsec {\nload = yes\n} } }\n"
 OWN_CONNECTION = """connections {{ own {{
     remote_addrs = {remote}
@@ -291,6 +292,11 @@ def join_a_running_strongswan(run):
         before = their_own()
         for role, gateway in sites.gateways.items():
             install_packages(gateway, out, role, without=("charon-systemd", "libcharon-extra-plugins"))
+            gateway.write("/etc/swanctl/conf.d/roaming.conf", ROAMING.format(""))
+            said = gateway.run(f"swanctl --load-all; ! sh /mnt/shared/configs/{role}/gateway.sh install 2>&1")
+            assert "connection roaming accepts any certificate" in said
+            gateway.write("/etc/swanctl/conf.d/roaming.conf", ROAMING.format("id = laptop.example"))
+            gateway.run("swanctl --load-all")
             follow_page(gateway, out, role)
         sites.returns("installing", sites.hosts["hub"], SPOKE_HOST)
         assert f"{SERVER}[4501]" in sites.spoke.run("swanctl --list-sas")
@@ -343,10 +349,18 @@ def mistakes_and_changes(run):
         assert f"already has a route into {SPOKE_NET}: 10.213.50.0/24 via" in refusal("hub")
         hub.run("ip route delete 10.213.50.0/24")
         # As the last release left it.
-        hub.write("/etc/sysctl.d/90-vpnbench.conf", "net.ipv4.ip_forward=1\n")
-        hub.run("systemctl restart systemd-sysctl")
-        follow_page(sites.spoke, out, "spoke")
-        hub.run(re.search(r"now run: (.*)", follow_page(hub, out, "hub"))[1])
+        for gateway in (hub, sites.spoke):
+            gateway.write("/etc/sysctl.d/90-vpnbench.conf", "net.ipv4.ip_forward=1\n")
+            gateway.run("systemctl restart systemd-sysctl")
+        sites.spoke.run("nft 'table ip own { chain outward { type nat hook postrouting priority 100; }; }'")
+        assert "forwarding stays on" in follow_page(sites.spoke, out, "spoke")
+        sites.spoke.write("/etc/sysctl.d/90-vpnbench.conf", "net.ipv4.ip_forward=1\n")
+        sites.spoke.write("/etc/rc.local", "echo 1 >/proc/sys/net/ipv4/ip_forward\n")
+        sites.spoke.run("nft delete table ip own")
+        assert "forwarding stays on" in follow_page(sites.spoke, out, "spoke")
+        assert reaches(sites.hosts["spoke"], sites.router, ROUTER)
+        hub.run("nft 'table inet vpnbench_clamp { chain clamp { type filter hook forward priority 0; }; }'")
+        assert "so it is now off" in follow_page(hub, out, "hub")
         assert "0.0.20250522" in hub.run(
             "/proc/$(grep -l wireguard-go /proc/*/comm | cut -d/ -f3)/exe --version"
         )

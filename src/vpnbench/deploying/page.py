@@ -45,11 +45,6 @@ def _paragraphs(handover: Handover) -> Iterator[str]:
         "You can install the two ends in either order."
     )
     yield from handover.notes
-    if networks:
-        yield (
-            "If `install` says that it removed an earlier setting for forwarding, do what it then asks. "
-            "Until you do, that gateway still forwards everything."
-        )
     yield "## The port"
     yield deployment.opening
     installing = f"First run `apt-get install {' '.join((*_PACKAGES, *deployment.packages))}` there."

@@ -160,8 +160,8 @@ class Ipsec(Tunnel):
         packages = ["strongswan-swanctl", "libstrongswan-standard-plugins", "charon-systemd"]
         packages += ["libcharon-extra-plugins"] * blueprint.was_in_userspace
         notes = [
-            "strongSwan trusts a CA for all of its connections. If one of your own accepts any certificate, "
-            "give it `cacerts`, or it will accept this tunnel's other end too.",
+            "strongSwan trusts a CA for all of its connections. Give `cacerts` to any that you add later, "
+            "or it will accept this tunnel's other end too.",
             *["With ESP in userspace, a gateway must have an address of its own in its site's network."]
             * bool(addressing.site_networks and blueprint.was_in_userspace),
         ]
