@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from enum import StrEnum, auto
 from statistics import median_high
 
-from vpnbench.analysis.derived import is_bundled, is_reference
 from vpnbench.analysis.drift import drifts
 from vpnbench.model.plan import OWN
-from vpnbench.model.run import Condition, HostFacts, Run
+from vpnbench.model.run import Condition, Run
 from vpnbench.model.settling import is_warmup_short, warmup_s
 from vpnbench.model.source import LOOPBACK, Source
 from vpnbench.model.trial import (
@@ -46,7 +45,6 @@ class Kind(StrEnum):
     UNSETTLED = auto()
     ONE_STREAM = auto()
     IGNORED_SETTING = auto()
-    BUNDLES = auto()
     RELAYED = auto()
     TESTBED = auto()
     BURSTABLE = auto()
@@ -430,25 +428,9 @@ def _imprecise(run: Run) -> Iterator[Caveat]:
         )
 
 
-def _host_of_both_ends(run: Run) -> HostFacts | None:
-    nodes_by_host = Counter(host.boot_id for host in run.info.hosts if host.node in ("hub", "spoke"))
-    return next((host for host in run.info.hosts if nodes_by_host[host.boot_id] > 1), None)
-
-
-def _bundles(run: Run) -> Iterator[Caveat]:
-    """Between two machines they are split for the wire, whatever an interface counts."""
-    targets = [trial.target for trial in _measured(run) if is_bundled(trial) and not is_reference(trial)]
-    if targets and _host_of_both_ends(run):
-        yield Caveat(
-            Kind.BUNDLES,
-            f"Oversized offload (GSO) packets crossed the link whole ({_listing(targets)}).",
-            "A physical link does not allow that, and it can make a VPN several times faster.",
-            "Use --link mtu=1500 to split them.",
-        )
-
-
 def _shared_host(run: Run) -> Iterator[Caveat]:
-    if shared := _host_of_both_ends(run):
+    nodes_by_host = Counter(host.boot_id for host in run.info.hosts if host.node in ("hub", "spoke"))
+    if shared := next((host for host in run.info.hosts if nodes_by_host[host.boot_id] > 1), None):
         yield Caveat(
             Kind.SHARED_HOST,
             f"Hub and spoke share one host with {shared.cores} cores.",
@@ -466,7 +448,6 @@ _CHECKS: tuple[Callable[[Run], Iterator[Caveat]], ...] = (
     _drift,
     _slow_start,
     _ignored_settings,
-    _bundles,
     _relayed,
     _testbed,
     _narrower_method,

@@ -6,6 +6,7 @@ from dataclasses import astuple, dataclass
 from functools import cache
 
 from vpnbench.errors import reading_output_of
+from vpnbench.model.link import ETHERNET_HEADER
 from vpnbench.nodes.node import Node
 
 # Its name starts as a tunnel's does, so that Tailscale ignores the addresses that come and go on it.
@@ -41,8 +42,16 @@ class Netstat:
 
 def ask_netstat(node: Node, link_interface: str, tunnel_interface: str | None) -> Callable[[], Netstat]:
     """The node reads them now, and the answer is waited for when it is needed."""
+    header = uncounted_header(node, link_interface)
     wait = node.ask(*node.entering, "cat", *FILES)
-    return cache(lambda: parse_netstat(wait().output, link_interface, tunnel_interface))
+    return cache(lambda: parse_netstat(wait().output, link_interface, tunnel_interface, header))
+
+
+@cache
+def uncounted_header(node: Node, interface: str) -> int:
+    """A veth that joins what arrives counts it without Ethernet's header. Ask once it has had packets."""
+    statistics = node.attempt("ethtool", "-S", interface).output
+    return ETHERNET_HEADER * bool(re.search(r"(?s)peer_ifindex.*_xdp_packets: [1-9]", statistics))
 
 
 @cache
@@ -55,7 +64,7 @@ def counters_lag(node: Node, interface: str, address: str) -> bool:
 
 
 @reading_output_of("/proc/net")
-def parse_netstat(text: str, link_interface: str, tunnel_interface: str | None) -> Netstat:
+def parse_netstat(text: str, link_interface: str, tunnel_interface: str | None, header: int = 0) -> Netstat:
     counts: dict[str, int] = {}
     rows: dict[str, list[str]] = {}
     for line in text.splitlines():
@@ -72,7 +81,7 @@ def parse_netstat(text: str, link_interface: str, tunnel_interface: str | None) 
     return Netstat(
         link_packets=int(link[1]) + int(link[9]),
         link_sent_bytes=int(link[8]),
-        link_received_bytes=int(link[0]),
+        link_received_bytes=int(link[0]) + header * int(link[1]),
         fragments=counts.get("IpFragCreates", 0) + counts.get("Ip6FragCreates", 0),
         udp_drops=sum(counts.get(name, 0) for name in _FULL_BUFFERS),
         tun_drops=int(tunnel[11]),

@@ -47,6 +47,7 @@ class Branch:
         batch(
             router, *commands, f"address add {_NETWORK[1]}/24 dev {_DOWNLINK}", f"link set dev {_DOWNLINK} up"
         )
+        shaping.act_as_wire(router, UPLINK, *(self._ports or [_DOWNLINK]))
         for number, node in enumerate(nodes, 2):
             connect(node, f"{_NETWORK[number]}/24", str(_NETWORK[1]))
 
@@ -63,7 +64,6 @@ class Branch:
         batch(self.router, *(f"link set dev {name} mtu {mtu}" for name in (*self._ports, *SIDES)))
         for node, interface in (self._upstream, *((end.node, INTERFACE) for end in self.spokes)):
             node.run("ip", "link", "set", "dev", interface, "mtu", mtu)
-            shaping.send_single_packets(node, interface, link)
             # What a smaller link taught it must not outlast that link.
             if interface == INTERFACE:
                 for version in ("-4", "-6"):
@@ -98,6 +98,7 @@ class Branch:
 def connect(node: Node, address: str, gateway: str) -> None:
     up = (f"link set dev {name} up" for name in ("lo", INTERFACE))
     batch(node, f"address add {address} dev {INTERFACE}", *up, f"route add default via {gateway}")
+    shaping.act_as_card(node, INTERFACE)
 
 
 def serve6(router: Node, interface: str, address: str) -> None:

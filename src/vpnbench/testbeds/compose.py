@@ -25,7 +25,7 @@ from vpnbench.tunnels.wiring import Wiring
 
 _FIRST_OPEN_PORT = 1024
 _DOCKER_INTERFACE = "eth0"
-_INNER_INTERFACE = "link0"
+_INNER_INTERFACE, _OUTER_INTERFACE = "link0", "outer"
 # The two ports of the bridge that stands in for the lab's router.
 _SIDES = ("toward-spoke", "toward-hub")
 
@@ -57,6 +57,8 @@ class Compose(RealLink):
         if self._spoke and (self._demands.outgrow(len(self._spokes)) or self._makes_sites):
             self._open_branches(self._address)
         self._shapes_links = self._demands.shapes and not self.branches
+        # A real line that nothing is put on has its own wire and cards.
+        self._makes_wire = self._shapes_links or not self._spoke
         remove_leftovers()
         wanted = [port for port in HUB_PORTS.values() if port.vpn in self._vpns]
         self._ports = {port.setting: self._choose_port(port) for port in wanted}
@@ -78,11 +80,12 @@ class Compose(RealLink):
         for gateway, tools in gateways.items():
             host = self._site_hosts[self._nodes[tools]] = self._nodes[site_service(gateway)]
             plug_in(host, self._nodes[tools])
-        if self._shapes_links:
+        if self._makes_wire:
             for vpn in self._vpns:
-                _insert_router(self._nodes[_tools_service(vpn)])
+                _insert_wire(self._nodes[_tools_service(vpn)], has_router=True)
         if not self._spoke:
-            spoke = addresses(self._nodes[_spoke_service(DIRECT)], _DOCKER_INTERFACE)[0]
+            _insert_wire(self._nodes[_spoke_service(DIRECT)], has_router=False)
+            spoke = addresses(self._nodes[_spoke_service(DIRECT)], _INNER_INTERFACE)[0]
             for vpn in self._vpns:
                 self.admit(vpn, [str(spoke.ip)])
         if self._engine.desktop:
@@ -115,7 +118,7 @@ class Compose(RealLink):
         return self._machine("server", LOCAL)
 
     def _hub_end(self, target: Target) -> End:
-        interface = _INNER_INTERFACE if self._shapes_links else _DOCKER_INTERFACE
+        interface = _INNER_INTERFACE if self._makes_wire else _DOCKER_INTERFACE
         node, tools = self._nodes[f"{target.vpn}-node"], self._nodes[_tools_service(target.vpn)]
         return InnerEnd(node, tools, interface, self._host) if self._host else End(node, tools, interface)
 
@@ -123,7 +126,7 @@ class Compose(RealLink):
         if self._spoke:
             return super()._spoke_end(target, number)
         return End(
-            self._nodes[_spoke_service(target.vpn)], self._nodes[_spoke_service(DIRECT)], _DOCKER_INTERFACE
+            self._nodes[_spoke_service(target.vpn)], self._nodes[_spoke_service(DIRECT)], _INNER_INTERFACE
         )
 
     def _entrance(self, vpn: str) -> Entrance:
@@ -151,8 +154,6 @@ class Compose(RealLink):
         if self._shapes_links and self._links.get(target.vpn) != link:
             tools = wiring.hub.tools
             tools.run("ip", "link", "set", _INNER_INTERFACE, "mtu", link.mtu or ETHERNET_MTU)
-            for interface in (_INNER_INTERFACE, "outer"):
-                shaping.send_single_packets(tools, interface, link)
             shaping.shape(tools, link, _SIDES)
             self._links[target.vpn] = link
         return wiring
@@ -166,20 +167,28 @@ def _spoke_service(vpn: str) -> str:
     return "spoke-node" if vpn == DIRECT else f"{vpn}-spoke"
 
 
-def _insert_router(node: Node) -> None:
-    """Give a container a place for link settings in both directions, all inside its own network:
+def _insert_wire(node: Node, has_router: bool) -> None:
+    """Give a container a wire and a card, all inside its own network. Docker's end of eth0 is not ours.
 
-    eth0 - bridge - outer = toward-spoke - bridge - toward-hub = link0, which takes over eth0's addresses.
+    eth0 - bridge - outer = link0, which takes over eth0's addresses.
+
+    A router is a place for link settings in both directions:
+
+    eth0 - bridge - outer = toward-spoke - bridge - toward-hub = link0
     """
     address, route = addresses(node, _DOCKER_INTERFACE)[0], default_route(node)
     mac = node.read(f"/sys/class/net/{_DOCKER_INTERFACE}/address").strip()
+    wire = (_OUTER_INTERFACE, *(_SIDES if has_router else ()))
     commands = [
         f"address flush dev {_DOCKER_INTERFACE}",
         f"link set {_DOCKER_INTERFACE} address 02:00:00:00:00:01",
-        f"link add outer type veth peer name {_SIDES[0]}",
-        f"link add {_INNER_INTERFACE} address {mac} type veth peer name {_SIDES[1]}",
+        f"link add {_INNER_INTERFACE} address {mac} type veth peer name {wire[-1]}",
     ]
-    for bridge, ports in (("edge", (_DOCKER_INTERFACE, "outer")), ("router", _SIDES)):
+    bridges = {"edge": (_DOCKER_INTERFACE, _OUTER_INTERFACE)}
+    if has_router:
+        commands.append(f"link add {_OUTER_INTERFACE} type veth peer name {_SIDES[0]}")
+        bridges["router"] = _SIDES
+    for bridge, ports in bridges.items():
         commands += [
             f"link add {bridge} up type bridge",
             *(f"link set {port} master {bridge} up" for port in ports),
@@ -190,3 +199,5 @@ def _insert_router(node: Node) -> None:
     if route:
         commands.append(f"route add default via {route.gateway}")
     batch(node, *commands)
+    shaping.act_as_wire(node, *wire)
+    shaping.act_as_card(node, _INNER_INTERFACE)

@@ -16,6 +16,7 @@ from vpnbench.nodes.nested import nested
 from vpnbench.nodes.node import CommandError, End, Node
 from vpnbench.testbeds.branch import INTERFACE, UPLINK, Branch
 from vpnbench.testbeds.machine import Machine
+from vpnbench.testbeds.shaping import act_as_wire
 
 BRANCH_TOOLS = (*LINK_TOOLS, *NAMESPACE_TOOLS)
 _BLOCK = 1500
@@ -53,6 +54,8 @@ def open_branch(machine: Machine, hub_address: str, spoke_names: Sequence[str], 
     }}"""
     _load(router, translating)
     _pass(host, veth, route.interface, ours, f"ip daddr {hub_address}", route.gateway or hub_address, made)
+    # The machine's own card may have joined what arrives.
+    act_as_wire(host, veth)
     return Branch(router, nodes, (host, veth), End(host, host, route.interface))
 
 

@@ -1,4 +1,4 @@
-"""Rate, delay and loss, on interfaces that vpnbench made."""
+"""A wire like a real one, and its rate, delay and loss, on interfaces that vpnbench made."""
 
 from collections.abc import Sequence
 
@@ -13,7 +13,7 @@ _BURST_S = 0.005
 _LOSS_STEPS = 10**8
 _SMALLEST_FRAME = 64
 _UNLIMITED_RATE_BPS = 100e9
-_BUNDLING = ("tso", "tx-udp-segmentation", "tx-gso-list", "gro")
+_BUNDLING = ("tso", "tx-udp-segmentation", "tx-gso-list")
 
 
 def check_support(node: Node, interface: str, link: Link) -> None:
@@ -36,12 +36,18 @@ def check_support(node: Node, interface: str, link: Link) -> None:
         )
 
 
-def send_single_packets(node: Node, interface: str, link: Link) -> None:
-    """On a link with settings, split bundles as they leave, so that a drop costs one packet and not forty."""
-    state = "on" if link.is_plain else "off"
-    for feature in _BUNDLING:
-        # GRO is off on a new veth, and older kernels lack some of these features.
-        node.attempt("ethtool", "-K", interface, feature, "off" if feature == "gro" else state)
+def act_as_wire(node: Node, *interfaces: str) -> None:
+    """Split offloaded bundles as they leave. A veth would pass them whole, which no real wire does."""
+    for interface in interfaces:
+        for feature in _BUNDLING:
+            # Older kernels lack some of these features.
+            node.attempt("ethtool", "-K", interface, feature, "off")
+
+
+def act_as_card(node: Node, interface: str) -> None:
+    """A host's end of a wire. Like a real card it joins what arrives, if its peer acts as a wire."""
+    act_as_wire(node, interface)
+    node.attempt("ethtool", "-K", interface, "gro", "on")
 
 
 def shape(node: Node, link: Link, sides: Sequence[str]) -> None:

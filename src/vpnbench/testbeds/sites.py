@@ -9,6 +9,7 @@ from vpnbench.hosts.network import batch
 from vpnbench.nodes.nested import nested
 from vpnbench.nodes.node import Node
 from vpnbench.testbeds.branch import set_sysctls
+from vpnbench.testbeds.shaping import act_as_card
 from vpnbench.tunnels.wiring import SiteNetworks
 
 
@@ -44,3 +45,4 @@ def plug_in(host: Node, gateway: Node) -> None:
     batch(host, f"link add {own} type veth peer {own} netns {gateway.network_pid}")
     for node in (gateway, host):
         batch(node, "link set dev lo up", f"link set dev {SITE_INTERFACE} up")
+        act_as_card(node, SITE_INTERFACE)

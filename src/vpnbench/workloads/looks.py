@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Callable
 from statistics import fmean
 
-from vpnbench.hosts.netstat import FILES, parse_netstat
+from vpnbench.hosts.netstat import FILES, parse_netstat, uncounted_header
 from vpnbench.hosts.sockets import COMMAND, Sockets
 from vpnbench.model.trial import WIRE_BYTES, WIRE_PAYLOAD_BYTES
 from vpnbench.model.units import BITS_PER_MBIT
@@ -60,8 +60,10 @@ class Looks:
         """What was sent again counts as payload too, so the ratio is the tunnel's own and not the path's."""
         is_up, counts = self._direction == "up", list[tuple[int, int]]()
         segment_bytes = sender.total("bytes_sent") / max(sender.total("data_segs_out"), 1)
+        path = self._path
+        header = uncounted_header(path.link_end, path.link_interface)
         for text, sample in zip(sockets, samples, strict=True):
-            own, net = Sockets(text), parse_netstat(sample, self._path.link_interface, self._path.device)
+            own, net = Sockets(text), parse_netstat(sample, path.link_interface, path.device, header)
             # What the spoke itself dropped is on one side of the account only. And a receiver's count of
             # bytes stands still behind a lost packet, while that of segments does not.
             if is_up:
