@@ -19,6 +19,7 @@ from vpnbench.nodes.node import echo
 # Any Go from 1.21 on fetches a newer one by itself, and checks it against Go's checksum database.
 _FIRST_TO_FETCH, _NEWER_GO = (1, 21), "go1.27.3"
 _GO_ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64", "armv7l": "arm", "armv6l": "arm", "i686": "386"}
+_CHECKSUM_DATABASE = "sum.golang.org"
 _TIMEOUT_S = 3600
 
 
@@ -44,12 +45,19 @@ def _workshop() -> Iterator[Path]:
     work.parent.mkdir(parents=True, exist_ok=True)
     with work.with_suffix(".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        shutil.rmtree(work, ignore_errors=True)
+        _remove(work)
         work.mkdir()
         try:
             yield work
         finally:
-            shutil.rmtree(work, ignore_errors=True)
+            _remove(work)
+
+
+def _remove(work: Path) -> None:
+    if work.exists():
+        # Go keeps a toolchain that it fetched read-only, whatever its flags say.
+        _run("chmod", "-R", "u+w", str(work), folder=work.parent)
+        shutil.rmtree(work)
 
 
 def _checked_source(program: Program, go: "_Go", work: Path) -> Path:
@@ -84,6 +92,9 @@ class _Go:
             self._path = _distributions_go(work / "apt")
         if self._version(work) < least:
             self._variables["GOTOOLCHAIN"] = _NEWER_GO
+            # Fedora turns the database off, and Go then refuses to fetch a toolchain.
+            if self("env", "GOSUMDB", folder=work, variables={"GOTOOLCHAIN": "local"}).strip() == "off":
+                self._variables["GOSUMDB"] = _CHECKSUM_DATABASE
 
     def _version(self, work: Path) -> tuple[int, ...]:
         return version_numbers(re.sub(r".*?go(?=\d)|\s.*", "", self("version", folder=work), flags=re.DOTALL))
