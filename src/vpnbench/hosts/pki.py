@@ -1,8 +1,10 @@
 """A certificate authority that exists only in memory, for one run or one deployment."""
 
+from base64 import b64encode
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from hashlib import sha256
 from ipaddress import ip_address
 
 from cryptography import x509
@@ -26,6 +28,13 @@ IN_PRODUCTION = Validity(timedelta(days=1), timedelta(days=5 * 365))
 class Identity:
     certificate: str
     key: str
+
+    @property
+    def pin(self) -> str:
+        """The hash of its public key, by which a client can know it without the CA."""
+        public = x509.load_pem_x509_certificate(self.certificate.encode()).public_key()
+        der = public.public_bytes(serialization.Encoding.DER, serialization.PublicFormat.SubjectPublicKeyInfo)
+        return b64encode(sha256(der).digest()).decode()
 
 
 class Authority:

@@ -31,9 +31,10 @@ _FELT_MS = 10
 _SERVING = """ssl_protocols TLSv1.3; ssl_session_tickets off;
         ssl_certificate server.crt; ssl_certificate_key server.key;
         location /objects/ { try_files /object =404; }"""
+# curl knows the server by its key, since AppArmor may keep it from reading a CA in a node's folder.
 _FETCH = (
-    f'{CURL} --cacert "$0/ca.crt" --no-sessionid --fail-early --max-time {_REQUEST_TIMEOUT_S} '
-    "--output /dev/null "
+    f'{CURL} --insecure --pinnedpubkey "sha256//$4" --no-sessionid --fail-early '
+    f"--max-time {_REQUEST_TIMEOUT_S} --output /dev/null "
     "--write-out '%{http_code} %{size_download} %{local_port} %{time_starttransfer} %{time_total}\\n'"
 )
 # The page itself, and then what it names. Each curl opens its connections anew.
@@ -100,8 +101,7 @@ class Web(Served):
         path, workload = self.path, self.workload
         self._objects, self._size = OBJECTS.of(workload) or _USUAL_OBJECTS, _SIZE.of(workload) or _USUAL_BYTES
         self._index = "".join(f'<img src="objects/{number + 1}">\n' for number in range(self._objects))
-        authority = Authority()
-        server = authority.issue("web", is_server=True, addresses=[path.address])
+        server = Authority().issue("web", is_server=True, addresses=[path.address])
         for name, text in {
             "server.crt": server.certificate,
             "server.key": server.key,
@@ -110,9 +110,8 @@ class Web(Served):
             self._put(name, text)
         self._put_random("www/object", self._size)
         url = self._serve(_SERVING, has_tls=True)
-        self.put(path.spoke, "ca.crt", authority.certificate)
         self._most = path.most_bytes // self._page_bytes if path.most_bytes else 2**30
-        arguments = (self.folder_on(path.spoke), url, self._objects, self._most)
+        arguments = (self.folder_on(path.spoke), url, self._objects, self._most, server.pin)
         self._browser = self.spawn("curl.txt", path.spoke, "sh", "-c", _LOADING, *arguments)
         self._browser.await_start()
         return 0
