@@ -61,10 +61,12 @@ class Kibana:
             errors = one_line(json.dumps(answer.get("errors", "it gave no reason")))
             raise ElasticError(f"Kibana took {taken} of {sent} saved objects: {errors}.", _BY_HAND)
 
-    def link(self, dashboard: str, run_id: str, start: datetime, end: datetime | None) -> str:
-        """With no end, the dashboard follows the run."""
+    def link(
+        self, dashboard: str, run_id: str, start: datetime, end: datetime | None, refreshes: bool = False
+    ) -> str:
+        """With no end, the dashboard shows the run so far."""
         until = _rison(_instant(end + _MARGIN)) if end else "now"
-        refresh = f"refreshInterval:(pause:{'!t' if end else '!f'},value:{_REFRESH_MS})"
+        refresh = f"refreshInterval:(pause:{'!f' if refreshes else '!t'},value:{_REFRESH_MS})"
         time = f"({refresh},time:(from:{_rison(_instant(start - _MARGIN))},to:{until}))"
         query = f"(query:(language:kuery,query:{_rison(f'vpnbench.run_id:{json.dumps(run_id)}')}))"
         # A terminal ends a link at a quote or a last bracket, so those are escaped too.

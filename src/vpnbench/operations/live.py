@@ -12,10 +12,12 @@ from vpnbench.errors import RefusalError
 from vpnbench.hosts.cgroups import ContainerCpu
 from vpnbench.hosts.docker import Engine, find_engine, require_engine
 from vpnbench.model.cluster import Cluster, ElasticSettings
+from vpnbench.model.machines import LOCAL
 from vpnbench.model.run import Run
 from vpnbench.operations.sources import open_run
 from vpnbench.testbeds.compose import Compose
 from vpnbench.testbeds.lab import Lab
+from vpnbench.testbeds.ssh import SshTestbed
 from vpnbench.user import tell
 
 if TYPE_CHECKING:
@@ -122,7 +124,15 @@ class LivePublishing:
         from vpnbench.operations.publish import how_to_sign_in, import_dashboards
 
         if import_dashboards(cluster):
-            tell(f"Live dashboard: {Kibana(cluster).link(LIVE, run.info.run_id, run.info.started, None)}")
+            # The browser is most likely here, and its work would slow the trials.
+            info, is_measured = (
+                run.info,
+                run.info.testbed != SshTestbed.name or LOCAL in run.info.machines.values(),
+            )
+            link = Kibana(cluster).link(LIVE, info.run_id, info.started, None, refreshes=not is_measured)
+            tell(f"Live dashboard: {link}")
+            if is_measured:
+                tell("It does not refresh by itself, since this machine is being measured.")
             if self._is_ours:
                 tell(how_to_sign_in())
 
