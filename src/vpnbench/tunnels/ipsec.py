@@ -5,6 +5,7 @@ import re
 import secrets
 from dataclasses import dataclass
 from functools import cached_property
+from importlib import resources
 from ipaddress import ip_network
 from typing import ClassVar
 
@@ -24,6 +25,7 @@ from vpnbench.tunnels.settings import (
     MTU,
     QUEUE_LENGTH,
     REKEY,
+    USUAL_SOCKET_BUFFER,
     cipher_named,
 )
 from vpnbench.tunnels.strongswan_tools import CHARON, TOOLS
@@ -55,6 +57,7 @@ exec "$@"
 
 _THRESHOLDS = re.compile(r"IPv([46]) thresholds: local (\d+) remote (\d+)")
 _VERSION = re.compile(r"daemon \(strongSwan (\d[\d.]*)")
+_BUFFER_SCRIPT = "socket_buffer.pl"
 _LIVE_SA = re.compile(r"spi-in=(\w+) [^{}]*?bytes-in=(\d+)")
 _CLOSED_SA = re.compile(r"closing CHILD_SA \S+ with SPIs (\w+)_i \((\d+) bytes\) .* === (\S+)")
 
@@ -164,6 +167,8 @@ class Ipsec(Tunnel):
             "or it will accept this tunnel's other end too.",
             *["With ESP in userspace, a gateway must have an address of its own in its site's network."]
             * bool(addressing.site_networks and blueprint.was_in_userspace),
+            *[f"With ESP in userspace, full speed needs net.core.rmem_default={2 * USUAL_SOCKET_BUFFER}."]
+            * blueprint.was_in_userspace,
         ]
         port = opening("udp", addressing.listen_port)
         if addressing.listen_port != cls.default_port:
@@ -242,6 +247,13 @@ class Ipsec(Tunnel):
             self._guard_kernel_state(end)
         daemon = self._start_daemon(end, *self._view(end), CHARON.path(node.locate) or CHARON.name)
         self._await(end, lambda: "worker threads" in daemon.output(), "sign of readiness")
+        if in_userspace:
+            # charon has no setting for this, and net.core.rmem_default is the whole host's. Where it is not
+            # allowed, the drops show as a finding.
+            script = self._put(
+                end, _BUFFER_SCRIPT, (resources.files(__package__) / _BUFFER_SCRIPT).read_text()
+            )
+            node.attempt("perl", script, daemon.pid, USUAL_SOCKET_BUFFER)
         self._swanctl(end, "--load-all", "--noprompt")
         self._route(end)
 

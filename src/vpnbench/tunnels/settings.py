@@ -51,7 +51,7 @@ def _check_interface(name: str) -> str:
     return name
 
 
-MTU = Setting("mtu", Annotated[int | str, BeforeValidator(_check_mtu)], tries=(FIT, 1280, 9000))
+MTU = Setting("mtu", Annotated[int | str, BeforeValidator(_check_mtu)], tries=(FIT, 1280))
 MSS = Setting("mss", whole(200, 65_000), tries=(1200,))
 CLAMP = Setting("clamp", bool)
 # ChaCha20-Poly1305 has the usual default's 256-bit key, and AES-128 has not.
@@ -61,6 +61,8 @@ CIPHER = Setting(
 QUEUE_LENGTH = Setting("queue_length", whole(1, 100_000), only_for="userspace", tries=(100, 5000))
 # The kernel cuts OpenVPN's to net.core.rmem_max, which stays as it is.
 SOCKET_BUFFER = Setting("socket_buffer", Bytes, only_for="userspace", tries=(65_536, 4 * 2**20))
+# With Linux's usual 208 kB, a daemon that is a millisecond late loses packets. More than this gains nothing.
+USUAL_SOCKET_BUFFER = 2**20
 # Neither helps much while the other still drops.
 BOTH_QUEUES = {setting.name: setting.tries[-1] for setting in (SOCKET_BUFFER, QUEUE_LENGTH)}
 DATA_PLANE = Setting("data_plane", str, is_self_evident=True, tries=("userspace",))
@@ -74,6 +76,11 @@ CONFIG = Setting("config", Annotated[str, AfterValidator(_check_full_path)])
 INTERFACE = Setting("interface", Annotated[str, AfterValidator(_check_interface)])
 ADDRESS = Setting("address", Annotated[IPv4Address, AfterValidator(str)])
 SERVER = Setting("server", Destination)
+
+
+def socket_buffer(target: Target) -> int | None:
+    """TCP sizes its own buffers, unless it is given a size."""
+    return SOCKET_BUFFER.of(target) or (None if TRANSPORT.of(target) == "tcp" else USUAL_SOCKET_BUFFER)
 
 
 def segment_size(target: Target, mtu: int) -> int:

@@ -6,7 +6,7 @@ from jinja2 import BaseLoader, Environment, FileSystemLoader, StrictUndefined
 
 from vpnbench.assets import ASSETS
 from vpnbench.model.plan import Target
-from vpnbench.tunnels.settings import Setting
+from vpnbench.tunnels.settings import Setting, socket_buffer
 from vpnbench.tunnels.wiring import Addressing
 
 
@@ -39,6 +39,7 @@ def common_values(
         "dialled": addressing.dialled,
         "mtu": mtu,
         "target": {setting.name: None for setting in settings} | target.settings,
+        "socket_buffer": socket_buffer(target),
         "outer_version": 6 if ":" in addressing.dial_address else 4,
         "host_bits": addressing.subnet.max_prefixlen,
     }
