@@ -25,7 +25,10 @@ from vpnbench.model.units import significant
 
 def _is_about_mtu(study: Study) -> bool:
     links = [link for source in study.sources if source.info for link in source.info.plan.links]
-    return bool(found(study, "path_mtu", "path-mtu")) or len({(link.mtu, link.outer) for link in links}) > 1
+    return (
+        any(trial.kind == "path-mtu" for trial in study.trials)
+        or len({(link.mtu, link.outer) for link in links}) > 1
+    )
 
 
 def _is_about_clamping(study: Study) -> bool:
@@ -155,6 +158,14 @@ def mtu(study: Study) -> Experiment:
         for one, group, own in groups
         if own.isdecimal() and group.mean.value != int(own)
     ]
-    if groups:
-        findings.append(f"Path MTU: {'; '.join(odd) or 'every target passes packets of just its own MTU'}.")
+    failed = dict.fromkeys(
+        f"{trial.target} on {trial.link} could not be measured ({trial.reason.rstrip('.')})"
+        for trial in study.trials
+        if trial.kind == "path-mtu" and trial.status == "failed"
+    )
+    if groups or failed:
+        is_all = all(trial.status == "ok" for trial in study.trials if trial.kind == "path-mtu")
+        who = f"every{' other' * bool(odd or failed)} target{'' if is_all else ' that was measured'}"
+        rest = [f"{who} passes packets of just its own MTU"] * (len(groups) > len(odd))
+        findings.append(f"Path MTU: {'; '.join([*failed, *odd, *rest])}.")
     return Experiment("MTU", findings, curves)
