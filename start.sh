@@ -11,6 +11,9 @@ root=$(CDPATH='' cd -- "$(dirname "$script")" && pwd)
 
 # shellcheck source=scripts/python-env.sh
 . "$root/scripts/python-env.sh"
+for word; do
+    case $word in --yes | -y) is_agreed=1 ;; esac
+done
 ensure_environment "$root/.venv" "$root/requirements.txt"
 
 export _VPNBENCH_START=$0 PYTHONPATH=$root/src

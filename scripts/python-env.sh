@@ -1,6 +1,8 @@
 # shellcheck shell=bash
 # Sourced by start.sh and test.sh. It keeps to bash 3.2, which macOS has.
 
+is_agreed= # Set for --yes.
+
 fail() {
     printf 'Error: %s\n' "$1" >&2
     exit 2
@@ -47,7 +49,7 @@ install_python() {
         fail "vpnbench needs Python 3.11 or later, with venv. Install it and start again."
     fi
     echo "Python 3.11 or later, with venv, is missing: $package" >&2
-    if [ -t 0 ]; then
+    if [ -t 0 ] && [ -z "$is_agreed" ]; then
         read -r -p "Install it? [Y/n] " answer || answer=no
         case $answer in "" | [yY] | [yY][eE][sS]) ;; *) fail "install $package and start again." ;; esac
     fi

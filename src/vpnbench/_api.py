@@ -55,6 +55,7 @@ class Running(Deciding, total=False):
     duration: Number
     warmup: Number
     slices: Number
+    line_time: Number
     link: str | None
     topology: str | None
     seed: Number

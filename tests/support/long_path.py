@@ -57,3 +57,12 @@ def use_congestion(spoke, name):
         case "$*" in *--client*) set -- --congestion {name} "$@" ;; esac
         exec /usr/bin/iperf3 "$@"\n"""
     spoke.run("cat >/usr/local/bin/iperf3; chmod +x /usr/local/bin/iperf3", input=script)
+
+
+def allow_burst(net, sender, address, mbps, peak_mbps, megabytes):
+    """Make the way from one server to another's address faster until an allowance is used up."""
+    sender.run("ethtool -K eth0 tso off tx-udp-segmentation off tx-gso-list off")
+    net.router.run(
+        f"tc qdisc add dev to{address.rpartition('.')[2]} root tbf rate {mbps}mbit burst {megabytes}000000 "
+        f"peakrate {peak_mbps}mbit mtu 62500 limit 250000"
+    )

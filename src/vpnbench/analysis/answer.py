@@ -19,9 +19,9 @@ def answer(study: Study, link: LinkStudy) -> list[str]:
     if limited:
         where = " and ".join(with_sizes(one.scope.label) for one in limited)
         slowest = significant(min(group.mean.value for one in limited for group in one.rivals))
-        sentences.append(
-            f"The link is the limit: every VPN fills it in {where}, at {slowest} Mbit/s or more."
-        )
+        is_burst = any(map(link.line.outrun_by, limited))
+        rate = f"and it sustains {link.line.in_words()}" if is_burst else f"at {slowest} Mbit/s or more"
+        sentences.append(f"The link is the limit: every VPN fills it in {where}, {rate}.")
     contested = [one for one in link.headline if one not in limited and len(one.rivals) > 1]
     if len(contested) <= _MOST_SENTENCES or not is_run:
         sentences += [f"{with_sizes(subject(one))}: {_sentence(one, one.pairs)}" for one in contested]

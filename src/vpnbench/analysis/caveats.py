@@ -44,6 +44,8 @@ class Kind(StrEnum):
     SLOW_START = auto()
     UNSETTLED = auto()
     ONE_STREAM = auto()
+    BURST = auto()
+    LINE_UNKNOWN = auto()
     IGNORED_SETTING = auto()
     RELAYED = auto()
     TESTBED = auto()
@@ -68,7 +70,7 @@ class Caveat:
     @property
     def goes_first(self) -> bool:
         """Whether a reader must see it before any figure."""
-        return self.kind in (Kind.FALLBACK, Kind.LOOPBACK)
+        return self.kind in (Kind.FALLBACK, Kind.LOOPBACK, Kind.BURST)
 
     def __str__(self) -> str:
         return f"{self.seen} {self.matters} {self.remedy}".rstrip()

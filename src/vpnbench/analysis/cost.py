@@ -1,7 +1,10 @@
 """What a rate or a monthly volume costs with each VPN, in cores and in money."""
 
+import math
 from dataclasses import dataclass, replace
 
+from vpnbench.analysis.comparison import Comparison
+from vpnbench.analysis.groups import Group
 from vpnbench.analysis.interval import Mean
 from vpnbench.analysis.questions import Prices
 from vpnbench.analysis.study import LinkStudy
@@ -32,14 +35,19 @@ def costs(link: LinkStudy, prices: Prices | None) -> list[Cost]:
 
 
 def _cost(link: LinkStudy, target: str, prices: Prices) -> Cost:
-    def first(metric: str, *families: str) -> Mean | None:
-        groups = (one.group(target) for family in families for one in link.find(metric, family))
-        return next((group.mean for group in groups if group), None)
+    def groups(metric: str, *families: str) -> list[tuple[Comparison, Group]]:
+        found = (one for family in families for one in link.find(metric, family))
+        return [(one, group) for one in found if (group := one.group(target))]
 
     gb_per_s = prices.rate_mbps * BITS_PER_MBIT / 8 / BYTES_PER_GB
-    cpu, rate = first("cpu_s_per_gb", "cpu", TABLE), first("throughput_mbps", "tcp", TABLE)
-    # At the `cpu` workload's steady rate there are next to no retransmits in it.
-    overhead = first("wire_overhead_pct", "cpu", "tcp", TABLE)
+    cpu = next((group.mean for _, group in groups("cpu_s_per_gb", "cpu", TABLE)), None)
+    rates = [
+        min(group.mean.value, link.line.ceiling(one, group) or math.inf)
+        for one, group in groups("throughput_mbps", "tcp", TABLE)[:1]
+    ]
+    # A benchmark that goes flat out overfills queues, and sends again what everyday traffic would not.
+    overheads = groups("wire_overhead_pct", "cpu") or groups("wire_overhead_pct", "tcp", TABLE)
+    overhead = min((group.mean for _, group in overheads), key=lambda mean: mean.value, default=None)
     cores = cpu and _scaled(replace(cpu, value=max(cpu.value, 0)), gb_per_s)
     wire_gb = overhead and _scaled(replace(overhead, value=100 + overhead.value), prices.payload_gb / 100)
     parts = [(cores, prices.core_per_month), (wire_gb, prices.per_gb)]
@@ -56,7 +64,7 @@ def _cost(link: LinkStudy, target: str, prices: Prices) -> Cost:
         wire_overhead_pct=overhead.value if overhead else None,
         cpu_per_month=for_cpu.value if for_cpu else None,
         traffic_per_month=for_traffic.value if for_traffic else None,
-        is_beyond_measured=bool(rate and rate.value < prices.rate_mbps),
+        is_beyond_measured=any(rate < prices.rate_mbps for rate in rates),
         cpu_per_month_margin=for_cpu.margin if for_cpu else None,
         traffic_per_month_margin=for_traffic.margin if for_traffic else None,
         total_per_month=_total([part.value if part else None for part in priced]),

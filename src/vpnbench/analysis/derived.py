@@ -1,6 +1,6 @@
 """Metrics that follow from others. Runs store only observations, so these are worked out on reading."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from vpnbench.model.link import ETHERNET_HEADER, TCP_HEADERS
 from vpnbench.model.plan import DIRECT, OWN
@@ -21,24 +21,38 @@ from vpnbench.workloads.catalog import load_of
 _OUTER_HEADERS = ETHERNET_HEADER + 20 + 8  # And IPv4 and UDP.
 _OBSERVED = "host_cpu_s_per_gb"
 _FRAGMENT_SHARE = 0.1
-_IDLE = "idle_cpu_s_per_gb"
+_IDLE, _OTHERS, _DAEMONS = "idle_cpu_s_per_gb", "other_cpu_s_per_gb", "daemon_cpu_s_per_gb"
+
+
+def net_cpu(metrics: Mapping[str, float]) -> float:
+    """The hosts' time per GB, without that of programs outside the run."""
+    return metrics.get(_OBSERVED, 0) - metrics.get(_OTHERS, 0)
 
 
 def with_cpu_cost(trials: Sequence[Trial]) -> list[Trial]:
-    """Add `cpu_s_per_gb` wherever there is a baseline, and name the baseline. A negative value is kept."""
+    """Add `cpu_s_per_gb` wherever there is a baseline, and name the baseline.
+
+    Where daemons move the packets, it is at least their own time. Elsewhere a negative value is kept."""
 
     def round_of(trial: Trial) -> tuple[object, ...]:
         return (trial.run_id, trial.round, trial.link, trial.workload, *trial.hosts)
 
     measured = [trial for trial in trials if trial.status == "ok" and _OBSERVED in trial.metrics]
-    of_direct = {round_of(trial): trial.metrics[_OBSERVED] for trial in measured if trial.is_direct}
+    of_direct = {round_of(trial): trial.metrics for trial in measured if trial.is_direct}
 
     def costed(trial: Trial) -> Trial:
-        name = "idle" if _IDLE in trial.metrics else DIRECT
-        baseline = trial.metrics.get(_IDLE, of_direct.get(round_of(trial)))
-        if trial.is_direct or _OBSERVED not in trial.metrics or baseline is None:
+        own, bare = trial.metrics, of_direct.get(round_of(trial))
+        if trial.is_direct or _OBSERVED not in own:
             return trial
-        metrics = trial.metrics | {"cpu_s_per_gb": trial.metrics[_OBSERVED] - baseline}
+        if _IDLE in own:
+            name, cost = "idle", net_cpu(own) - own[_IDLE]
+        elif bare:
+            is_net = _OTHERS in own and _OTHERS in bare
+            name, cost = DIRECT, net_cpu(own) - net_cpu(bare) if is_net else own[_OBSERVED] - bare[_OBSERVED]
+        else:
+            return trial
+        is_in_kernel = trial.ends and all(end.data_plane != "userspace" for end in trial.ends)
+        metrics = own | {"cpu_s_per_gb": cost if is_in_kernel else max(cost, own.get(_DAEMONS, cost))}
         return trial.model_copy(update={"metrics": metrics, "details": trial.details | {CPU_BASELINE: name}})
 
     return [costed(trial) for trial in trials]
@@ -61,9 +75,16 @@ def _with_wire_overhead(trial: Trial) -> Trial:
     # Over a whole trial the link also carries what is in flight at the end, which no receiver counts.
     carried, payload = trial.details.get(WIRE_BYTES), trial.details.get(WIRE_PAYLOAD_BYTES)
     if not (isinstance(carried, int) and isinstance(payload, int)):
-        carried, payload = evidence.link_bytes, evidence.received_bytes
+        carried, payload = evidence.link_bytes, evidence.received_bytes + _dropped_bytes(trial)
     overhead = 100 * (_with_every_header(carried / payload, trial) - 1)
     return trial.model_copy(update={"metrics": trial.metrics | {"wire_overhead_pct": overhead}})
+
+
+def _dropped_bytes(trial: Trial) -> float:
+    """Payload that crossed the link and met a full buffer. Only a sender that goes flat out fills one."""
+    mtu = trial.ends[-1].mtu if trial.ends else None
+    is_ours = mtu and trial.metrics.get("retransmits")
+    return trial.metrics.get("udp_drops", 0) * ((mtu or 0) - TCP_HEADERS) if is_ours else 0
 
 
 def is_bundled(trial: Trial) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from vpnbench.analysis.comparison import Comparison
 from vpnbench.analysis.groups import Group
+from vpnbench.model.line import CLEARLY_BELOW, PAYLOAD_SHARE
 from vpnbench.model.link import LONG_PATH_S
 from vpnbench.model.run import SeveralStreams
 from vpnbench.model.trial import PATH_RTT, RELAYED_PATH, Trial
@@ -17,6 +18,7 @@ _RELAYED_SHARE_OF_RATE = 0.8
 _MORE = 1.05  # Several streams get more than one, beyond the noise of a single trial.
 _WAITING_PCT, _RISING_PCT = 25, 10
 LOSS_PCT = 0.3
+BUSY_CORE_PCT = 85
 # A queue adds this share of the idle round trip, and this much more.
 _QUEUE_SHARE, _QUEUE_MS = 0.25, 2
 
@@ -76,8 +78,20 @@ class Fullness:
     """Of one comparison of TCP throughputs."""
 
     comparison: Comparison
-    rate_mbps: float | None  # In the workload's direction.
+    given_mbps: float | None  # The rate that was set or stated, in the workload's direction.
     several: SeveralStreams | None
+    sustained_mbps: float | None = None  # The payload of a long transfer over the bare link.
+
+    @property
+    def rate_mbps(self) -> float | None:
+        """What was sustained is the line's own rate, unless the hosts could go no faster."""
+        direct, sustained = self.comparison.direct, self.sustained_mbps
+        is_hosts = direct and any(
+            direct.typical(f"{role}_core_pct") >= BUSY_CORE_PCT for role in ("hub", "spoke")
+        )
+        is_outrun = direct and sustained and sustained < CLEARLY_BELOW * direct.mean.value
+        measured = sustained / PAYLOAD_SHARE if sustained and (is_outrun or not is_hosts) else None
+        return min(filter(None, (self.given_mbps, measured)), default=None)
 
     @property
     def _yardstick(self) -> Group | None:
@@ -106,7 +120,10 @@ class Fullness:
             return ""
         share = group.typical("throughput_mbps") / self.rate_mbps
         least = _RELAYED_SHARE_OF_RATE if is_relayed(group) else _FULL_SHARE_OF_RATE
-        return f"the payload alone takes {share:.0%} of its {self.rate_mbps:g} Mbit/s" * (share >= least)
+        rate = f"{self.rate_mbps:g}" if self.rate_mbps == self.given_mbps else significant(self.rate_mbps)
+        if self.sustained_mbps and CLEARLY_BELOW * share > PAYLOAD_SHARE:
+            return f"it carries {rate} Mbit/s for long, and these short trials got more from its burst"
+        return f"the payload alone takes {share:.0%} of its {rate} Mbit/s" * (share >= least)
 
     @property
     def is_surely_full(self) -> bool:

@@ -23,6 +23,7 @@ NEED_METRICS = {
     "page": "page_ms",
     "transfer": "transfer_s",
 }
+_LINE_ERROR = 0.02  # One transfer has no confidence interval.
 Outcome = Literal["enough", "unclear", "not enough"]
 
 
@@ -88,6 +89,10 @@ def _doubts(link: LinkStudy, target: str, need: str, limit: float) -> Iterator[t
             yield "unclear", f"{where} was not measured"
         elif factor is None:
             yield "unclear", f"the name {one.metric.name!r} does not give its unit"
+        elif need == "rate" and (most := link.line.ceiling(one, group)) and most < (1 + _LINE_ERROR) * limit:
+            seen = f"{where} is at most {significant(most)} {unit} once the line's burst is over"
+            is_short = min(most, group.mean.value + (group.mean.margin or 0)) < (1 - _LINE_ERROR) * limit
+            yield "not enough" if is_short else "unclear", seen
         else:
             value, margin = group.mean.value * factor, (group.mean.margin or 0) * factor
             room, seen = (

@@ -14,11 +14,12 @@ from vpnbench.analysis.groups import (
     with_distinct_links,
     with_distinct_targets,
 )
+from vpnbench.analysis.line import Line
 from vpnbench.analysis.long_paths import long_path_caveats
 from vpnbench.analysis.metrics import metric_named
 from vpnbench.analysis.questions import APPLICATION_ROLES, ROLES, Questions
 from vpnbench.model.link import LONG_PATH_S, Link
-from vpnbench.model.run import SeveralStreams
+from vpnbench.model.run import RunInfo, SeveralStreams
 from vpnbench.model.settling import BBR_PERIOD_S, bbr_dip_s
 from vpnbench.model.source import Source
 from vpnbench.model.topology import link_label
@@ -67,6 +68,7 @@ class LinkStudy:
     several_streams: Mapping[tuple[str, str], SeveralStreams] = field(
         default_factory=dict
     )  # By run and kind.
+    line: Line = field(default_factory=Line)
 
     @cached_property
     def trials(self) -> list[Trial]:
@@ -166,9 +168,10 @@ class LinkStudy:
 
     def fullness(self, comparison: Comparison) -> Fullness:
         trial = comparison.scope.trials[0]
-        rate_bps = self.planned.limit_bps(load_of(trial.kind).direction) if self.planned else None
+        direction = load_of(trial.kind).direction
+        given_bps = self.planned.limit_bps(direction) if self.planned else None
         several = self.several_streams.get((trial.run_id, trial.kind))
-        return Fullness(comparison, rate_bps and rate_bps / 1e6, several)
+        return Fullness(comparison, given_bps and given_bps / 1e6, several, self.line.mbps(direction))
 
     def is_link_limited(self, comparison: Comparison) -> bool:
         is_tcp = comparison.metric.name == "throughput_mbps" and family(comparison.scope.kind) == "tcp"
@@ -213,14 +216,19 @@ class Study:
                 ):
                     metric = metric_named(name, questions.better)
                     comparisons.append(Comparison(scope, metric, groups, _margin(name, groups, questions)))
-        runs = (source.info for source in self.sources if source.info)
+        runs = [source.info for source in self.sources if source.info]
+
+        def is_here(name: str, run: RunInfo) -> bool:
+            return link in (name, link_label(name, run.plan.topology))
+
         several = {
             (run.run_id, one.kind): one
             for run in runs
             for one in run.several_streams
-            if link in (one.link, link_label(one.link, run.plan.topology))
+            if is_here(one.link, run)
         }
-        return LinkStudy(link, planned, targets, scopes, comparisons, questions.metrics, several)
+        line = Line([one for run in runs for one in run.sustained if is_here(one.link, run)])
+        return LinkStudy(link, planned, targets, scopes, comparisons, questions.metrics, several, line)
 
     @property
     def shown_links(self) -> list[LinkStudy]:
@@ -237,7 +245,11 @@ class Study:
         found = caveats_of(self.sources)
         for link in self.links:
             transfers = [link.fullness(one) for one in link.find("throughput_mbps", "tcp")]
-            found[:0] = long_path_caveats(transfers, f" on {link.link}" if self.links[1:] else "")
+            where = f" on {link.link}" if self.links[1:] else ""
+            found[:0] = [
+                *link.line.caveats(link.of_role("throughput"), where),
+                *long_path_caveats(transfers, where),
+            ]
         if not guessed or self.questions.better:
             return found
         ways = "; ".join(f"{name}: {better}" for name, better in guessed.items())

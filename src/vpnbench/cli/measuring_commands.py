@@ -70,6 +70,10 @@ def run(
         ),
     ] = None,
     link: LinkSpec = None,
+    line_time: Annotated[
+        str | None,
+        option("TIME", "How long to load a real link each way, for the rate that it sustains. Default: 20s."),
+    ] = None,
     topology: Topology = None,
     seed: Annotated[
         str | None, option("N", "Shuffle the trials in the same order as an earlier run with this seed.")
@@ -134,6 +138,7 @@ def doctor(
     install: Annotated[
         bool, typer.Option("--install", help="First install or build what is missing.")
     ] = False,
+    yes: Yes = False,
     verbose: Verbose = False,
 ) -> int:
     """Check that the machines are ready, and say what is missing."""
@@ -177,6 +182,7 @@ def calibrate(
         str | None, option("SECONDS", "How long each trial of the noise check lasts.")
     ] = None,
     form: AsJson = None,
+    yes: Yes = False,
     verbose: Verbose = False,
 ) -> int:
     """Check that vpnbench measures correctly on this machine."""

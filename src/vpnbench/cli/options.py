@@ -84,7 +84,9 @@ Spoke = Annotated[
 RunFolder = Annotated[
     Path | None, option("DIR", "The folder for this run. Default: a new one under results/.")
 ]
-Yes = Annotated[bool, typer.Option("--yes", "-y", help="Allow the run to send over 10 GB, without asking.")]
+Yes = Annotated[
+    bool, typer.Option("--yes", "-y", help="Install what is missing, and send over 10 GB, without asking.")
+]
 MaxBytes = Annotated[
     str | None, option("SIZE", "Stop before the two machines together send more than this, such as 5GB.")
 ]

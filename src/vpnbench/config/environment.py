@@ -27,6 +27,7 @@ _PREFIXED = (
         "warmup",
         "slices",
         "pause",
+        "line_time",
         "link",
         "topology",
         "seed",

@@ -25,6 +25,7 @@ from vpnbench.model.units import parse_bytes, parse_percent, parse_seconds
 from vpnbench.procedures.tuning import GOALS, TUNABLE
 from vpnbench.runner.traffic_cap import Cap
 from vpnbench.store.reader import read_run
+from vpnbench.workloads.catalog import WORKLOADS
 
 CALIBRATIONS = ("rate", "loss", "delay", "cpu", "slices", "noise")
 _PLAN_SETTINGS = (
@@ -37,6 +38,7 @@ _PLAN_SETTINGS = (
     "slices",
     "link",
     "topology",
+    "line_time",
     "seed",
     "testbed",
 )
@@ -63,6 +65,7 @@ class Setup:
     plan: Plan
     machines: Machines
     invocation: Invocation
+    is_agreed: bool  # --yes
 
 
 @dataclass(frozen=True)
@@ -74,7 +77,6 @@ class Recording(Setup):
     site_name: str
     machines_record: dict[str, str]
     cap: Cap | None
-    is_agreed: bool
 
 
 @dataclass(frozen=True)
@@ -125,6 +127,8 @@ def resolve_run(settings: Settings, flags: Flags, invocation: Invocation) -> Run
             plan = plan.model_copy(update={"rounds": precision.first_stage_rounds})
     recording = replace(_recording(plan, settings, flags, invocation), cap=cap, out=out)
     check_own_targets(plan, recording.machines)
+    if not resumed and not (recording.machines.is_remote and _goes_flat_out(plan)):
+        recording = replace(recording, plan=plan.model_copy(update={"line_time": 0}))
     if fails_unmet := bool(flags.get("fail_unmet")):
         check_has_needs(with_stored(questions, [resumed.info.question] if resumed else []))
     return RunRequest(
@@ -136,6 +140,12 @@ def resolve_run(settings: Settings, flags: Flags, invocation: Invocation) -> Run
         questions=questions,
         fails_unmet=fails_unmet,
     )
+
+
+def _goes_flat_out(plan: Plan) -> bool:
+    """One that bounds its own traffic, by a rate or a size, must not fill the line."""
+    kinds = ((WORKLOADS[workload.kind], workload) for workload in plan.workloads)
+    return any(kind.most_bytes(one) is None and not kind.rate_of(one) for kind, one in kinds)
 
 
 def tune_request(flags: Flags, invocation: Invocation) -> TuneRequest:
@@ -155,12 +165,14 @@ def calibrate_request(flags: Flags, invocation: Invocation) -> CalibrateRequest:
     # A `.env` describes the user's link and runs, and these checks need neither.
     settings = {name: given for name, given in gather(flags).items() if given.is_flag}
     rounds = settings["rounds"].parsed(_NoiseRounds) if "rounds" in settings else _NOISE_ROUNDS
-    return CalibrateRequest(resolve_plan(settings), Machines("lab"), invocation, parts, rounds)
+    return CalibrateRequest(
+        resolve_plan(settings), Machines("lab"), invocation, bool(flags.get("yes")), parts, rounds
+    )
 
 
 def doctor_request(flags: Flags, invocation: Invocation) -> Setup:
     settings = gather(flags)
-    return Setup(resolve_plan(settings), resolve_machines(settings), invocation)
+    return Setup(resolve_plan(settings), resolve_machines(settings), invocation, bool(flags.get("yes")))
 
 
 def clean_request(flags: Flags) -> Machines:

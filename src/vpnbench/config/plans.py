@@ -17,14 +17,17 @@ from vpnbench.config.matrix import expand
 from vpnbench.config.own_tunnels import flagged_targets, own_targets
 from vpnbench.config.topology import TOPOLOGY, check_topology
 from vpnbench.errors import RefusalError, unknown
+from vpnbench.model.line import USUAL_LINE_S
 from vpnbench.model.link import Link
 from vpnbench.model.plan import AUTO, DIRECT, MOST_ROUNDS, MOST_SLICES, Plan, Target, Workload
+from vpnbench.model.units import parse_seconds
 from vpnbench.tunnels.catalog import KINDS, NAMEABLE
 from vpnbench.workloads.catalog import WORKLOADS
 from vpnbench.workloads.keys import DURATION, TIMES, WARMUP
 
 _READY = ASSETS / "plans"
 _DEFAULT = "default"
+_LONGEST_LINE_S = 3600
 _LISTS = ("targets", "on_request", "workloads", "links")
 _Item = TypeVar("_Item", Target, Workload)
 
@@ -59,6 +62,7 @@ _RULES = {
     "slices": Annotated[int | str, BeforeValidator(_slices)],
     "scaled": list[Literal["warmup", "duration", "rounds"]],
     "pause": WARMUP.rule,
+    "line_time": Annotated[float, Field(ge=0, le=_LONGEST_LINE_S), BeforeValidator(parse_seconds)],
     "within": DURATION.rule,
     **dict.fromkeys(("details", "stack", "pin", "together"), bool),
     **dict.fromkeys(_LISTS, Annotated[list[Any], BeforeValidator(_as_list)]),
@@ -76,7 +80,7 @@ def resolve_plan(settings: Settings) -> Plan:
 
     path = _find(settings.get("plan"))
     plan, plan_times, on_request = _load(path)
-    changes = given("rounds", "seed", "pause", "slices", "topology")
+    changes = given("rounds", "seed", "pause", "slices", "topology", "line_time")
     # A rest between targets is a wish for whole trials.
     if changes.get("pause", plan.pause) and plan.slices == AUTO:
         changes.setdefault("slices", 1)
@@ -146,6 +150,7 @@ def _load(path: Path) -> tuple[Plan, dict[str, float], list[Target]]:
         "name": path.stem,
         "seed": secrets.randbelow(2**32),
         "slices": AUTO,
+        "line_time": USUAL_LINE_S,
         "targets": default["targets"],
         "workloads": [workload["kind"] for workload in default["workloads"]],
     }

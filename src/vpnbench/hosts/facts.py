@@ -2,13 +2,21 @@
 
 import re
 from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
 
 from vpnbench.hosts.tools import Tool
 from vpnbench.model.run import HostFacts
-from vpnbench.nodes.node import Node
+from vpnbench.nodes.node import BOOT_ID, Node
 
 AES_FLAGS = ("aes", "vaes", "pclmulqdq", "vpclmulqdq", "pmull")
 VECTOR_FLAGS = ("ssse3", "avx", "avx2", "avx512f", "asimd", "neon", "sve")
+
+
+@cache
+def boot_id_here() -> str:
+    """Empty on a controller that is no Linux machine."""
+    return Path(BOOT_ID).read_text().strip() if Path(BOOT_ID).exists() else ""
 
 
 def read_facts(node: Node, tools: Iterable[Tool]) -> HostFacts:

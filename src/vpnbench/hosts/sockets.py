@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass
 
+from vpnbench.nodes.node import read_time
+
 COMMAND = ("ss", "-Htin", "state", "established")
 _FULL_BUFFER, _LITTLE_UNSENT = 0.6, 0.05
 
@@ -63,3 +65,9 @@ class Sockets:
         """That of the connection that sent most, and so not iperf3's control connection."""
         found = re.findall(r"^\s+(\w+) .*?\bbytes_acked:(\d+)", self.text, re.MULTILINE)
         return str(max(found, key=lambda one: int(one[1]), default=[""])[0])
+
+
+def stamped_sockets(text: str) -> tuple[float, Sockets] | None:
+    """From library.sh's `stamped`, with the node's own time. None if ss failed."""
+    listing, is_stamped, stamp = text.rpartition("clock ")
+    return (read_time(stamp), Sockets(listing)) if is_stamped else None

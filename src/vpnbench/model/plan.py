@@ -108,6 +108,7 @@ class Plan(Spec):
     slices: Slices = 1  # Of a trial. A stored plan that does not say had whole trials.
     scaled: tuple[str, ...] = ()  # Of `warmup`, `duration` and `rounds`, those that follow a long path.
     within: float | None = None  # Seconds that the rounds must fit in, where they follow a long path.
+    line_time: float = 0  # Seconds each way, for what a real link sustains.
     pause: float = 0
     details: bool = False
     stack: bool = True

@@ -8,6 +8,8 @@ from enum import StrEnum, auto
 from pydantic import Field
 
 from vpnbench.model.base import Record
+from vpnbench.model.line import Sustained
+from vpnbench.model.link import Link
 from vpnbench.model.plan import Plan
 from vpnbench.model.trial import Trial
 
@@ -109,7 +111,13 @@ class RunInfo(Record):
     round_trips_s: dict[str, float] = Field(default_factory=dict)  # By link.
     pilots: list[Pilot] = Field(default_factory=list)
     several_streams: list[SeveralStreams] = Field(default_factory=list)
+    sustained: list[Sustained] = Field(default_factory=list)
     proofs: list[MarkerProof] = Field(default_factory=list)
+
+    def sustained_on(self, link: Link, direction: str) -> Sustained | None:
+        return next(
+            (one for one in self.sustained if (one.link, one.direction) == (link.name, direction)), None
+        )
 
     @property
     def planned_trials(self) -> int:

@@ -11,6 +11,7 @@ from vpnbench.model.topology import HOST_TO_HOST
 
 # Keys of a trial's details.
 ENDS_AT_ROUTER = "mtr_ends_at_router"
+BURST, LASTED = "burst_s", "lasted_s"
 PATH_RTT = "path_rtt_s"
 CPU_BASELINE = "cpu_baseline"
 COUNTERS_LAG = "link_counters_lag"
@@ -19,6 +20,7 @@ WIRE_BYTES, WIRE_PAYLOAD_BYTES = "wire_bytes", "wire_payload_bytes"
 IGNORED_SETTINGS = "ignored_settings"  # For each, the nodes at which it had no effect.
 FIRST_STAGE_ROUNDS = "pilot_rounds"
 RECONNECTS = "reconnects"  # Also in a trial that failed for it, and so has no metrics.
+STALLED = "host_stall_s"  # In a trial that failed, where that explains it.
 SENDER_LIMITED = "sender_limited"
 TUNNEL_AGE = "tunnel_age_s"
 UNPROVEN = "unproven"  # What nothing could show, where the gateways are the user's.

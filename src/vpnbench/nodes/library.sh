@@ -17,13 +17,14 @@ put() {
     printf '%s' "$2" >"$dir/$1"
 }
 
-# Sets $born to the start time of process $1, which tells it from a later one with the same id.
+# Sets $born to the start time of process $1, which tells it from a later one with the same id, and $state.
 find_birth() {
     born=
     read -r stat <"/proc/$1/stat" || return
     # shellcheck disable=SC2086
     set -- ${stat##*) }
-    [ "$1" != Z ] && born=${20}
+    state=$1
+    [ "$state" != Z ] && born=${20}
 } 2>/dev/null
 
 remember_process() {
@@ -78,7 +79,14 @@ stop() {
     naps=0
     until [ -e "$dir/jobs/$1.done" ]; do
         case $naps in
-        0) signal "$1" TERM CONT ;;
+        0)
+            # Any thread of a stopped process may take its signal, and iperf3 3.16 crashes if a worker does.
+            if is_running "$dir/jobs/$1.pid" && [ "$state" = T ]; then
+                signal "$1" KILL
+            else
+                signal "$1" TERM CONT
+            fi
+            ;;
         200) signal "$1" KILL ;;
         300)
             # Nobody marks the job as done if its supervisor was killed.
@@ -117,9 +125,19 @@ release() {
     rm -rf "$dir"
 }
 
-# sample INTERFACE PID...: the node's clock and counters, a tagged line each, without starting a program.
+# The node's time in seconds. /proc/uptime is too coarse, and BusyBox's date gives whole seconds.
+# Root can read the kernel's own clock, except in a container.
+clock() {
+    if { read -r _ && read -r _ && read -r word _ now _; } </proc/timer_list && [ "$word" = now ]; then
+        echo "clock ${now}e-9"
+    else
+        date '+clock %s.%N'
+    fi
+} 2>/dev/null
+
+# sample INTERFACE PID...: the node's clock and counters, a tagged line each.
 sample() {
-    read -r line </proc/uptime && echo "clock $line"
+    clock
     read -r line </proc/stat && echo "$line"
     while read -r line; do
         case $line in "$1":*) echo "net ${line#*:}" ;; esac
@@ -143,6 +161,23 @@ sample_container() {
     fi
 } 2>/dev/null
 
+# threads PID...: the clock, each process, and the nanoseconds that each of its threads has run and waited.
+threads() {
+    clock
+    for pid; do
+        read -r line <"/proc/$pid/stat" && printf '%s\n' "$line"
+        for thread in "/proc/$pid"/task/*; do
+            read -r line <"$thread/schedstat" && echo "thread $thread $line"
+        done
+    done
+} 2>/dev/null
+
+# The clock, and every process that has memory of its own, which leaves out the kernel's.
+census() {
+    clock
+    grep -ahv -e ' 0 0 [0-9]\{10,\} 0 0 0 ' -e '^$' /proc/[0-9]*/stat
+}
+
 # in_network PID FUNCTION...: sample the interfaces of that process's network namespace.
 in_network() {
     net=/proc/$1/net
@@ -165,7 +200,7 @@ at_edge() {
 
 # stamped COMMAND...: its output, then a line with the time.
 stamped() {
-    "$@" && date +%s.%N
+    "$@" && clock
 }
 
 # record FILE FUNCTION...: add a function's output, and an empty line, to a file of the node's.

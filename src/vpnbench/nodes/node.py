@@ -14,10 +14,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
-from vpnbench.errors import TrialError
+from vpnbench.errors import SkipError, TrialError
 from vpnbench.nodes.channel import Channel, Later, NodeLostError, Reply, warn_of_failed_undoing
 
 COMMAND_TIMEOUT_S = 15.0
+BOOT_ID = "/proc/sys/kernel/random/boot_id"
 FOLDER_PREFIX = "/run/vpnbench-"
 # Where the controller looks for its own machine's tools, which a user's PATH often leaves out.
 SEARCH_PATH = os.pathsep.join([os.environ.get("PATH", ""), "/usr/sbin", "/sbin"])
@@ -36,6 +37,15 @@ class CommandError(TrialError):
 def echo(where: str, argv: Sequence[str], ending: str = "") -> None:
     """Show a command under -v, so that a user can repeat it by hand."""
     _log.debug("[%s] %s%s", where, shlex.join(argv), ending)
+
+
+def read_time(text: str) -> float:
+    """The seconds that a node's clock printed."""
+    if not re.fullmatch(r"\d+(\.\d+|e-9)", text.strip()):
+        raise SkipError(
+            "a node's `date` gives only whole seconds, as BusyBox's does; install coreutils there"
+        )
+    return float(text)
 
 
 def wait_until(is_ready: Callable[[], object], timeout: float) -> bool:
@@ -198,7 +208,7 @@ class Node:
 
     @cached_property
     def boot_id(self) -> str:
-        return self.read("/proc/sys/kernel/random/boot_id").strip()
+        return self.read(BOOT_ID).strip()
 
 
 class Process:

@@ -7,6 +7,7 @@ from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
 
 from vpnbench.analysis.answer import listing
+from vpnbench.analysis.derived import is_fragmenting
 from vpnbench.analysis.reasons import sentences
 from vpnbench.analysis.recommendation import recommend
 from vpnbench.config.deploying import ConfigsRequest
@@ -27,7 +28,7 @@ from vpnbench.store import layout
 from vpnbench.testbeds.ports import port_setting
 from vpnbench.tunnels.catalog import tunnel_for
 from vpnbench.tunnels.deployment import ROLES, Blueprint, Deployment
-from vpnbench.tunnels.settings import CLAMP, INNER, REKEY
+from vpnbench.tunnels.settings import CLAMP, INNER, MTU, REKEY
 from vpnbench.tunnels.wiring import Addressing
 
 PAGE = "README.md"
@@ -124,6 +125,11 @@ def _measured(info: RunInfo, trials: Sequence[Trial], name: str) -> tuple[Target
     if not (measured := [trial for trial in own if trial.status == "ok" and trial.ends[1:]]):
         why = f": {own[0].reason}" if own and own[0].reason else ""
         raise RefusalError(f"the run has no proven trial of {name}{why}.", "Name another --target.")
+    if MTU.of(target) and any(map(is_fragmenting, measured)):
+        raise RefusalError(
+            f"the MTU of {name}, {MTU.of(target)}, made it fragment packets, which many paths drop.",
+            "Name another --target, or run `tune` again.",
+        )
     # A run may come from anybody, and its settings go into configs that root will load.
     entry = {"name": name, "vpn": target.vpn, **target.settings}
     return read_target(entry, f"the run's target {name!r}"), measured

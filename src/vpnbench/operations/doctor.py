@@ -56,9 +56,9 @@ def doctor(setup: Setup, install: bool) -> Iterator[Check]:
                 return
             machines = replace(machines, hub=LOCAL) if machines.spoke else Machines(Lab.name)
     basics = list(
-        _check_lab(plan, install)
+        _check_lab(setup, install)
         if machines.testbed == Lab.name
-        else _check_machines(machines, plan, install)
+        else _check_machines(replace(setup, machines=machines), install)
     )
     yield from basics
     if any(check.state == "miss" for check in basics):
@@ -85,10 +85,10 @@ def doctor(setup: Setup, install: bool) -> Iterator[Check]:
         yield Check("miss", "testbed", refusal.cause, refusal.remedy)
 
 
-def _check_lab(plan: Plan, install: bool) -> Iterator[Check]:
-    tools = (*LAB_TOOLS, *tools_of(plan))
+def _check_lab(setup: Setup, install: bool) -> Iterator[Check]:
+    tools = (*LAB_TOOLS, *tools_of(setup.plan))
     if install:
-        install_missing(tools, System())
+        install_missing(tools, System(), setup.is_agreed)
     yield from check_installed(tools, System(), LAB_TOOLS)
     try:
         yield Check("ok", "privileges", choose_privilege())
@@ -96,14 +96,14 @@ def _check_lab(plan: Plan, install: bool) -> Iterator[Check]:
         yield Check("miss", "privileges", refusal.cause, refusal.remedy)
 
 
-def _check_machines(machines: Machines, plan: Plan, install: bool) -> Iterator[Check]:
-    tools = (*COMMON_TOOLS, *tools_of(plan), *LINK_TOOLS)
+def _check_machines(setup: Setup, install: bool) -> Iterator[Check]:
+    machines, tools = setup.machines, (*COMMON_TOOLS, *tools_of(setup.plan), *LINK_TOOLS)
     for role, destination in machines.named:
         try:
             with Machine(role, destination, machines) as machine:
                 yield Check("ok", f"{role} privileges", f"root on {destination}")
                 if install:
-                    install_missing(tools, machine.system)
+                    install_missing(tools, machine.system, setup.is_agreed)
                 yield from _about(role, check_installed(tools, machine.system, essential_for(role)))
         except RefusalError as refusal:
             yield Check("miss", role, refusal.cause, refusal.remedy)

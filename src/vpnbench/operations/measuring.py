@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
@@ -90,6 +90,7 @@ class Execution:
         info = self.run.info
         with self.resumable(guard):
             distances = measure_distances(info.plan, self.testbed, self.skips, info.round_trips_s)
+        distances = replace(distances, sustained=info.sustained)
         asked, info.plan = info.plan, fitted(info.plan, info, distances)
         info.round_trips_s = dict(distances.round_trips_s)
         pilots, visits = remaining(info.plan, self.run, distances, self.skips.targets)

@@ -37,7 +37,7 @@ def open_testbed(setup: Setup, plan: Plan) -> Iterator[Testbed]:
 
 def prepare_testbed(setup: Setup, plan: Plan) -> Testbed:
     """`auto` prefers Compose. Without it the hub is this machine: a spoke that was named always stays."""
-    machines, demands, may_install = setup.machines, Demands.of(plan), setup.invocation.may_install
+    machines, demands = setup.machines, Demands.of(plan)
     if (
         machines.testbed == "auto"
         and not machines.spoke
@@ -57,9 +57,9 @@ def prepare_testbed(setup: Setup, plan: Plan) -> Testbed:
     if machines.hub:
         if LOCAL in (machines.hub, *machines.spokes):
             wanted = [*tools_of(plan), *(BRANCH_TOOLS if demands != Demands() else ())]
-            _set_up_here(essential_for("hub" if machines.hub == LOCAL else "spoke"), wanted, may_install)
+            _set_up_here(essential_for("hub" if machines.hub == LOCAL else "spoke"), wanted, setup)
         return SshTestbed(machines, plan.targets, demands)
-    _set_up_here(LAB_TOOLS, tools_of(plan), may_install)
+    _set_up_here(LAB_TOOLS, tools_of(plan), setup)
     return Lab(lab_privilege(plan), demands)
 
 
@@ -80,10 +80,10 @@ def _prepare_compose(machines: Machines, plan: Plan, demands: Demands) -> Compos
     return Compose(engine, machines, plan.targets, demands)
 
 
-def _set_up_here(essential: Iterable[Tool], wanted: Iterable[Tool], may_install: bool) -> None:
+def _set_up_here(essential: Iterable[Tool], wanted: Iterable[Tool], setup: Setup) -> None:
     here = System()
-    if may_install:
-        install_missing([*essential, *wanted], here)
+    if setup.invocation.may_install:
+        install_missing([*essential, *wanted], here, setup.is_agreed)
     if sys.platform == "linux" and (absent := here.lacks(essential)):
         raise RefusalError(f"this machine lacks {names(absent)}.", here.advice(absent))
 
@@ -106,13 +106,13 @@ def build_missing(plan: Plan, testbed: Testbed) -> None:
             warn("Warning: %s cannot be built: %s.", program.name, failure)
 
 
-def install_missing(tools: Iterable[Tool], system: System) -> None:
+def install_missing(tools: Iterable[Tool], system: System, is_agreed: bool = False) -> None:
     """Ask first, on a terminal. What cannot be had costs only the targets that need it."""
     if not (packages := system.offer(system.lacks(tools)).harmless):
         return
     who = f"The {system.node.name}" if system.node else "This machine"
     tell(f"{who} lacks these packages: {' '.join(packages)}")
-    if not confirm("Install them? No service will be enabled or started.", default=True):
+    if not (is_agreed or confirm("Install them? No service will be enabled or started.", default=True)):
         return
     if refusals := system.install(packages):
         said = "".join(f"\n  {line.strip()}" for line in refusals)

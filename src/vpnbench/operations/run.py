@@ -50,10 +50,10 @@ def run(request: RunRequest, watcher: Watcher) -> Measured:
     return replace(measured, unmet=tuple(unmet_needs(study))) if request.fails_unmet else measured
 
 
-def preview(request: RunRequest) -> list[str]:
+def preview(request: RunRequest, measured: Distances | None) -> list[str]:
     """The schedule, the time and the bytes. Nothing is started."""
     begun, _ = _begin(request)
-    lines = [*describe_schedule(*_foreseen(begun)), *_if_far(begun, request)]
+    lines = [*describe_schedule(*_foreseen(begun, measured)), *([] if measured else _if_far(begun, request))]
     return (
         [*lines, precision.describe_first_stage(begun.info)] if precision.is_undecided(begun.info) else lines
     )
@@ -90,9 +90,12 @@ def measure(request: RunRequest, watcher: Watcher, publishing: LivePublishing) -
     return Measured(folder, any(trial.status == "failed" for trial in begun.trials))
 
 
-def _foreseen(begun: Run, control_s: float = 0) -> tuple[Plan, list[Visit], Distances]:
-    """Before any machine is reached."""
-    distances = Distances(begun.info.round_trips_s, control_s)
+def _foreseen(begun: Run, apart: Distances | None = None) -> tuple[Plan, list[Visit], Distances]:
+    """Before the run has reached any machine."""
+    apart = apart or Distances()
+    distances = Distances(
+        begun.info.round_trips_s or apart.round_trips_s, apart.control_s, begun.info.sustained
+    )
     plan = fitted(precision.longest_plan(begun.info), begun.info, distances)
     pilots, visits = remaining(plan, begun, distances)
     return plan, [*pilots, *visits], distances
@@ -101,7 +104,7 @@ def _foreseen(begun: Run, control_s: float = 0) -> tuple[Plan, list[Visit], Dist
 def _if_far(begun: Run, request: RunRequest) -> list[str]:
     if not request.machines.is_remote or begun.info.round_trips_s:
         return []
-    return [describe_far(*_foreseen(begun, FAR_S))]
+    return [describe_far(*_foreseen(begun, Distances(control_s=FAR_S)))]
 
 
 def _begin(request: RunRequest) -> tuple[Run, Path]:

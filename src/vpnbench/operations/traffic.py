@@ -13,6 +13,7 @@ from vpnbench.runner.traffic_cap import Cap
 from vpnbench.user import confirm, tell
 from vpnbench.workloads.catalog import WORKLOADS
 from vpnbench.workloads.keys import DURATION
+from vpnbench.workloads.line import LineUp
 
 _ASK_ABOVE_BYTES = 10 * BYTES_PER_GB
 FAR_S = 0.25  # Half-way round the world.
@@ -24,6 +25,8 @@ def describe_schedule(plan: Plan, visits: Sequence[Visit], distances: Distances)
         own = scaled(workload, plan.scaled, min(map(distances.round_trip_s, plan.links)))
         times = f": {own.warmup:g} s of warm-up, {own.duration:g} s measured"
         yield f"  {workload.name}{times if DURATION in WORKLOADS[workload.kind].keys else ''}"
+    if any(visit.workloads[0].kind == LineUp.kind and not visit.round for visit in visits):
+        yield f"  First, up to {plan.line_time:g} s each way with no VPN, for what the line sustains."
     if plan.scaled:
         yield "  On a long path TCP's times grow with the round trip, and so does the traffic."
     for (number, link, peers), group in groupby(visits, lambda v: (v.round, v.link.name, v.peers)):

@@ -114,6 +114,7 @@ def base_plan(plan: Plan) -> Plan:
             "together": False,
             "pin": False,
             "slices": 1,
+            "line_time": 0,
             "scaled": tuple(key for key in plan.scaled if key != "rounds"),
         }
     )

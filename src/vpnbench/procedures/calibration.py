@@ -14,7 +14,6 @@ from scipy.special import stdtrit
 from vpnbench.analysis.groups import Group
 from vpnbench.analysis.verdict import ALPHA, POWER, judge
 from vpnbench.errors import RefusalError
-from vpnbench.hosts.time_use import read_time_use
 from vpnbench.model.link import ETHERNET_HEADER, PLAIN_LINK, TCP_HEADERS, Link
 from vpnbench.model.plan import AUTO, DIRECT_TARGET, Target, Workload
 from vpnbench.model.trial import Trial
@@ -27,7 +26,8 @@ _RATE_MBPS, _LOSS_PCT, _DELAY_MS, _LOAD_PCT = 50, 5, 40, 70
 _SURENESS = 0.999
 _REPEATS, _RATE_ROUNDS = 3, 5
 _PAIRS_OF_THREE = 3
-_SLICING_SHARE, _TICK_CHECK_S = 0.03, 8
+_SLICING_SHARE = 0.03
+_WAKING_PCT = (10, 60)
 # It keeps its own CPU clock at a share of the wall clock, in bursts that are out of step with the tick.
 _BURNER = """
 import sys, time
@@ -36,6 +36,16 @@ while True:
     while time.process_time() - used < share * (time.monotonic() - began):
         for _ in range(20000): pass
     time.sleep(0.0237)
+"""
+# Like a VPN on a slow line, it works a little and sleeps. It is in step with the tick, so a sampled account
+# misses it or counts it whole. What a wake-up costs is not known, and is the same in both loads.
+_WAKER = """
+import sys, time
+share, period = float(sys.argv[1]), 0.001
+while True:
+    time.sleep(period - time.monotonic() % period)
+    until = time.monotonic() + share * period
+    while time.monotonic() < until: pass
 """
 
 
@@ -136,37 +146,23 @@ class Calibration:
 
     def cpu(self) -> Iterator[Check]:
         """As in a run, the cost is the host's busy time less that of a trial beside it."""
-        idle, loaded, workload = [], [], _timed("latency", 3)
-        for _ in range(_REPEATS):
-            idle += self._measure([DIRECT_TARGET], workload, PLAIN_LINK, 1)
-            with self._lab.router.start(sys.executable, "-I", "-c", _BURNER, str(_LOAD_PCT / 100)):
-                loaded += self._measure([DIRECT_TARGET], workload, PLAIN_LINK, 1)
-        yield _failure("CPU load", idle + loaded) or within(
-            "CPU load",
-            "% of a core",
-            _LOAD_PCT,
-            _median(loaded, "hub_cpu_pct") - _median(idle, "hub_cpu_pct"),
-            _around(_LOAD_PCT, 0.05),
-        )
-        yield self._tick_check()
+        yield self._load("CPU load", _BURNER, 0, _LOAD_PCT)
+        yield self._load("CPU load, waking 1000 times a second", _WAKER, *_WAKING_PCT)
 
-    def _tick_check(self) -> Check:
-        """Without IRQ time accounting, Linux samples busy time at its tick, and an idle core has no tick.
-        It times idleness exactly, so the wall time less that would show any softirqs that it missed."""
-        name, link = (
-            "busy time, against wall time less idle time",
-            Link.model_validate(f"rate={_RATE_MBPS}mbit"),
+    def _load(self, name: str, program: str, least_pct: int, most_pct: int) -> Check:
+        trials: dict[int, list[Trial]] = {least_pct: [], most_pct: []}
+        for _ in range(_REPEATS):
+            for pct, own in trials.items():
+                with self._lab.router.start(sys.executable, "-I", "-c", program, str(pct / 100)):
+                    own += self._measure([DIRECT_TARGET], _timed("latency", 3), PLAIN_LINK, 1)
+        known, (light, heavy) = most_pct - least_pct, trials.values()
+        return _failure(name, light + heavy) or within(
+            name,
+            "% of a core",
+            known,
+            _median(heavy, "hub_cpu_pct") - _median(light, "hub_cpu_pct"),
+            _around(known, 0.05),
         )
-        if skipped := self._unsupported(name, link):
-            return skipped
-        before = read_time_use()
-        trials = self._measure(self._vpns[:1], _timed("tcp-up", _TICK_CHECK_S), link, 1)
-        busy, not_idle, stolen = (
-            later - earlier for earlier, later in zip(before, read_time_use(), strict=True)
-        )
-        # The wait for a halted core to wake counts as stolen and as idle, so the truth lies between two.
-        allowed = (_around(not_idle - stolen, 0.1)[0], _around(not_idle, 0.1)[1])
-        return _failure(name, trials) or within(name, "CPU-s", not_idle - stolen, busy, allowed)
 
     def slices(self) -> Iterator[Check]:
         """Sliced trials of one VPN under two names, in alternation with whole ones."""

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
+from vpnbench.analysis.derived import is_fragmenting, net_cpu
 from vpnbench.errors import TrialError
 from vpnbench.model.link import Link
 from vpnbench.model.plan import Target, Workload
@@ -105,13 +106,16 @@ class Tuner:
     def _ranked(
         self, default: Target, some: Sequence[Changes], workload: Workload, rounds: int
     ) -> list[tuple[float, Changes]]:
-        """The log of each one's gain, best first. One that cannot run, or ever fails, is out."""
+        """The log of each one's gain, best first. One that cannot run, or ever fails, is out.
+
+        So is one that fragments: that is quick in a clean lab, and many real paths drop fragments."""
         targets = [_changed(default, changes, f"candidate {number}") for number, changes in enumerate(some)]
         trials = self._measure([default, *targets], workload, self._link, rounds)
-        metric = "host_cpu_s_per_gb" if self._goal == "cpu" else GOALS[self._goal]
+        metric, fragmenting = GOALS[self._goal], {trial.target for trial in trials if is_fragmenting(trial)}
 
         def level(target: Target, name: str) -> float:
-            values = [trial.metrics.get(name, 0) for trial in trials if trial.target == target.name]
+            own = [trial.metrics for trial in trials if trial.target == target.name]
+            values = [net_cpu(one) if name == GOALS["cpu"] else one.get(name, 0) for one in own]
             passed = [math.log(value) for value in values if value > 0]
             return fmean(passed) if passed and (target is default or len(passed) == rounds) else math.nan
 
@@ -124,6 +128,7 @@ class Tuner:
             (sign * (level(target, metric) - level(default, metric)), changes)
             for target, changes in zip(targets, some, strict=True)
             if level(target, "throughput_mbps") - level(default, "throughput_mbps") > _LEAST_THROUGHPUT
+            and (target.name not in fragmenting or default.name in fragmenting)
         ]
         return sorted((one for one in gains if not math.isnan(one[0])), key=lambda one: -one[0])
 

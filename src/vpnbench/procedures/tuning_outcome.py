@@ -18,10 +18,6 @@ _SHOWN = {
     "retransmits": "Retransmits",
     "cpu_s_per_gb": "CPU per GB",
 }
-_FRAGMENTS = (
-    "Its trick is fragmenting: the tunnel's packets are larger than the link's MTU. One lost fragment loses "
-    "a whole packet, and some paths drop every fragment. Use `--fix mtu` to search without changing the MTU."
-)
 
 
 def outcomes(searches: Sequence[Search], confirming: Study | None, goal: str) -> Iterator[Block]:
@@ -48,6 +44,10 @@ def outcomes(searches: Sequence[Search], confirming: Study | None, goal: str) ->
             for t in link.trials
             if t.target == search.best.name and t.status != "ok" and t.kind != "cpu"
         ]
+        if {t.target for t in link.trials if is_fragmenting(t)} & {name, search.best.name} == {
+            search.best.name
+        }:
+            failed.append("it fragments packets, which many paths drop")
         if failed or GOALS[goal] not in couples:
             reason = failed[0] if failed else "it gave no figure"
             yield Line(
@@ -71,8 +71,6 @@ def outcomes(searches: Sequence[Search], confirming: Study | None, goal: str) ->
         yield Line(f"{name}: a gain in {goal}, confirmed in {pair.n} fresh rounds.", "answer")
         yield Line(f"  {figure}.")
         yield from (Line(f"  {_SHOWN[m]}, {against(a, b, c, family)}.") for m, (c, a, b) in couples.items())
-        if any(trial.target == tuned.name and is_fragmenting(trial) for trial in link.trials):
-            yield Line(f"  {_FRAGMENTS}", "warning")
         yield Line("  On both the hub and the spoke, set:")
         yield from (Line(f"    {line}") for line in _config_lines(search.default, search.best, tuned))
 

@@ -9,6 +9,7 @@ from vpnbench.analysis.correlation import correlations
 from vpnbench.analysis.cost import costs
 from vpnbench.analysis.experiments.catalog import experiments
 from vpnbench.analysis.limits import explain
+from vpnbench.analysis.line import DIRECTIONS
 from vpnbench.analysis.needs import judge_needs
 from vpnbench.analysis.reasons import because, holds_for
 from vpnbench.analysis.recommendation import recommend
@@ -23,6 +24,7 @@ def to_json(study: Study) -> str:
             {
                 "link": link.link,
                 "recommendation": _recommendation(study, link),
+                **_line(link),
                 "answer": answer(study, link),
                 "rankings": {
                     name: {"weights": one.weights, "standings": one.standings, "is_firm": one.is_firm}
@@ -42,6 +44,10 @@ def to_json(study: Study) -> str:
         "question": study.questions.asked,
     }
     return json.dumps(document, indent=2, default=asdict, allow_nan=False) + "\n"
+
+
+def _line(link: LinkStudy) -> dict[str, object]:
+    return {"line": {f"{way}_mbps": link.line.mbps(way) for way in DIRECTIONS}} if link.line.transfers else {}
 
 
 def _recommendation(study: Study, link: LinkStudy) -> dict[str, object]:

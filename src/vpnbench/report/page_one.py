@@ -85,6 +85,10 @@ def _by_link(found: list[Recommendation]) -> Sheet:
 def _rests_on(study: Study, found: list[Recommendation]) -> Iterator[str]:
     if chosen := [one for one in found if one.choose]:
         yield holds_for(study, [one.link for one in found])
+    for one in (one.link for one in found):
+        if (rates := one.line.in_words()) and not any(map(one.line.outrun_by, one.of_role("throughput"))):
+            where = f" on {one.link}" * bool(found[1:])
+            yield f"With no VPN, the line{where} sustained {rates} for {one.line.lasted_s:.0f} s."
     weights = {
         one.link.link: weights_in_words(one.ranking.weights)
         for one in found

@@ -10,13 +10,14 @@ from vpnbench.hosts.cgroups import ContainerCpu
 from vpnbench.hosts.netstat import Netstat, counters_lag
 from vpnbench.hosts.network import Counters
 from vpnbench.hosts.ping import SMALL_PACKET, echo, patience_for
-from vpnbench.model.link import LONG_PATH_S, Link
+from vpnbench.model.link import ETHERNET_HEADER, LONG_PATH_S, Link
 from vpnbench.model.plan import Workload
 from vpnbench.model.trial import (
     COUNTERS_LAG,
     ENDS_AT_ROUTER,
     PATH_RTT,
     RECONNECTS,
+    STALLED,
     UNPROVEN,
     Evidence,
     Sample,
@@ -24,7 +25,7 @@ from vpnbench.model.trial import (
 )
 from vpnbench.nodes.node import wait_until
 from vpnbench.runner.controls import PathControls
-from vpnbench.runner.meter import Metered, idle_cores, meter
+from vpnbench.runner.meter import Metered, idle_windows, meter
 from vpnbench.runner.proof import FORWARDED, counter_checks, counter_fault, forwarded_bytes, summed, weigh
 from vpnbench.runner.reading import control_round_trip_s
 from vpnbench.runner.sliced_meter import sliced_meter
@@ -32,7 +33,15 @@ from vpnbench.runner.slicing import Slicing
 from vpnbench.runner.steps import Steps
 from vpnbench.runner.suspension import awake
 from vpnbench.runner.tally import Tally
-from vpnbench.runner.usage import OF_LINK, OF_WHOLE_HOSTS, packet_metrics, usage_metrics, usage_series
+from vpnbench.runner.usage import (
+    OF_LINK,
+    OF_WHOLE_HOSTS,
+    cost_metrics,
+    packet_metrics,
+    stalled_s,
+    usage_metrics,
+    usage_series,
+)
 from vpnbench.testbeds.branch import Branch
 from vpnbench.tunnels.gateways import site_mtu
 from vpnbench.tunnels.tunnel import Tunnel
@@ -43,6 +52,7 @@ _PROBE_PATIENCE_S = 6
 _FIREWALL_PATIENCE_S = 2
 _LONGEST_IDLE_S = 10
 _LONGEST_LAG_S = 5
+_STALL_SHARE = 0.5  # A stall costs more than its own time, since TCP must get going again.
 _UNPROVEN = ("tunnel counters", "link counters", "encryption on the link", "implementation")
 
 
@@ -102,6 +112,7 @@ def probe(tunnel: Tunnel, link: Link, branch: Branch | None = None, link_rtt_s: 
         routers=small.routers if small else None,
         is_long=link_rtt_s >= LONG_PATH_S,
         link_interface=link_end.link_interface,
+        added_bytes=tunnel.overhead + ETHERNET_HEADER,
         device=tunnel.device(link_end),
         counters_lag=counters_lag(link_end.tools, link_end.link_interface, wiring.dial_address),
         **vars(destination),
@@ -155,7 +166,9 @@ def run_trial(
 def _measure(load: Load, tunnel: Tunnel, outcome: Outcome, around: Circumstances) -> Steps[dict[str, float]]:
     trial, wiring, workload, idle = outcome.trial, tunnel.wiring, load.workload, None
     if around.against_idle and load.needs_fixed_rate:
-        idle = idle_cores(wiring.ends, min(workload.duration, _LONGEST_IDLE_S), around.stack)
+        idle = idle_windows(
+            wiring.ends, tunnel.daemon_pids(), min(workload.duration, _LONGEST_IDLE_S), around.stack
+        )
     metered: Metered | None
     # A whole trial is counted until its tools have ended, and a sliced one in each of its turns.
     with ExitStack() as whole, load:
@@ -190,10 +203,16 @@ def _measure(load: Load, tunnel: Tunnel, outcome: Outcome, around: Circumstances
     )
     _prove(trial, load, tunnel, in_tunnel, tally, measured.received_bytes)
     if measured.fault:
+        stall_s = stalled_s(metered, workload.duration) if metered else 0
+        if measured.missing_s and stall_s >= _STALL_SHARE * measured.missing_s:
+            trial.details[STALLED] = round(stall_s, 3)
+            raise TrialError(f"{measured.fault}, while a busy host stalled it for {stall_s:.2f} s")
         raise TrialError(measured.fault)
     metrics = measured.metrics
     if metered:
-        metrics |= usage_metrics(metered, metrics["throughput_mbps"] if load.needs_fixed_rate else None, idle)
+        metrics |= usage_metrics(metered)
+        if load.needs_fixed_rate:
+            metrics |= cost_metrics(metered, metrics["throughput_mbps"], idle)
         if load.share_of_link:
             metrics |= packet_metrics(tally.moved, sum(measured.received_bytes))
     if tally.throttled is not None:

@@ -4,7 +4,7 @@ import secrets
 from dataclasses import asdict
 
 from vpnbench.errors import SkipError
-from vpnbench.nodes.node import WALL_CLOCK
+from vpnbench.nodes.node import WALL_CLOCK, read_time
 from vpnbench.testbeds.branch import Branch
 from vpnbench.tunnels.gateways import LAST_METRIC
 from vpnbench.tunnels.tunnel import Tunnel
@@ -32,13 +32,13 @@ class PathControls:
             tunnel.dial(spoke)
             tunnel.await_connection(spoke)
         self._counted = {}
-        return float(spoke.node.collect(name)[0])
+        return read_time(spoke.node.collect(name)[0])
 
     def restart_hub(self) -> float:
         tunnel = self._ours()
         tunnel.stop(tunnel.wiring.hub)
         tunnel.start(tunnel.wiring.hub)
-        back_at = float(self._spoke.node.run(*WALL_CLOCK))
+        back_at = read_time(self._spoke.node.run(*WALL_CLOCK))
         tunnel.redial_if_turned_away(self._spoke)
         return back_at
 

@@ -1,11 +1,13 @@
 """How far apart the machines are, and the times that follow from that."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from vpnbench.hosts.ping import FIRST_PATIENCE_S, SMALL_PACKET, echo
+from vpnbench.model.line import Sustained
 from vpnbench.model.link import LONG_PATH_S, Link
 from vpnbench.model.plan import Plan, Workload
+from vpnbench.nodes.node import Node
 from vpnbench.runner.preflight import Skips
 from vpnbench.runner.reading import control_round_trip_s
 from vpnbench.testbeds.testbed import Testbed
@@ -19,6 +21,7 @@ _PINGS = 5
 class Distances:
     round_trips_s: Mapping[str, float] = field(default_factory=dict)  # By link, as measured.
     control_s: float = 0  # To the hub and to the spoke, summed.
+    sustained: Sequence[Sustained] = ()
 
     def round_trip_s(self, link: Link) -> float:
         """Until it is measured, the way to a far node is taken to be as long as the path."""
@@ -41,9 +44,14 @@ def measure_distances(plan: Plan, testbed: Testbed, skips: Skips, known: Mapping
     for link in plan.links:
         if link.name not in known and link.name not in skips.links:
             wiring = testbed.wire(plan.direct, link)
-            reply = echo(wiring.spokes[0].tools, wiring.dial_address, SMALL_PACKET, FIRST_PATIENCE_S, _PINGS)
-            round_trips_s[link.name] = max([reply.rtt_s if reply else guessed.round_trip_s(link), *others_s])
+            rtt_s = pinged_s(wiring.spokes[0].tools, wiring.dial_address) or guessed.round_trip_s(link)
+            round_trips_s[link.name] = max([rtt_s, *others_s])
     return Distances(round_trips_s, control_s)
+
+
+def pinged_s(spoke: Node, address: str) -> float | None:
+    reply = echo(spoke, address, SMALL_PACKET, FIRST_PATIENCE_S, _PINGS)
+    return reply.rtt_s if reply else None
 
 
 def scaled(workload: Workload, keys: tuple[str, ...], rtt_s: float) -> Workload:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from vpnbench.model.line import limit_bps
 from vpnbench.model.plan import Plan, Workload
 from vpnbench.model.units import BITS_PER_MBIT
 from vpnbench.runner.batches import slices_asked
@@ -53,17 +54,17 @@ def _flowing_seconds(plan: Plan, visit: Visit, workload: Workload, distances: Di
     asked = slices_asked(plan, workload, distances.is_long(visit.link))
     slicing = Slicing(workload, asked, bool(kind.share_of_link), rtt_s)
     if slicing.planned == 1:
-        return kind.expected_seconds(workload) + _copying_seconds(visit, workload, rtt_s)
+        rate_bps = limit_bps(visit.link, kind.direction, distances.sustained)
+        copying_s = _copying_seconds(workload, rate_bps or ASSUMED_RATE_BPS, rtt_s)
+        return kind.flowing_seconds(workload, rate_bps) + copying_s
     settling_s = slicing.warmup_s + (slicing.planned - 1) * slicing.least_settling_s
     return settling_s + workload.duration + slicing.planned * _DRAIN_S * kind.share_of_link
 
 
-def _copying_seconds(visit: Visit, workload: Workload, rtt_s: float) -> float:
-    kind = WORKLOADS[workload.kind]
-    if not (count := kind.payload_bytes(workload)):
+def _copying_seconds(workload: Workload, rate_bps: float, rtt_s: float) -> float:
+    if not (count := WORKLOADS[workload.kind].payload_bytes(workload)):
         return 0
-    rate_bps = _PAYLOAD_SHARE * (visit.link.limit_bps(kind.direction) or ASSUMED_RATE_BPS)
-    return 8 * count / rate_bps + _SLOW_START_ROUND_TRIPS * rtt_s
+    return 8 * count / (_PAYLOAD_SHARE * rate_bps) + _SLOW_START_ROUND_TRIPS * rtt_s
 
 
 def with_fitting_rounds(plan: Plan, distances: Distances) -> Plan:
@@ -99,7 +100,7 @@ def estimate(visits: Iterable[Visit], plan: Plan, distances: Distances = UNMEASU
                 seconds + _VISIT_OVERHEAD_S * (1 + visit.peers) / 2 + (plan.pause if visit.round else 0)
             )
         for workload in visit.workloads:
-            _add_traffic(total, visit, workload, _flowing_seconds(plan, visit, workload, distances))
+            _add_traffic(total, plan, visit, workload, distances)
     return total
 
 
@@ -109,16 +110,16 @@ def most_payload(visits: Iterable[Visit]) -> int | None:
     return None if None in sizes else sum(filter(None, sizes))
 
 
-def _add_traffic(total: Estimate, visit: Visit, workload: Workload, seconds: float) -> None:
-    kind = WORKLOADS[workload.kind]
+def _add_traffic(total: Estimate, plan: Plan, visit: Visit, workload: Workload, distances: Distances) -> None:
+    kind, seconds = WORKLOADS[workload.kind], _flowing_seconds(plan, visit, workload, distances)
     for direction in ("up", "down") if kind.direction == "both" else (kind.direction,):
         rate_bps = (kind.rate_of(workload) or 0) * BITS_PER_MBIT * visit.peers
         if not rate_bps:
-            known_bps = visit.link.limit_bps(direction)
+            known_bps = limit_bps(visit.link, direction, distances.sustained)
             rate_bps = (known_bps or ASSUMED_RATE_BPS) * kind.share_of_link
             total.assumes_rate |= bool(rate_bps) and not known_bps
         forward = kind.payload_bytes(workload) / _PAYLOAD_SHARE or rate_bps / 8 * seconds
-        if most := kind.most_bytes(workload):
+        if most := kind.most_bytes(workload) or kind.enough_bytes(workload, rate_bps):
             forward = min(forward, most / _PAYLOAD_SHARE)
         back = forward * _ACKNOWLEDGEMENT_SHARE
         total.spoke_sends += forward if direction == "up" else back

@@ -13,6 +13,7 @@ from typing import Any, Protocol
 from vpnbench.errors import SkipError, TrialError
 from vpnbench.hosts.cgroups import ContainerCpu
 from vpnbench.hosts.network import Counters
+from vpnbench.model.line import limit_bps
 from vpnbench.model.plan import AUTO, Target, Workload
 from vpnbench.model.run import MarkerProof, Run
 from vpnbench.model.trial import FIRST_STAGE_ROUNDS, IGNORED_SETTINGS, TUNNEL_AGE, EndFacts, Trial
@@ -20,7 +21,7 @@ from vpnbench.runner.batches import batches, is_sliced, lane_of, slices_asked, w
 from vpnbench.runner.black_hole import black_hole
 from vpnbench.runner.connection import Circumstances, Outcome, as_trial_error, probe, run_trial
 from vpnbench.runner.distances import scaled
-from vpnbench.runner.pilot import conclude, cpu_rate_mbps
+from vpnbench.runner.pilot import PILOT, conclude, cpu_rate_mbps
 from vpnbench.runner.preflight import Skips
 from vpnbench.runner.proof import marker_checks, send_marker
 from vpnbench.runner.reading import control_round_trip_s
@@ -34,7 +35,7 @@ from vpnbench.testbeds.testbed import Testbed
 from vpnbench.tunnels.catalog import tunnel_for
 from vpnbench.tunnels.tunnel import Tunnel
 from vpnbench.workloads.catalog import WORKLOADS, needs_pilot
-from vpnbench.workloads.keys import STREAMS, TIMES
+from vpnbench.workloads.keys import TIMES
 from vpnbench.workloads.load import Path
 
 # Shorter trials are published a round at a time: the pause would be a large share of each.
@@ -236,6 +237,10 @@ class Runner:
         blank.checks = connection.checks
         if self._info.plan.together:
             blank.details[TUNNEL_AGE] = round(time.monotonic() - connection.since, 1)
+        direction = WORKLOADS[workload.kind].direction
+        if (line := self._info.sustained_on(visit.link, direction)) and line.rate_bps:
+            limit = limit_bps(visit.link, direction, [line])
+            path = replace(path, limit_bps=limit, sustained_bps=line.rate_bps if line.burst_s else None)
         if self._guard:
             allowance = self._guard.allowance(visit.link, workload, connection.tunnel.largest_segment)
             path = replace(path, most_bytes=allowance and max(allowance // company, 1))
@@ -332,7 +337,8 @@ class Runner:
         # Where a round visits a target several times, its first workload tells them apart.
         plan, first = self._info.plan, visit.workloads[0]
         is_second = not is_sliced(plan, first) and any(is_sliced(plan, one) for one in plan.workloads)
-        is_second |= not visit.round and STREAMS.of(first) is not None
+        if not visit.round:
+            is_second = first.name != PILOT
         which = f"-{layout.slug(first.name)}" if first.peers or is_second else ""
         return f"{layout.RAW}/{when}-{pairing_id(plan, visit.target, visit.link)}{which}"
 

@@ -2,7 +2,7 @@
 
 import secrets
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
@@ -11,6 +11,7 @@ from vpnbench.hosts.cgroups import ContainerCpu
 from vpnbench.hosts.netstat import SITE_INTERFACE
 from vpnbench.nodes.channel import Channel
 from vpnbench.nodes.node import End, Node
+from vpnbench.runner.accounts import Accounts, Shares
 from vpnbench.runner.reading import Edge, Reading, parse_edge, parse_reading, take_reading, units_of
 from vpnbench.runner.stack_cpu import StackCpu
 from vpnbench.runner.steps import AFTER_THE_OTHERS, Steps
@@ -19,6 +20,7 @@ from vpnbench.workloads.load import Load
 _CHECK_CLEARANCE_S = 5
 _LATENESS_SHARE = 0.1
 _LATENESS_S = 0.1
+Idle = tuple[dict[str, list[Reading]], Shares]
 
 
 @dataclass
@@ -49,6 +51,7 @@ class Metered:
     opened: float  # On the controller's monotonic clock.
     opened_at: datetime
     closed_at: datetime
+    shares: Shares | None  # Only where a cost is measured.
 
 
 def meter(
@@ -60,8 +63,8 @@ def meter(
     started, workload = time.monotonic() + lead_s, load.workload
     opened_at = datetime.now(UTC) + timedelta(seconds=lead_s + workload.warmup)
     watched = watch(ends, load, daemons)
-    name, stack_cpu = secrets.token_hex(4), StackCpu(stack)
-    before_window = yield from _keep_time(load, list(watched.values()), started, name, stack_cpu)
+    name, stack_cpu, accounts = secrets.token_hex(4), StackCpu(stack), accounts_for(load)
+    before_window = yield from _keep_time(load, list(watched.values()), started, name, stack_cpu, accounts)
     yield AFTER_THE_OTHERS
     # A request that a full queue held up would show the time after the traffic.
     latest = started + workload.seconds + max(workload.duration * _LATENESS_SHARE, _LATENESS_S)
@@ -77,7 +80,15 @@ def meter(
         one.window = window if window and window[-1].time - window[0].time >= workload.duration / 2 else []
         one.edges = [parse_edge(text, units[channel]) for text in edges]
     closed_at = opened_at + timedelta(seconds=workload.duration)
-    return as_metered(watched, ends, started + workload.warmup, opened_at, closed_at)
+    return as_metered(watched, ends, started + workload.warmup, opened_at, closed_at, accounts)
+
+
+def accounts_for(load: Load) -> Accounts | None:
+    return Accounts() if load.needs_fixed_rate else None
+
+
+def processes_of(watched: Iterable[Watched]) -> dict[Node, list[int]]:
+    return {one.node: one.our_pids for one in watched}
 
 
 def as_metered(
@@ -86,10 +97,12 @@ def as_metered(
     opened: float,
     opened_at: datetime,
     closed_at: datetime,
+    accounts: Accounts | None,
 ) -> Metered:
     at_ends = [end.observer.channel for end in ends[:2]]
     helpers = [one for channel, one in watched.items() if channel not in at_ends]
-    return Metered([watched[channel] for channel in at_ends], helpers, opened, opened_at, closed_at)
+    shares = accounts.shares() if accounts else None
+    return Metered([watched[channel] for channel in at_ends], helpers, opened, opened_at, closed_at, shares)
 
 
 def watch(ends: Sequence[End], load: Load, daemons: Mapping[End, Sequence[int]]) -> dict[Channel, Watched]:
@@ -113,7 +126,12 @@ def watch(ends: Sequence[End], load: Load, daemons: Mapping[End, Sequence[int]])
 
 
 def _keep_time(
-    load: Load, watched: Sequence[Watched], started: float, name: str, stack_cpu: StackCpu
+    load: Load,
+    watched: Sequence[Watched],
+    started: float,
+    name: str,
+    stack_cpu: StackCpu,
+    accounts: Accounts | None,
 ) -> Steps[int]:
     """Have each node record a reading at each step. Give how many came before the window."""
     workload, before_window = load.workload, 0
@@ -124,6 +142,8 @@ def _keep_time(
             continue
         yield due
         before_window += step < first
+        if accounts and is_edge:
+            accounts.look(processes_of(watched))
         for one in watched:
             one.node.record(f"{name}.readings", *one.sampling)
         stack_cpu.look()
@@ -140,16 +160,21 @@ def _keep_time(
     return before_window
 
 
-def idle_cores(ends: Sequence[End], seconds: float, stack: ContainerCpu | None) -> float:
-    """The busy time of every host, summed, while the tunnel carries nothing."""
+def idle_windows(
+    ends: Sequence[End], daemons: Mapping[End, Sequence[int]], seconds: float, stack: ContainerCpu | None
+) -> Idle:
+    """Of every host, by its boot id, while the tunnel carries nothing."""
     readings: dict[Node, list[Reading]] = {
         node: [] for node in {e.tools.boot_id: e.tools for e in ends}.values()
     }
-    stack_cpu = StackCpu(stack)
+    ours: dict[Node, Sequence[int]] = dict.fromkeys(readings, ())
+    ours |= {end.observer: pids for end, pids in daemons.items()}
+    stack_cpu, accounts = StackCpu(stack), Accounts()
     for pause_s in (0, seconds):
         time.sleep(pause_s)
+        accounts.look(ours)
         for node, own in readings.items():
             own.append(take_reading(node, "lo"))
             stack_cpu.look()
-    pairs = (stack_cpu.taken_from(node, own) for node, own in readings.items())
-    return sum((b.busy_s - a.busy_s) / (b.time - a.time) for a, b in pairs)
+    windows = {node.boot_id: stack_cpu.taken_from(node, own) for node, own in readings.items()}
+    return windows, accounts.shares()

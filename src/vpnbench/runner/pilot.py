@@ -1,24 +1,29 @@
-"""Round 0: transfers that set the `cpu` workload's rate, and show whether one stream fills a long link."""
+"""Round 0: transfers that set the `cpu` workload's rate, show whether one stream fills a long link, and find
+what a real one sustains."""
 
+import math
 from collections.abc import Collection, Iterator, Sequence
 from itertools import takewhile
 
+from vpnbench.model.line import Sustained
 from vpnbench.model.link import Link
 from vpnbench.model.plan import Plan, Workload
 from vpnbench.model.run import Pilot, Run, RunInfo, SeveralStreams
 from vpnbench.model.settling import SHORTEST_DURATION_S, in_half_seconds, warmup_s
-from vpnbench.model.trial import Trial
+from vpnbench.model.trial import BURST, LASTED, Trial
 from vpnbench.runner.batches import batches, is_sliced
 from vpnbench.runner.distances import UNMEASURED, Distances
 from vpnbench.runner.schedule import Visit
 from vpnbench.workloads.catalog import WORKLOADS, needs_pilot
 from vpnbench.workloads.keys import STREAMS
+from vpnbench.workloads.line import LineDown, LineUp
 from vpnbench.workloads.tcp import TcpDown, TcpUp
 
-_PILOT = "pilot"
+PILOT = "pilot"
 _LONGEST_WARMUP_S = 2
 _LONGEST_DURATION_S = 2
 _SEVERAL = 8
+_LINE_KINDS = (LineUp, LineDown)
 
 
 def pilot_visits(
@@ -37,7 +42,16 @@ def pilot_visits(
                 (one for one in (plan.direct, *plan.targets) if one.name not in skipped), plan.direct
             )
             visits.append(Visit(0, link, target, several))
+        # Last, since it uses up a line's allowance, and the others stand for short trials.
+        if lines := tuple(_line_transfers(plan, link, rtt_s, begun)):
+            visits.append(Visit(0, link, plan.direct, lines))
     return visits
+
+
+def _line_transfers(plan: Plan, link: Link, rtt_s: float, begun: RunInfo | None) -> Iterator[Workload]:
+    for kind in _LINE_KINDS if plan.line_time and not link.is_shaped else ():
+        if not (begun and begun.sustained_on(link, kind.direction)):
+            yield Workload(name=kind.kind, kind=kind.kind, warmup=warmup_s(rtt_s), duration=plan.line_time)
 
 
 def _standing_in(plan: Plan) -> Workload | None:
@@ -70,7 +84,7 @@ def _pilot_workload(plan: Plan, long_rtt_s: float) -> Workload | None:
     if long_rtt_s:
         # A little short of the steady state will do: the rate is halved.
         warmup, duration = warmup_s(0.75 * long_rtt_s), in_half_seconds(max(1, 4 * long_rtt_s))
-    return Workload(name=_PILOT, kind=TcpUp.kind, warmup=warmup, duration=duration)
+    return Workload(name=PILOT, kind=TcpUp.kind, warmup=warmup, duration=duration)
 
 
 def _several_streams(plan: Plan, rtt_s: float) -> Iterator[Workload]:
@@ -84,7 +98,9 @@ def _several_streams(plan: Plan, rtt_s: float) -> Iterator[Workload]:
 
 def conclude(info: RunInfo, link: Link, trials: Sequence[Trial]) -> None:
     """Keep what a link's pilot trials showed."""
-    if own := [trial for trial in trials if trial.workload == _PILOT]:
+    lines = [trial for trial in trials if issubclass(WORKLOADS[trial.kind], _LINE_KINDS)]
+    info.sustained += map(_sustained, lines)
+    if own := [trial for trial in trials if trial.workload == PILOT]:
         _add_pilot(info, link, own)
     info.several_streams += (
         SeveralStreams(
@@ -95,11 +111,24 @@ def conclude(info: RunInfo, link: Link, trials: Sequence[Trial]) -> None:
             throughput_mbps=trial.metrics["throughput_mbps"],
         )
         for trial in trials
-        if trial.workload != _PILOT and trial.status == "ok"
+        if trial.workload != PILOT and trial.status == "ok" and trial not in lines
+    )
+
+
+def _sustained(trial: Trial) -> Sustained:
+    return Sustained.model_validate(
+        {
+            **{key: trial.details[key] for key in (LASTED, BURST) if key in trial.details},
+            **trial.metrics,
+            "link": trial.link,
+            "direction": WORKLOADS[trial.kind].direction,
+            "reason": trial.reason,
+        }
     )
 
 
 def _add_pilot(info: RunInfo, link: Link, trials: Sequence[Trial]) -> None:
     each = {trial.target: trial.metrics["throughput_mbps"] for trial in trials if trial.status == "ok"}
-    rate = min(each.values()) / 2 if each else None
+    line = info.sustained_on(link, "up")
+    rate = min(*each.values(), (line and line.throughput_mbps) or math.inf) / 2 if each else None
     info.pilots.append(Pilot(link=link.name, throughput_mbps=each, cpu_rate_mbps=rate))

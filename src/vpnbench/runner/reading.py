@@ -8,12 +8,12 @@ from functools import lru_cache
 
 from vpnbench.errors import TrialError, reading_output_of
 from vpnbench.hosts.network import Counters
-from vpnbench.nodes.node import Node
+from vpnbench.nodes.node import Node, read_time
 
 _CLOCK_PROBES = 5
 _CLOCK_TRUSTED_S = 300
-# /proc/uptime is cut to hundredths, so it is half of one behind on average.
-_HALF_A_TICK_S = 0.005
+_CORE = re.compile(r"^cpu\d.*", re.MULTILINE)
+_NOT_BUSY = (3, 4, 7)  # In a core's row: idle, iowait and steal.
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,8 @@ class ProcessReading:
 @dataclass(frozen=True)
 class Reading:
     time: float  # On the controller's monotonic clock.
-    busy_s: float  # All cores, less steal.
+    awake_s: float  # Of all cores: the time less their idle time, both of which the kernel measures.
+    sampled_s: float  # Their busy time, as the kernel samples it at its tick.
     user_s: float
     steal_s: float
     softirq_s: float
@@ -36,12 +37,21 @@ class Reading:
     stack_s: float | None = None  # The Elastic stack's time, where it was taken out of the others.
 
 
+def busy_s(first: Reading, last: Reading) -> float:
+    """The tick misses work that is in step with it, and most of what a core does between short sleeps.
+
+    It only says how much of the steal to take off, since a core's wait to wake counts as idle too."""
+    awake_s, steal_s = last.awake_s - first.awake_s, last.steal_s - first.steal_s
+    return min(max(last.sampled_s - first.sampled_s, awake_s - steal_s), awake_s)
+
+
 @dataclass(frozen=True)
 class NodeUnits:
     tick_s: float
     page_bytes: int
-    clock_offset_s: float  # Add it to the node's uptime to get the controller's clock.
-    round_trip_s: float = 0  # Of the control connection.
+    clock_offset_s: float  # Add it to the node's clock to get the controller's.
+    round_trip_s: float  # Of the control connection.
+    cores: int
 
 
 def units_of(node: Node) -> NodeUnits:
@@ -60,11 +70,20 @@ def _measure_units(node: Node, _period: float) -> NodeUnits:
     probes = []
     for _ in range(_CLOCK_PROBES):
         asked = time.monotonic()
-        uptime = float(node.call("sample", "lo").output.split()[1]) + _HALF_A_TICK_S
+        said = node.call("clock").output
         answered = time.monotonic()
-        probes.append((answered - asked, (asked + answered) / 2 - uptime))
+        probes.append((answered - asked, (asked + answered) / 2 - clock_in(said)))
     ticks, page = (int(node.run("getconf", name)) for name in ("CLK_TCK", "PAGESIZE"))
-    return NodeUnits(1 / ticks, page, *reversed(min(probes)))
+    round_trip_s, offset_s = min(probes)
+    cores = len(_CORE.findall(node.read("/proc/stat")))
+    return NodeUnits(1 / ticks, page, offset_s, round_trip_s, cores)
+
+
+def clock_in(text: str) -> float:
+    """From the line that library.sh's `clock` adds to it."""
+    if not (found := re.search(r"^clock (.*)", text, re.MULTILINE)):
+        raise TrialError("cannot read a node's clock")
+    return read_time(found[1])
 
 
 def take_reading(node: Node, interface: str) -> Reading:
@@ -75,10 +94,12 @@ def take_reading(node: Node, interface: str) -> Reading:
 def parse_reading(text: str, units: NodeUnits) -> Reading:
     rows = [line.split() for line in text.splitlines() if line]
     single = {row[0]: row[1:] for row in rows}
-    if "clock" not in single or "cpu" not in single:
-        raise TrialError("cannot read /proc/uptime and /proc/stat on a node")
-    user, nice, system, _, _, irq, softirq, steal = (int(ticks) * units.tick_s for ticks in single["cpu"][:8])
-    net = single.get("net")
+    if "cpu" not in single:
+        raise TrialError("cannot read /proc/stat on a node")
+    user, nice, system, idle, waiting, irq, softirq, steal = (
+        int(n) * units.tick_s for n in single["cpu"][:8]
+    )
+    net, now = single.get("net"), clock_in(text)
     processes = {}
     for _, pid, *stat in (row for row in rows if row[0] == "process"):
         # The fields after the name: utime is 14 in proc(5), stime 15, cutime 16 and rss 24.
@@ -87,8 +108,9 @@ def parse_reading(text: str, units: NodeUnits) -> Reading:
             own_user + int(stat[13]) * units.tick_s, own_user + own_system, int(stat[21]) * units.page_bytes
         )
     return Reading(
-        time=float(single["clock"][0]) + _HALF_A_TICK_S + units.clock_offset_s,
-        busy_s=user + nice + system + irq + softirq,
+        time=now + units.clock_offset_s,
+        awake_s=units.cores * now - idle - waiting,
+        sampled_s=user + nice + system + irq + softirq,
         user_s=user + nice,
         steal_s=steal,
         softirq_s=softirq,
@@ -110,13 +132,14 @@ class Edge:
 
 @reading_output_of("/proc")
 def parse_edge(text: str, units: NodeUnits) -> Edge:
+    uptime_s = float(text.split()[0])
     cores = {
-        name: sum(int(ticks[column]) for column in (0, 1, 2, 5, 6)) * units.tick_s
-        for name, *ticks in map(str.split, re.findall(r"^cpu\d.*", text, re.MULTILINE))
+        name: uptime_s - sum(int(ticks[column]) for column in _NOT_BUSY) * units.tick_s
+        for name, *ticks in map(str.split, _CORE.findall(text))
     }
     threads = {
         thread: sum(map(int, stat.split()[11:13])) * units.tick_s
         for thread, stat in re.findall(r"^(\d+) \(.*\) (.*)", text, re.MULTILINE)
     }
     switches = sum(map(int, re.findall(r"ctxt_switches:\s*(\d+)", text)))
-    return Edge(float(text.split()[0]), cores, threads, switches)
+    return Edge(uptime_s, cores, threads, switches)

@@ -10,7 +10,8 @@ from datetime import UTC, datetime, timedelta
 from vpnbench.hosts.cgroups import ContainerCpu
 from vpnbench.nodes.channel import Channel
 from vpnbench.nodes.node import End
-from vpnbench.runner.meter import Metered, Watched, as_metered, watch
+from vpnbench.runner.accounts import Accounts
+from vpnbench.runner.meter import Metered, Watched, accounts_for, as_metered, processes_of, watch
 from vpnbench.runner.reading import Edge, ProcessReading, Reading, parse_edge, parse_reading, units_of
 from vpnbench.runner.slicing import LONGEST_TURN_S, Slicing
 from vpnbench.runner.stack_cpu import StackCpu
@@ -18,6 +19,7 @@ from vpnbench.runner.steps import TURN_IS_OVER, Steps
 from vpnbench.runner.tally import Tally
 from vpnbench.workloads.load import Load
 
+_COUNTED = ("time", "awake_s", "sampled_s", "user_s", "steal_s", "softirq_s", "container_s", "stack_s")
 _Spans = Sequence[tuple[Reading, Reading]]
 
 
@@ -38,14 +40,14 @@ def sliced_meter(
     tally: Tally,
 ) -> Steps[Metered]:
     """Start a load, and return after its last slice. Nothing of it flows between its turns."""
-    name, stack_cpu = secrets.token_hex(4), StackCpu(stack)
+    name, stack_cpu, accounts = secrets.token_hex(4), StackCpu(stack), accounts_for(load)
     units = {channel: units_of(one.node) for channel, one in watch(ends, load, {}).items()}
     slices: list[dict[Channel, Watched]] = []
     windows: list[_Window] = []
 
     def measure(length_s: float) -> None:
         slices.append(watch(ends, load, daemons))
-        windows.append(_time_slice(load, list(slices[-1].values()), length_s, name, stack_cpu))
+        windows.append(_time_slice(load, list(slices[-1].values()), length_s, name, stack_cpu, accounts))
 
     begin: Callable[[], object] = load.start
     parts = max(math.ceil(slicing.warmup_s / LONGEST_TURN_S), 1)
@@ -90,11 +92,16 @@ def sliced_meter(
         aliases = [dict(zip(own[channel].our_pids, one.our_pids, strict=True)) for own in slices]
         spans = [(_renamed(a, ids), _renamed(b, ids)) for (a, b), ids in zip(spans, aliases, strict=True)]
         watched[channel] = replace(one, spans=spans, window=_joined(spans), edges=_joined_edges(edges))
-    return as_metered(watched, ends, windows[0].opened, windows[0].opened_at, windows[-1].closed_at)
+    return as_metered(watched, ends, windows[0].opened, windows[0].opened_at, windows[-1].closed_at, accounts)
 
 
 def _time_slice(
-    load: Load, watched: Sequence[Watched], length_s: float, name: str, stack_cpu: StackCpu
+    load: Load,
+    watched: Sequence[Watched],
+    length_s: float,
+    name: str,
+    stack_cpu: StackCpu,
+    accounts: Accounts | None,
 ) -> _Window:
     """The looks that start a program stay outside the others."""
 
@@ -103,6 +110,8 @@ def _time_slice(
             one.node.record(f"{name}.edges", "at_edge", one.daemon_pid or 0)
 
     def read() -> None:
+        if accounts:
+            accounts.look(processes_of(watched))
         for one in watched:
             one.node.record(f"{name}.readings", *one.sampling)
         stack_cpu.look()
@@ -133,7 +142,7 @@ def _joined(spans: _Spans) -> list[Reading]:
         so_far = window[-1]
         sums = {
             name: total + getattr(last, name) - getattr(first, name)
-            for name in ("time", "busy_s", "user_s", "steal_s", "softirq_s", "container_s", "stack_s")
+            for name in _COUNTED
             if None not in (total := getattr(so_far, name), getattr(first, name), getattr(last, name))
         }
         processes = {

@@ -4,13 +4,11 @@ import time
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from vpnbench.hosts.cgroups import ContainerCpu
+from vpnbench.hosts.facts import boot_id_here
 from vpnbench.nodes.node import Node
 from vpnbench.runner.reading import Reading
-
-_BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 
 
 class StackCpu:
@@ -23,15 +21,14 @@ class StackCpu:
             self._looks.append((time.monotonic(), self._containers.seconds()))
 
     def taken_from(self, node: Node, readings: Sequence[Reading]) -> list[Reading]:
-        if not self._looks or node.boot_id != _BOOT_ID.read_text().strip():
+        if not self._looks or node.boot_id != boot_id_here():
             return list(readings)
         return [self._without(reading, self._used_by(reading.time)) for reading in readings]
 
     @staticmethod
     def _without(reading: Reading, used_s: float) -> Reading:
-        return replace(
-            reading, busy_s=reading.busy_s - used_s, user_s=reading.user_s - used_s, stack_s=used_s
-        )
+        less = {name: getattr(reading, name) - used_s for name in ("awake_s", "sampled_s", "user_s")}
+        return replace(reading, stack_s=used_s, **less)
 
     def _used_by(self, when: float) -> float:
         """Each look is taken as the nodes are asked, so the nearest one is the reading's own."""

@@ -8,7 +8,7 @@ from vpnbench.errors import RefusalError
 from vpnbench.hosts.network import batch, has_ipv6
 from vpnbench.hosts.nic import InnerEnd
 from vpnbench.model.link import ETHERNET_MTU, PLAIN_LINK, Link
-from vpnbench.nodes.node import WALL_CLOCK, End, Node
+from vpnbench.nodes.node import WALL_CLOCK, End, Node, read_time
 from vpnbench.testbeds import shaping
 
 INTERFACE = "link0"
@@ -81,7 +81,9 @@ class Branch:
         """Drop all for so long, and give the machine's time as that ends."""
         script = f'nft "$0"; sleep {seconds:g}; {_NOW}; nft delete table netdev outage'
         rules = shaping.dropping("outage", SIDES)
-        return float(self.router.run("sh", "-ec", script, rules, timeout=seconds + 15, label="cut the link"))
+        return read_time(
+            self.router.run("sh", "-ec", script, rules, timeout=seconds + 15, label="cut the link")
+        )
 
     def move_spoke(self) -> float:
         """Give the first spoke another IPv4 address, and give the machine's time as it loses the old."""
@@ -92,7 +94,7 @@ class Branch:
             f"ip address {verb} {address}/24 dev {INTERFACE}"
             for verb, address in (("add", new), ("del", old))
         )
-        return float(node.run("sh", "-ec", "; ".join((*steps, _NOW))))
+        return read_time(node.run("sh", "-ec", "; ".join((*steps, _NOW))))
 
 
 def connect(node: Node, address: str, gateway: str) -> None:

@@ -12,10 +12,9 @@ from vpnbench.model.machines import LOCAL, Machines
 from vpnbench.model.plan import DIRECT, DIRECT_TARGET, Target
 from vpnbench.model.run import Condition
 from vpnbench.nodes.node import End, Node
-from vpnbench.nodes.ssh import client_address
 from vpnbench.testbeds import shaping
 from vpnbench.testbeds.containers import is_address_here, is_free_here, running
-from vpnbench.testbeds.machine import Machine
+from vpnbench.testbeds.machine import Machine, hub_name
 from vpnbench.testbeds.ports import HUB_PORTS, HubPort, choose_port, port_setting
 from vpnbench.testbeds.real_link import Entrance, RealLink
 from vpnbench.testbeds.sites import plug_in, site_name
@@ -53,7 +52,7 @@ class Compose(RealLink):
         machines = self._chosen
         self._open_spokes()
         if self._spoke:
-            self._address = self._hub_address(machines.hub_address or client_address(self._spoke.node))
+            self._address = self._hub_address(hub_name(machines, None, self._spoke))
         if self._spoke and (self._demands.outgrow(len(self._spokes)) or self._makes_sites):
             self._open_branches(self._address)
         self._shapes_links = self._demands.shapes and not self.branches

@@ -16,7 +16,7 @@ from vpnbench.model.plan import Target
 from vpnbench.nodes.channel import LEASE_S
 from vpnbench.nodes.local import open_local_node
 from vpnbench.nodes.node import Node
-from vpnbench.nodes.ssh import SshConnection
+from vpnbench.nodes.ssh import SshConnection, client_address
 from vpnbench.tunnels.catalog import tunnel_for
 from vpnbench.user import warn
 
@@ -107,3 +107,9 @@ class Machine:
             raise TrialError(
                 f"the {self.role} lacks {vpn}, and cannot run its image: {failure.cause}"
             ) from None
+
+
+def hub_name(machines: Machines, hub: Machine | None, spoke: Machine) -> str | None:
+    """What the spoke dials. A hub that is not reached over SSH is this machine."""
+    named = hub.connection.configured("hostname") if hub and hub.connection else None
+    return machines.hub_address or named or client_address(spoke.node)

@@ -9,8 +9,7 @@ from vpnbench.hosts.ping import SMALL_PACKET, round_trip_s
 from vpnbench.model.machines import GIVING_SPOKE_ADDRESS
 from vpnbench.model.plan import DIRECT, Target
 from vpnbench.nodes.node import End
-from vpnbench.nodes.ssh import client_address
-from vpnbench.testbeds.machine import Machine
+from vpnbench.testbeds.machine import Machine, hub_name
 from vpnbench.testbeds.outlet import open_hub
 from vpnbench.testbeds.ports import choose_port, port_setting, protocols
 from vpnbench.testbeds.real_link import Entrance, RealLink
@@ -27,8 +26,7 @@ class SshTestbed(RealLink):
         self._open_spokes()
         assert self._spoke
         self._hub = self._machine("hub", machines.hub)
-        named = self._hub.connection.configured("hostname") if self._hub.connection else None
-        self._address = self._hub_address(machines.hub_address or named or client_address(self._spoke.node))
+        self._address = self._hub_address(hub_name(machines, self._hub, self._spoke))
         self._entrances: dict[str, Entrance] = {}
         if self._demands.shapes or self._demands.outgrow(len(self._spokes)) or self._makes_sites:
             self._open_branches(self._address)

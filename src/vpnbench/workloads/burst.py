@@ -11,6 +11,7 @@ from vpnbench.errors import CapReachedError, TrialError
 from vpnbench.formats.iperf3 import Interval, Report, mean_mbps
 from vpnbench.model.keys import Key
 from vpnbench.model.plan import Workload
+from vpnbench.model.trial import LASTED
 from vpnbench.model.units import BYTES_PER_GB, BYTES_PER_MB, parse_bytes
 from vpnbench.workloads.keys import TIMES
 from vpnbench.workloads.load import Headline, Load, Measurement
@@ -98,7 +99,7 @@ class BurstUp(Load):
         if not (received := sum(interval.bytes for interval in timed)):
             raise TrialError("nothing arrived in the measured duration")
         metrics = {"throughput_mbps": mean_mbps(timed), "received_bytes": received}
-        return Measurement(metrics, [], [receiver.received_bytes], {"lasted_s": round(lasted_s, 3)})
+        return Measurement(metrics, [], [receiver.received_bytes], {LASTED: round(lasted_s, 3)})
 
 
 class BurstDown(BurstUp):

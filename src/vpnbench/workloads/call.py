@@ -19,7 +19,7 @@ from vpnbench.model.plan import Workload
 from vpnbench.model.round_trips import mean_change
 from vpnbench.model.settling import SHORTEST_DURATION_S, warmup_s
 from vpnbench.model.trial import Sample
-from vpnbench.nodes.node import WALL_CLOCK
+from vpnbench.nodes.node import WALL_CLOCK, read_time
 from vpnbench.workloads.keys import TIMES
 from vpnbench.workloads.load import APPLICATIONS, Headline, Load, Measurement
 from vpnbench.workloads.stream import Stream
@@ -124,7 +124,7 @@ class Call(Load):
     def finish(self) -> Measurement:
         spoke = self.path.spoke
         uploaded = self._upload.measure() if self._upload else None
-        opened, closed = map(float, spoke.collect(self._edges))
+        opened, closed = map(read_time, spoke.collect(self._edges))
         time.sleep(_LAST_REPLIES_S + 2 * self.path.rtt_s)
         self._client.stop()
         self.raw["irtt.json"] = spoke.read(self._result)

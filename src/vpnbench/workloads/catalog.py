@@ -16,6 +16,10 @@ _RELEASED_ORDER = """
     hub_cpu_per_peer_pct hub_memory_per_peer_mb stalls stalled_s rekeys reconnects
     rise_pct
 """.split()  # noqa: SIM905
+_RELEASED_LATER = """
+    objects load mos mouth_to_ear_ms loss_up_pct jitter_up_ms loss_down_pct jitter_down_ms late_pct
+    load_mbps page_ms page_p95_ms ttfb_ms pages transfer_s
+""".split()  # noqa: SIM905
 
 
 def _in_order(names: Iterable[str]) -> list[str]:
@@ -38,7 +42,8 @@ _APPLICATION_LEADS = {
     one.kind: one.headline.metrics[0] for one in _KINDS if one.headline.topic == APPLICATIONS
 }
 # Their columns come after all that were released before them.
-LATER_COLUMNS = [name for name in (*OPTIONS, *METRICS) if name not in (*_FIRST, *_RELEASED_ORDER)]
+_LATER = [name for name in (*OPTIONS, *METRICS) if name not in (*_FIRST, *_RELEASED_ORDER)]
+LATER_COLUMNS = sorted(_LATER, key=lambda name: name not in _RELEASED_LATER)
 
 
 def needs_pilot(workload: Workload) -> bool:

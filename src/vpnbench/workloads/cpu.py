@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from statistics import median_high
 
 from vpnbench.errors import TrialError
+from vpnbench.model.metrics import Metric
 from vpnbench.model.settling import SHORTEST_DURATION_S, in_half_seconds, warmup_s
 from vpnbench.workloads.keys import RATE, TIMES
 from vpnbench.workloads.load import Headline, Load, Measurement
@@ -16,6 +17,11 @@ _LEAST_DELIVERED, _LEAST_AFTER_STALL = 0.95, 0.6
 class Cpu(Load):
     kind = "cpu"
     keys = (*TIMES, RATE)
+    metrics = (
+        Metric(
+            "other_cpu_s_per_gb", "CPU-s/GB", None, "The part of `host_cpu_s_per_gb` that other programs used"
+        ),
+    )
     headline = Headline(("cpu_s_per_gb",), place=6, topic="CPU cost")
     share_of_link = 0.5
     needs_fixed_rate = True
@@ -64,6 +70,7 @@ class Cpu(Load):
             measured.fault = (
                 f"delivered {delivered:.4g} of {self._rate_mbps:.4g} Mbit/s, under {_LEAST_DELIVERED:.0%}"
             )
+            measured.missing_s = self.workload.duration * (1 - delivered / self._rate_mbps)
         return measured
 
 

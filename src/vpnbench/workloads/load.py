@@ -70,6 +70,8 @@ class Path:
     link_interface: str = ""  # The spoke's.
     counters_lag: bool = False  # That interface's.
     device: str | None = None  # The tunnel's, on the spoke.
+    sustained_bps: float | None = None  # Only of a line that was seen to be faster at first.
+    added_bytes: int = 0  # To each packet, on the link.
     most_bytes: int | None = None  # The payload that a trial may send, under a cap.
 
     def sender(self, direction: Direction) -> tuple[Node, str]:
@@ -88,6 +90,7 @@ class Measurement:
     ]  # By each spoke's traffic, over the whole trial: what its path must have carried.
     details: dict[str, JsonValue] = field(default_factory=dict)
     fault: str = ""  # Why it must not count, although it was measured.
+    missing_s: float = 0  # Where it fell short of a rate: the sending time that it lacks.
     skip: str = ""  # Why this path cannot carry it.
 
     def steps_mbps(self) -> list[float]:
@@ -200,6 +203,16 @@ class Load(ABC):
     @classmethod
     def expected_seconds(cls, workload: Workload) -> float:
         return math.ceil(workload.seconds)
+
+    @classmethod
+    def flowing_seconds(cls, workload: Workload, rate_bps: float | None) -> float:
+        """For an estimate, on a link of that rate."""
+        return cls.expected_seconds(workload)
+
+    @classmethod
+    def enough_bytes(cls, workload: Workload, rate_bps: float) -> float | None:
+        """For an estimate: the payload after which it ends early, on a link of that rate."""
+        return None
 
     def spawn(self, output_name: str, node: Node, *argv: str | int) -> Process:
         self.processes[output_name] = self._made.enter_context(node.start(*argv))

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from statistics import fmean
 
 from vpnbench.hosts.netstat import FILES, parse_netstat, uncounted_header
-from vpnbench.hosts.sockets import COMMAND, Sockets
+from vpnbench.hosts.sockets import COMMAND, Sockets, stamped_sockets
 from vpnbench.model.trial import WIRE_BYTES, WIRE_PAYLOAD_BYTES
 from vpnbench.model.units import BITS_PER_MBIT
 from vpnbench.nodes.node import Node
@@ -46,7 +46,11 @@ class Looks:
         asked = [node.collect_later(f"{self._name}.{part}") for node, part in wanted]
 
         def add_to(measured: Measurement, duration: float) -> None:
-            looks = [look for text in (asked[0]() if asked else ()) if (look := _read(text))]
+            looks = [
+                look
+                for text in (asked[0]() if asked else ())
+                if (look := stamped_sockets(text)) and look[1].text
+            ]
             if looks:
                 _add_senders(measured, looks, duration)
             if looks and asked[1:]:
@@ -84,11 +88,6 @@ class Looks:
                 WIRE_BYTES: carried_later - carried,
                 WIRE_PAYLOAD_BYTES: payload_later - payload,
             }
-
-
-def _read(text: str) -> _Look | None:
-    listing, _, stamp = text.rpartition("\n")
-    return (float(stamp), Sockets(listing)) if listing else None
 
 
 def _add_senders(measured: Measurement, looks: list[_Look], duration: float) -> None:

@@ -9,7 +9,7 @@ from vpnbench.errors import SkipError, TrialError
 from vpnbench.model.keys import Key, seconds, word
 from vpnbench.model.metrics import Metric
 from vpnbench.model.plan import Workload
-from vpnbench.nodes.node import WALL_CLOCK
+from vpnbench.nodes.node import WALL_CLOCK, read_time
 from vpnbench.workloads.load import Headline
 from vpnbench.workloads.pinging import GAP_METRICS, Pinged, Pings, Reply, gaps
 
@@ -133,7 +133,7 @@ class Rekey(Pinged):
             if time.monotonic() > deadline:
                 raise TrialError(f"there was no rekey in {lifetime_s + 60} s")
             time.sleep(_POLL_S)
-        seen = float(self.path.spoke.run(*WALL_CLOCK))
+        seen = read_time(self.path.spoke.run(*WALL_CLOCK))
         _first_after(pings, seen + _AROUND_REKEY_S)
         replies = pings.replies()
         # From the last reply before that stretch, so that a gap which began earlier counts whole.

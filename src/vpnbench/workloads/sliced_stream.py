@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 
 from pydantic import JsonValue
 
-from vpnbench.errors import TrialError, reading_output_of
-from vpnbench.hosts.sockets import COMMAND, Sockets
+from vpnbench.errors import TrialError
+from vpnbench.hosts.sockets import COMMAND, Sockets, stamped_sockets
 from vpnbench.model.plan import Workload
 from vpnbench.model.trial import Sample
 from vpnbench.model.units import BITS_PER_MBIT
@@ -34,9 +34,9 @@ class _Side:
     def look(self) -> tuple[float, Sockets]:
         """With the node's own time, since a request may wait in a full queue on its way there."""
         said = self.node.call("stamped", *self.node.entering, *COMMAND, *self.which).output
-        text, _, stamp = said.rstrip().rpartition("\n")
-        with reading_output_of("ss"):
-            return float(stamp), Sockets(text)
+        if not (look := stamped_sockets(said)):
+            raise TrialError(f"ss failed on the {self.node.name}")
+        return look
 
 
 @dataclass(frozen=True)
@@ -213,9 +213,14 @@ class SlicedStream:
             self._end()
 
     def _end(self) -> None:
-        """The sender tells its peer, which would add a line to its JSON if a signal met it as it ends."""
+        """The receiver tells the sender, which is held and must get no signal but CONT: any of its threads
+        could take it, and iperf3 3.16 and 3.17 crash if a worker does."""
         self._flow.count_arrived()
-        self._sender.signal("TERM", "CONT")
+        stream = self._stream
+        receiver = stream.server if self._sender is stream.client else stream.client
+        receiver.stop()
+        receiver.node.channel.settle()
+        self._sender.signal("CONT")
 
     def measure(self) -> Measurement:
         if not self._rate_mbps:

@@ -32,16 +32,22 @@ _FIRST_RATE_MBPS = 100
 _RESOLUTION = 1.03
 _MOST_STEPS = 14
 _LEAST_SENT = 0.97
+_HOLDING_S = 8
 _TOPIC = "UDP traffic"
 # SSH shares the path, and a node that hears nothing for 12 s ends its lease. So a long flood sends
 # only a little more than survives.
 _LONGEST_FULL_FLOOD_S, _SCOUTING_S, _FLOOD_FACTOR = 4, 1, 1.15
 
 
+def _sizes(path: Path, workload: Workload) -> tuple[int, int]:
+    """Of a packet, and of its payload."""
+    size = SIZE.of(workload) or min(_USUAL_SIZE, path.mtu)
+    return size, size - ip_header(path.address) - _UDP_HEADER
+
+
 class _Datagrams(TimedTransfer):
     def __init__(self, path: Path, spawn: Spawn, workload: Workload, rate_mbps: float) -> None:
-        self._workload, self._size = workload, SIZE.of(workload) or min(_USUAL_SIZE, path.mtu)
-        self._payload = self._size - ip_header(path.address) - _UDP_HEADER
+        self._workload, (self._size, self._payload) = workload, _sizes(path, workload)
         if self._size > path.mtu or self._payload < _LEAST_PAYLOAD:
             raise SkipError(f"packets of {self._size} bytes do not fit this path, whose MTU is {path.mtu}")
         options: list[str | int] = [
@@ -154,7 +160,9 @@ class Udp(UdpFlood):
 
 
 class UdpMax(Load):
-    """Double or halve the rate until one passes and one fails, then close in between them."""
+    """Double or halve the rate until one passes and one fails, then close in between them.
+
+    A policer lets a burst through, so a short try can pass at a rate that a long one would not."""
 
     kind = "udp-max"
     protocol = "udp"
@@ -167,35 +175,65 @@ class UdpMax(Load):
 
     @classmethod
     def expected_seconds(cls, workload: Workload) -> float:
-        return 9 * super().expected_seconds(workload)
+        return 10 * super().expected_seconds(workload)
 
     def finish(self) -> Measurement:
+        self._tries: list[tuple[float, Measurement]] = []
+        self._sent_mbit = 0.0
+        passed, failed = self._search()
+        measured = dict(self._tries)
+        is_senders = failed not in measured or measured[failed].metrics["sent_mbps"] < _LEAST_SENT * failed
+        is_senders &= passed < self._ceiling_mbps
+        best = measured[passed]
+        if not is_senders and (sustained := self._sustained_below(passed)):
+            best = self._try(sustained)
+        steps: list[JsonValue] = [
+            {"rate_mbps": rate, **{name: one.metrics[name] for name in ("sent_mbps", "loss_pct")}}
+            for rate, one in self._tries
+        ]
+        details: dict[str, JsonValue] = {**best.details, "search": steps, SENDER_LIMITED: is_senders}
+        return Measurement(best.metrics, [], [sum(one.received_bytes[0] for _, one in self._tries)], details)
+
+    @property
+    def _ceiling_mbps(self) -> float:
+        """Where the pilot has seen the line's burst end, which takes longer than any try."""
+        (size, payload), path = _sizes(self.path, self.workload), self.path
+        return (path.sustained_bps or math.inf) / BITS_PER_MBIT * payload / (size + path.added_bytes)
+
+    def _search(self) -> tuple[float, float]:
         limit_bps = self.path.limit_bps
         rate = 0.7 * limit_bps / BITS_PER_MBIT if limit_bps else _FIRST_RATE_MBPS
         passed, failed = 0.0, math.inf
-        tries: dict[float, Measurement] = {}
-        while failed > passed * _RESOLUTION and len(tries) < _MOST_STEPS and rate > 0.1:
-            tries[rate] = self._try(rate, list(tries.values()))
-            passed, failed = (rate, failed) if _passes(rate, tries[rate]) else (passed, rate)
+        while failed > passed * _RESOLUTION and len(self._tries) < _MOST_STEPS and rate > 0.1:
+            if (rate := min(rate, self._ceiling_mbps)) == passed:
+                break
+            passed, failed = (rate, failed) if _passes(rate, self._try(rate)) else (passed, rate)
             rate = rate * 2 if failed == math.inf else math.sqrt(passed * failed) if passed else rate / 2
         if not passed:
             raise TrialError(f"no rate down to {failed:.2g} Mbit/s lost under {MOST_LOSS_PCT}%")
-        steps: list[JsonValue] = [
-            {"rate_mbps": rate, **{name: one.metrics[name] for name in ("sent_mbps", "loss_pct")}}
-            for rate, one in tries.items()
-        ]
-        is_senders = failed not in tries or tries[failed].metrics["sent_mbps"] < _LEAST_SENT * failed
-        details: dict[str, JsonValue] = {**tries[passed].details, "search": steps, SENDER_LIMITED: is_senders}
-        return Measurement(
-            tries[passed].metrics, [], [sum(one.received_bytes[0] for one in tries.values())], details
-        )
+        return passed, failed
 
-    def _try(self, rate_mbps: float, earlier: list[Measurement]) -> Measurement:
+    def _sustained_below(self, passed: float) -> float | None:
+        """Twice the rate uses up any allowance that the tries lived on, and what then arrives is sustained.
+
+        Overload can also make a VPN deliver less. So the rate that passed gets a long try at once."""
+        half = min(math.ceil(self.workload.seconds / 2), _LONGEST_FULL_FLOOD_S // 2)
+        overloaded = self._try(2 * passed, warmup=half, duration=half)
+        if (sustained := overloaded.metrics["throughput_mbps"]) >= _LEAST_SENT * passed:
+            return None
+        if _passes(passed, self._try(passed, warmup=_HOLDING_S, duration=half)):
+            return None
+        return sustained
+
+    def _try(self, rate_mbps: float, **times: float) -> Measurement:
         def spawn(name: str, node: Node, *argv: str | int) -> Process:
-            return self.spawn(f"step-{len(earlier) + 1}-{name}", node, *argv)
+            return self.spawn(f"step-{len(self._tries) + 1}-{name}", node, *argv)
 
-        sent_mbit = sum(one.metrics["sent_mbps"] for one in earlier) * (self.workload.seconds + 1)
-        return _Datagrams(_less(self.path, sent_mbit), spawn, self.workload, rate_mbps).measure()
+        workload = self.workload.model_copy(update=times)
+        measured = _Datagrams(_less(self.path, self._sent_mbit), spawn, workload, rate_mbps).measure()
+        self._tries.append((rate_mbps, measured))
+        self._sent_mbit += measured.metrics["sent_mbps"] * (workload.seconds + 1)
+        return measured
 
 
 def _less(path: Path, sent_mbit: float) -> Path:
