@@ -27,6 +27,8 @@ def _no_settings_from_outside(monkeypatch, tmp_path):
     for names in NAMES.values():
         for name in names:
             monkeypatch.delenv(name, raising=False)
+    # A test that wants the line's rate asks for it, since it takes 40 s.
+    monkeypatch.setenv("VPNBENCH_LINE_TIME", "0")
     # No test may find the machine's own engine, and publish to a stack there.
     monkeypatch.setenv("DOCKER_HOST", "unix:///nonexistent")
     monkeypatch.chdir(tmp_path)

@@ -58,8 +58,9 @@ def with_env(options, **env):
 
 
 @pytest.mark.late
-def test_start_sh_benchmarks_a_spoke_from_behind_nat(net, hub, spoke):
+def test_start_sh_benchmarks_a_spoke_from_behind_nat(net, hub, spoke, monkeypatch):
     """The product's main use, set up as people's own scripts set it."""
+    monkeypatch.delenv("VPNBENCH_LINE_TIME")
     Path(".env").write_bytes(
         f'\ufeff# The spoke\r\nexport EC2_IP="{SPOKE}"\r\nEC2_USER=ubuntu\r\nSSH_PORT=2222\r\n'
         "TEST_DURATION=2 # seconds\r\nSTABILIZE_TIME=1\r\n".encode()
@@ -89,6 +90,7 @@ def test_start_sh_benchmarks_a_spoke_from_behind_nat(net, hub, spoke):
     assert "userland proxy" not in screen
     assert "share one host" not in screen
     assert run.info.plan.pause == 1
+    assert [(one.direction, one.reason) for one in run.info.sustained] == [("up", ""), ("down", "")]
     assert {len(trial.hosts) for trial in run.trials} == {2}
     uploads = [trial for trial in run.trials if trial.kind == "tcp-up"]
     assert all(trial.details["iperf3_server"] != trial.details["iperf3_client"] for trial in uploads)
@@ -122,6 +124,10 @@ def test_with_no_spoke_a_container_serves_and_the_link_is_shaped_inside(net, hub
     # Docker Desktop refuses a low port there.
     assert min(int(port["HostPort"]) for port in published) >= 1024
     assert {row["version"][:3] for row in rows(RUN) if row["vpn"] == "openvpn"} == {"2.7"}
+    # No packet left the spoke larger than the link's MTU.
+    assert all(
+        t.metrics["link_packets_per_mb"] > 1e6 / 1400 for t in read_run(RUN).trials if t.kind == "tcp-up"
+    )
     with noisy():
         assert all(24 < float(row["throughput_mbps"]) < 29 for row in rows(RUN))
 
@@ -219,9 +225,10 @@ def test_without_direct_cpu_is_taken_against_idle_and_labelled(net, hub, spoke):
     assert "TCP port 5201" in by_target["direct"]["reason"]
     own = by_target["openvpn"]
     assert own["cpu_baseline"] == "idle"
-    assert float(own["cpu_s_per_gb"]) == pytest.approx(
-        float(own["host_cpu_s_per_gb"]) - float(own["idle_cpu_s_per_gb"]), abs=1e-4
+    cost, host, other, idle, daemons = (
+        float(own[f"{whose}cpu_s_per_gb"]) for whose in ("", "host_", "other_", "idle_", "daemon_")
     )
+    assert cost == pytest.approx(max(host - other - idle, daemons), abs=1e-4)
     assert "† CPU is taken against an idle baseline" in screen
 
 

@@ -32,6 +32,12 @@ def limits(study):
     return {(one.target, one.workload): one.findings[0] for one in explain(study, study.links[0])}
 
 
+def assert_the_hosts_could_do_more(study):
+    for trial, several in zip(study.trials, study.sources[0].info.several_streams, strict=True):
+        assert several.throughput_mbps > 1.2 * trial.metrics["throughput_mbps"]
+        assert max(trial.metrics[f"{role}_softirq_pct"] for role in ("hub", "spoke")) < 45
+
+
 @pytest.mark.late
 def test_the_default_plan_follows_the_round_trip(net, spoke, server, at_office):
     with Line(net, spoke, SPOKE, rtt_ms=80, mbps=20):
@@ -61,9 +67,10 @@ def test_the_default_plan_follows_the_round_trip(net, spoke, server, at_office):
             assert trials["direct", kind].metrics["throughput_mbps"] == pytest.approx(
                 20 * 1448 / 1514, rel=0.08
             )
-        assert {finding.cause for finding in limits(study).values()} == {Cause.LINK_RATE}
+            assert trials["wireguard", kind].metrics["throughput_mbps"] > 0.87 * 20
         foreseen = timedelta(minutes=int(minutes), seconds=int(seconds))
         assert 0.6 < foreseen / (info.finished - min(t.started for t in study.trials)) < 2
+    assert {finding.cause for finding in limits(study).values()} == {Cause.LINK_RATE}
 
 
 def test_the_window_and_tcps_start_are_told_from_the_link(net, spoke, server, at_office):
@@ -77,19 +84,32 @@ def test_the_window_and_tcps_start_are_told_from_the_link(net, spoke, server, at
     assert [trial.parameters["warmup"] for trial in study.trials] == [2, 0]
     assert "too short for a 15" in warnings[Kind.SLOW_START]
     with noisy():
-        assert found["direct", "tcp-up"].cause == Cause.TCP_WINDOW
-        assert "8 streams at once get" in found["direct", "tcp-up"].evidence
-        assert found["direct", "tcp-down"].cause == Cause.RAMP
-        assert Kind.UNSETTLED in warnings
-        assert "One stream does not fill the path" in done.stdout
+        assert_the_hosts_could_do_more(study)
+        up, down = (trial.metrics for trial in study.trials)
+        assert up["window_limited_pct"] >= 25 and up["rise_pct"] < 10 <= down["rise_pct"]
+        assert down["retransmits"] == 0
+    assert found["direct", "tcp-up"].cause == Cause.TCP_WINDOW
+    assert "8 streams at once get" in found["direct", "tcp-up"].evidence
+    assert found["direct", "tcp-down"].cause == Cause.RAMP
+    assert Kind.UNSETTLED in warnings
+    assert "One stream does not fill the path" in done.stdout
 
 
 def test_loss_that_a_short_path_would_not_feel_is_the_limit(net, spoke, server, at_office):
     with Line(net, spoke, SPOKE, rtt_ms=40, mbps=100) as line:
         line.lose(0.2)
         bare('{ kind = "tcp-up", congestion = "cubic", warmup = 3, duration = 12 }', **at_office)
+    study = study_of_folder(RUN, Questions())
+    metrics = study.trials[0].metrics
     with noisy():
-        assert limits(study_of_folder(RUN, Questions()))["direct", "tcp-up"].cause == Cause.LOSS
+        assert_the_hosts_could_do_more(study)
+        assert metrics["rtt_p50_ms"] < 50 and metrics["window_limited_pct"] < 25
+        # Enough was lost to explain the rate.
+        assert (
+            metrics["throughput_mbps"] * (metrics["retransmits"] * 1448 / metrics["received_bytes"]) ** 0.5
+            > 0.18
+        )
+    assert limits(study)["direct", "tcp-up"].cause == Cause.LOSS
 
 
 def test_a_long_flood_leaves_room_for_ssh(net, spoke, server, at_office):

@@ -6,6 +6,7 @@ import signal
 import socket
 import stat
 from pathlib import Path
+from urllib.parse import unquote
 
 import elasticsearch
 import pytest
@@ -35,6 +36,8 @@ def test_one_command_starts_the_stack_and_links_the_dashboard_before_it_measures
     folder, done = first_run
     run = read_run(folder)
     link = re.search(r"Live dashboard: (\S+)", done.stderr)
+    # A browser that refreshed it would work on the measured machine.
+    assert "pause:!t" in unquote(link[1])
     assert link[1].startswith("http://127.0.0.1:5601/app/dashboards#/view/vpnbench-live?")
     assert run.info.run_id in link[1]
     assert link.start() < done.stderr.index("to go quiet") < done.stderr.index("pilot: ")

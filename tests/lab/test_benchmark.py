@@ -2,9 +2,12 @@
 
 import json
 import re
+from itertools import product
+from statistics import fmean, median
 
 import pytest
 
+from support.measuring import assert_measured
 from support.passes import noisy
 from support.product import rows, vpnbench
 from vpnbench.store.reader import read_run, read_series
@@ -47,10 +50,20 @@ def test_throughput_is_what_the_framing_allows(run):
     for target, (payload, frame) in FRAMING.items():
         for workload in ("tcp-up", "tcp-down"):
             own = [t for t in run.trials if (t.target, t.workload) == (target, workload)]
-            # A wrong count would show in both. A stall moves one, either way. `calibrate` holds them to 1%.
+            # A wrong count would show in both. A stall moves one, either way.
             shares = [trial.metrics["throughput_mbps"] / (30 * payload / frame) for trial in own]
             with noisy():
                 assert any(0.95 < share < 1.02 for share in shares), (target, workload, shares)
+
+
+@pytest.mark.alone
+def test_on_a_quiet_machine_throughput_is_within_one_percent(measure):
+    run = measure(link="rate=50mbit", workload="tcp-up,tcp-down", rounds=3, warmup=0.4, duration=1)
+    assert_measured(run)
+    for (target, (payload, frame)), kind in product(FRAMING.items(), ("tcp-up", "tcp-down")):
+        rates = [t.metrics["throughput_mbps"] for t in run.trials if (t.target, t.kind) == (target, kind)]
+        with noisy():
+            assert median(rates) == pytest.approx(50 * payload / frame, rel=0.01), (target, kind, rates)
 
 
 def test_each_workload_has_its_metrics_and_no_others(benchmark, run):
@@ -121,7 +134,7 @@ def test_the_slices_of_a_round_take_turns_and_add_up_to_the_duration(benchmark, 
             assert 1.5 < seconds < 2.2
 
 
-def test_the_screen_has_a_row_for_each_target_with_intervals(benchmark):
+def test_the_screen_has_a_row_for_each_target_with_intervals(benchmark, run):
     screen, progress = benchmark[1].stdout, benchmark[1].stderr
     for target in (*VPNS, "direct"):
         assert next(line for line in screen.splitlines() if line.startswith(f"{target} ")).count("±") >= 3
@@ -131,9 +144,12 @@ def test_the_screen_has_a_row_for_each_target_with_intervals(benchmark):
     assert re.findall(r"^round (.*?): .* left\)$", progress, re.MULTILINE) == ["1/2", "2/2"]
     assert "[spoke] iperf3 --json" in progress
     assert "\x1b" not in screen + progress
-    with noisy():
-        assert "fills the link" in screen
-        assert "The link is the limit" in (benchmark[0] / "report.html").read_text()
+    for target, kind in product(FRAMING, ("tcp-up", "tcp-down")):
+        rates = [t.metrics["throughput_mbps"] for t in run.trials if (t.target, t.kind) == (target, kind)]
+        with noisy():
+            assert fmean(rates) > 0.87 * 30
+    assert "fills the link" in screen
+    assert "The link is the limit" in (benchmark[0] / "report.html").read_text()
 
 
 def test_no_key_is_stored_or_echoed(benchmark):

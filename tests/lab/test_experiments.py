@@ -373,8 +373,8 @@ def test_scale_fits_a_capacity():
     assert figures["capacity"]["limit_pct"] == 80
     assert "where its single thread stops" in " ".join(own.findings)
     with noisy():
-        assert slope > 0
-        assert figures["capacity"]["is_extrapolated"]
+        assert 0 < slope * (max(loads) + 5) < 80 - intercept
+    assert figures["capacity"]["is_extrapolated"]
     assert figures["capacity"]["peers"] == min(int((80 - intercept) / slope / 5), 10_000)
 
 

@@ -3,10 +3,12 @@
 import os
 import subprocess
 from pathlib import Path
+from statistics import median
 
 import pytest
 
 from support import made_up
+from support.measuring import assert_measured
 from support.passes import noisy
 from support.product import shim
 from vpnbench.analysis.limits import Cause, explain
@@ -17,8 +19,9 @@ from vpnbench.model.plan import DIRECT_TARGET, Workload
 from vpnbench.model.source import Source
 from vpnbench.operations.sources import study_of_folder
 from vpnbench.procedures.bench import Bench
+from vpnbench.store.reader import read_run
 
-# A finding holds measured figures to its thresholds, and most of them are the whole host's.
+# Each test bounds the figures that its finding rests on, and most of them are the whole host's.
 pytestmark = pytest.mark.alone
 
 # This machine's hypervisor may steal at any time.
@@ -31,6 +34,23 @@ def findings_of(study):
     return {
         one.target: {f.cause: f.evidence for f in one.findings if f.cause not in UNCAUSED} for one in found
     }
+
+
+def typical(target, metric, trials=None):
+    own = (trial for trial in trials or read_run(Path("run")).trials if trial.target == target)
+    return median(trial.metrics.get(metric, 0) for trial in own)
+
+
+def busiest(target, part):
+    return max(typical(target, f"{role}_{part}_pct") for role in ("hub", "spoke"))
+
+
+def of_all_cores(target, trials=None):
+    return sum(typical(target, metric, trials) for metric in ("hub_cpu_pct", "steal_pct")) / os.cpu_count()
+
+
+def assert_cpu_to_spare(target):
+    assert max(of_all_cores(target), *(busiest(target, one) for one in ("core", "thread", "iperf3_cpu"))) < 80
 
 
 @pytest.fixture
@@ -46,15 +66,18 @@ def causes(measure):
 def test_the_links_rate_and_then_nothing_else_but_fragments(causes):
     found = causes('"openvpn", { vpn = "wireguard", mtu = 2800 }', link="rate=30mbit")
     with noisy():
-        assert list(found["openvpn"]) == list(found["direct"]) == [Cause.LINK_RATE]
-        assert list(found["wireguard"]) == [Cause.LINK_RATE, Cause.FRAGMENTATION]
+        assert min(typical(target, "throughput_mbps") for target in found) > 0.87 * 30
+    assert list(found["openvpn"]) == list(found["direct"]) == [Cause.LINK_RATE]
+    assert list(found["wireguard"]) == [Cause.LINK_RATE, Cause.FRAGMENTATION]
 
 
 def test_loss(causes):
     """With much more loss, TCP's timeouts double until one outlasts the trial, and nothing arrives."""
     found = causes(workload='{ kind = "tcp-up", congestion = "cubic" }', link="loss=3%", duration=4)
     with noisy():
-        assert list(found["direct"]) == [Cause.LOSS]
+        assert_cpu_to_spare("direct")
+        assert typical("direct", "window_limited_pct") < 25 and typical("direct", "rtt_p50_ms") < 2
+    assert list(found["direct"]) == [Cause.LOSS]
 
 
 def test_the_tcp_window(causes):
@@ -64,7 +87,8 @@ def test_the_tcp_window(causes):
         link="rate=900mbit",
     )
     with noisy():
-        assert list(found["openvpn"]) == [Cause.TCP_WINDOW]
+        assert_cpu_to_spare("openvpn")
+    assert list(found["openvpn"]) == [Cause.TCP_WINDOW]
     assert "bandwidth-delay product" in found["openvpn"][Cause.TCP_WINDOW]
 
 
@@ -79,7 +103,11 @@ def test_one_core_and_who_used_it(causes):
     assert Cause.USERSPACE in found["openvpn"]
     assert not {"old_implementation", Cause.NO_AES, Cause.FRAGMENTATION} & found["openvpn"].keys()
     with noisy():
-        assert "the largest share is OpenVPN on the" in found["openvpn"].get(Cause.ONE_CORE, "")
+        assert busiest("openvpn", "core") >= 90 and of_all_cores("openvpn") < 85
+        assert busiest("openvpn", "daemon_cpu") > max(
+            busiest("openvpn", "softirq"), typical("openvpn", "other_cpu_pct")
+        )
+    assert "the largest share is OpenVPN on the" in found["openvpn"].get(Cause.ONE_CORE, "")
 
 
 def test_all_cores(causes):
@@ -91,7 +119,8 @@ def test_all_cores(causes):
             hog.kill()
             hog.wait()
     with noisy():
-        assert "other programs" in found["direct"].get(Cause.ALL_CORES, "")
+        assert of_all_cores("direct") >= 85 and typical("direct", "other_cpu_pct") > 50 * os.cpu_count()
+    assert "other programs" in found["direct"].get(Cause.ALL_CORES, "")
 
 
 def test_softirq(lab):
@@ -99,7 +128,6 @@ def test_softirq(lab):
     table = f"table ip slow {{ chain c {{ type filter hook forward priority 0; {rules}; }}; }}\n"
     lab.router.run("nft", "-f", lab.router.write("slow.nft", table))
     for end in (lab.hub, lab.spoke):
-        end.node.run("ethtool", "-K", "link0", "tso", "off")
         end.node.call("pin", min(os.sched_getaffinity(0)))
     trials = Bench(lab).measure(
         [DIRECT_TARGET], Workload(kind="tcp-up", warmup=0.5, duration=1.5), PLAIN_LINK, 1
@@ -107,7 +135,9 @@ def test_softirq(lab):
     info = made_up.run(trials, hosts=lab.facts()).info.model_copy(update={"run_id": "bench"})
     found = findings_of(Study([Source("bench", trials, info=info)], trials, Questions()))
     with noisy():
-        assert "the largest share is softirq" in found["direct"].get(Cause.ONE_CORE, "")
+        assert typical("direct", "hub_core_pct", trials) >= 90 and of_all_cores("direct", trials) < 85
+        assert typical("direct", "hub_softirq_pct", trials) > typical("direct", "hub_cpu_pct", trials) / 2
+    assert "the largest share is softirq" in found["direct"].get(Cause.ONE_CORE, "")
 
 
 def test_iperf3_itself(causes, tmp_path, monkeypatch):
@@ -116,7 +146,8 @@ def test_iperf3_itself(causes, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", shim(tmp_path / "bin", "iperf3", script)["PATH"])
     found = causes(rounds=3, warmup=0.2, duration=0.8)
     with noisy():
-        assert list(found["direct"]) == [Cause.IPERF3]
+        assert busiest("direct", "iperf3_cpu") >= max(80, 2 * busiest("direct", "softirq"))
+    assert list(found["direct"].keys() - {Cause.DRIFT}) == [Cause.IPERF3]
 
 
 def test_drops_at_each_of_the_two_queues_and_an_old_implementation(causes):
@@ -130,11 +161,14 @@ def test_drops_at_each_of_the_two_queues_and_an_old_implementation(causes):
     assert ("old_implementation" in found["wireguard"]) == is_old
     drops = {Cause.TUN_DROPS, Cause.UDP_DROPS}
     with noisy():
-        assert (drops & found["tun"].keys(), drops & found["udp"].keys()) == (
-            {Cause.TUN_DROPS},
-            {Cause.UDP_DROPS},
-        )
-        assert not any(Cause.LOSS in own for own in found.values())
+        for target, other in (("tun", "udp"), ("udp", "tun")):
+            segments = typical(target, "received_bytes") / 1368
+            assert typical(target, f"{other}_drops") < 0.0005 * segments < typical(target, f"{target}_drops")
+    assert (drops & found["tun"].keys(), drops & found["udp"].keys()) == (
+        {Cause.TUN_DROPS},
+        {Cause.UDP_DROPS},
+    )
+    assert not any(Cause.LOSS in own for own in found.values())
 
 
 def test_a_baseline_that_drifts_and_a_limit_that_cannot_be_seen(causes, tmp_path, monkeypatch):
@@ -146,4 +180,19 @@ def test_a_baseline_that_drifts_and_a_limit_that_cannot_be_seen(causes, tmp_path
     monkeypatch.setenv("PATH", shim(tmp_path / "bin", "iperf3", script)["PATH"])
     found = causes(rounds=5, warmup=0.2, duration=0.8)
     with noisy():
-        assert list(found["direct"]) == [Cause.UNCLEAR, Cause.DRIFT]
+        assert_cpu_to_spare("direct")
+        rates = [trial.metrics["throughput_mbps"] for trial in read_run(Path("run")).trials]
+        assert rates == pytest.approx([100, 80, 60, 40, 20], abs=8)
+    assert list(found["direct"]) == [Cause.UNCLEAR, Cause.DRIFT]
+
+
+def test_no_userspace_vpn_drops_at_its_socket_by_default(measure):
+    plan = """
+        targets = [{ vpn = ["openvpn", "ipsec"], data_plane = "userspace" }, "nebula"]
+        workloads = [{ kind = "tcp-up", congestion = "bbr" }]"""
+    run = measure(plan, rounds=1, warmup=0.5, duration=1.5)
+    assert_measured(run)
+    with noisy():
+        # With the kernel's usual buffer, each drops about a tenth of its packets.
+        for trial in run.trials:
+            assert trial.metrics["udp_drops"] < 0.005 * trial.metrics["received_bytes"] / 1368, trial.target

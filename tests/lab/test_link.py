@@ -1,10 +1,12 @@
 import re
+from statistics import median
 
 import pytest
 
 from support.measuring import assert_measured
 from support.passes import noisy
 from support.product import vpnbench
+from support.programs import programs  # noqa: F401
 from vpnbench.errors import RefusalError
 from vpnbench.model.link import Link
 from vpnbench.model.plan import Target
@@ -27,15 +29,36 @@ def test_loss_applies_in_each_direction(lab):
         assert 1154 <= int(re.search(r"(\d+) received", said)[1]) <= 1276
 
 
-@pytest.mark.parametrize(("link", "bundled"), [("unshaped", True), ("loss=0.1%", False)])
-def test_a_shaped_link_sees_single_packets(lab, link, bundled):
+@pytest.mark.parametrize("link", ["unshaped", "loss=0.1%"])
+def test_the_wire_carries_single_packets_and_the_receiver_joins_them(lab, link):
     address = lab.wire(DIRECT, Link.model_validate(link)).dial_address
+    places = {"wire": (lab.router, "forward"), "receiver": (lab.hub.node, "input")}
+    for node, hook in places.values():
+        chain = f"chain c {{ type filter hook {hook} priority 0; meta length > 1500 counter; counter; }}"
+        node.run("nft", f"table ip test {{ {chain}; }}")
     with lab.hub.node.start("iperf3", "-s", "--forceflush") as server:
         while "listening" not in server.output():
             assert server.status() is None
-        lab.spoke.node.run("iperf3", "-c", address, "-n", "20M")
-    size, packets = re.search(r"spoke: *(\d+) +(\d+)", lab.router.read("/proc/net/dev")).groups()
-    assert (int(size) / int(packets) > 1514) == bundled
+        lab.spoke.node.run("iperf3", "-c", address, "-n", "100M")
+    (large, every), (joined, _) = (
+        map(int, re.findall(r"packets (\d+)", node.run("nft", "list table ip test")))
+        for node, _ in places.values()
+    )
+    assert (large, every > 60_000, joined > 0) == (0, True, True)
+
+
+@pytest.mark.alone
+@pytest.mark.usefixtures("programs")
+def test_a_limit_that_is_never_reached_leaves_wireguard_gos_rate_alone(measure):
+    plan = 'links = ["unshaped", "rate=50gbit"]\ntargets = [{ vpn = "wireguard", data_plane = "userspace" }]'
+    run = measure(plan, workload="tcp-up", rounds=3, warmup=0.3, duration=0.7, slices=1)
+    assert_measured(run)
+    plain, limited = (
+        median(t.metrics["throughput_mbps"] for t in run.trials if t.link == link.name and not t.is_direct)
+        for link in run.info.plan.links
+    )
+    with noisy():
+        assert limited == pytest.approx(plain, rel=0.2)
 
 
 def test_a_link_can_be_taken_off_again(lab):

@@ -4,7 +4,8 @@ import os
 import re
 import shutil
 import signal
-import threading
+import subprocess
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,10 +14,9 @@ import pytest
 from support import made_up
 from support.measuring import assert_measured, by_name
 from support.passes import noisy
-from support.product import SHORT, eventually, finish, rows, start, vpnbench
+from support.product import SHORT, environment, eventually, finish, needs_root, rows, start, vpnbench
 from support.programs import MESH_TARGETS, programs  # noqa: F401
 from support.traces import Traces
-from vpnbench.analysis.caveats import Kind, find_caveats
 from vpnbench.analysis.derived import is_bundled, with_derived
 from vpnbench.analysis.limits import Cause, explain
 from vpnbench.analysis.questions import Questions
@@ -48,8 +48,8 @@ def trial_of(tunnel, ends, duration):
     return alone(run_trial(blank, workload, tunnel, probe(tunnel, SLOW_LINK), None)).trial
 
 
-def block_udp(lab):
-    chain = "chain c { type filter hook forward priority 0; meta l4proto udp drop; }"
+def block_udp(lab, after):
+    chain = f"chain c {{ type filter hook forward priority 0; meta l4proto udp quota over {after} drop; }}"
     lab.router.run("nft", f"table ip test {{ {chain}; }}")
 
 
@@ -57,13 +57,10 @@ def block_udp(lab):
 def test_a_trial_whose_path_changed_fails_and_so_does_one_with_no_direct_path(lab):
     tunnel = tunnel_in(lab, SLOW_LINK, vpn="tailscale")
     with tunnel.up() as ends:
-        threading.Timer(2, block_udp, [lab]).start()
+        block_udp(lab, after="500 kbytes")
         changed = trial_of(tunnel, ends, 18)
         assert changed.status == "failed"
-        with noisy():
-            assert re.match(
-                r"its path changed .*: [\d,]+ bytes went direct, and [\d,]+ through", changed.reason
-            )
+        assert re.match(r"its path changed .*: [\d,]+ bytes went direct, and [\d,]+ through", changed.reason)
         assert "no direct path" in trial_of(tunnel, ends, 1).reason
 
 
@@ -157,14 +154,12 @@ def test_nebulas_other_cipher_ipv6_and_what_limits_a_relay(measure):
 
 
 @with_programs
-def test_bundles_on_a_plain_link_are_named_and_their_headers_counted(measure):
+def test_each_datagram_of_a_bundle_has_its_headers_counted(measure):
     workload = 'workloads = [{ kind = "cpu", rate = "40mbit" }]\nlinks = ["unshaped", "mtu=1500"]'
     run = measure(workload, vpn="tailscale", rounds=1, warmup=0.5, duration=1.5)
     assert_measured(run)
     own = {trial.link: trial for trial in with_derived(run.trials) if not trial.is_direct}
-    assert {link: is_bundled(trial) for link, trial in own.items()} == {"unshaped": True, "mtu=1500": False}
-    (caveat,) = (one for one in find_caveats(run) if one.kind == Kind.BUNDLES)
-    assert "whole (tailscale)" in caveat.seen
+    assert {link: is_bundled(trial) for link, trial in own.items()} == {"unshaped": False, "mtu=1500": False}
     with noisy():
         for trial in own.values():
             assert trial.metrics["wire_overhead_pct"] == pytest.approx(100 * (1354 / 1228 - 1), abs=1.5)
@@ -186,4 +181,19 @@ def test_a_source_with_another_checksum_is_not_built(tmp_path, monkeypatch):
         RefusalError, match=f"came with the checksum {re.escape(pinned.checksum)}, and not h1:x"
     ):
         build(replace(pinned, checksum="h1:x"), "x86_64")
+    assert [path.name for path in (tmp_path / "vpnbench").iterdir()] == ["building.lock"]
+
+
+@needs_root
+def test_a_toolchain_is_fetched_where_gosumdb_is_off_and_removed_without_root(tmp_path):
+    """Without these two capabilities, root meets a read-only folder as any user does."""
+    script = """if True:
+        from dataclasses import replace
+        from vpnbench.hosts.go_build import build
+        from vpnbench.tunnels.catalog import TUNNELS
+        build(replace(*TUNNELS["wireguard"].programs, checksum="h1:x", least_go=(9,)), "x86_64")
+    """
+    argv = ["setpriv", "--bounding-set=-dac_override,-fowner", sys.executable, "-c", script]
+    env = environment(XDG_CACHE_HOME=str(tmp_path), GOSUMDB="off")
+    assert "came with the checksum" in subprocess.run(argv, env=env, capture_output=True, text=True).stderr
     assert [path.name for path in (tmp_path / "vpnbench").iterdir()] == ["building.lock"]

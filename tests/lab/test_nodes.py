@@ -1,15 +1,19 @@
 import re
 import shlex
+import time
+from contextlib import nullcontext
 
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from support.product import eventually
+from support.product import eventually, needs_root, shim
+from vpnbench.errors import SkipError
 from vpnbench.nodes import channel
 from vpnbench.nodes.channel import LEASE_S
 from vpnbench.nodes.namespace import choose_privilege
 from vpnbench.nodes.node import CommandError
+from vpnbench.runner.reading import clock_in
 from vpnbench.testbeds.lab import Lab
 
 TEXT = st.text(st.sampled_from("a '\"\\$`;&|<>*#!%-\n\t\ré€"), max_size=30)
@@ -94,3 +98,26 @@ def test_a_clean_up_step_that_fails_is_named_unless_its_thing_was_gone(caplog):
         "rmdir /run: rmdir: failed to remove '/run': Device or resource busy (status 1)",
         "sh -c 'echo it is busy; exit 3': it is busy (status 3)",
     ]
+
+
+def test_a_stopped_process_is_killed_and_gets_no_term(lab):
+    with lab.hub.node.start(
+        "sh", "-c", "trap 'exit 3' TERM; echo held; kill -s STOP $$; sleep 60"
+    ) as process:
+        eventually(lambda: ") T " in lab.hub.node.read(f"/proc/{process.pid}/stat"))
+        process.stop()
+        assert process.status() == 137
+
+
+@needs_root
+@pytest.mark.parametrize("can_read_the_kernels", [True, False])
+def test_a_date_of_whole_seconds_never_times_anything(tmp_path, monkeypatch, can_read_the_kernels):
+    """BusyBox's date prints nothing for %N."""
+    monkeypatch.setenv("PATH", shim(tmp_path / "bin", "date", 'exec /bin/date "${1%"%N"}"')["PATH"])
+    with Lab(choose_privilege()) as lab:
+        node = lab.hub.node
+        if not can_read_the_kernels:
+            node.run("mount", "--bind", "/dev/null", "/proc/timer_list")
+        with nullcontext() if can_read_the_kernels else pytest.raises(SkipError, match="install coreutils"):
+            least = time.monotonic()
+            assert least < clock_in(node.call("clock").output) < time.monotonic()

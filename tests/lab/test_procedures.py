@@ -69,9 +69,7 @@ def test_calibrate_measures_a_known_loss_and_the_noise_floor():
 def test_calibrate_measures_a_known_load():
     checks = calibrate("--only", "cpu")
     assert_near(checks["CPU load"], 70, 0.05, within=0.2)
-    ticks = checks["busy time, against wall time less idle time"]
-    # Both are the kernel's accounts, and on some virtual machines they lie up to 40% apart.
-    assert 0.5 < ticks["measured"] / ticks["expected"] < 2
+    assert_near(checks["CPU load, waking 1000 times a second"], 50, 0.05, within=0.1)
 
 
 def test_calibrate_exits_1_when_the_instrument_is_off(tmp_path):
@@ -83,32 +81,35 @@ def test_calibrate_exits_1_when_the_instrument_is_off(tmp_path):
 
 
 @pytest.mark.slow
-def test_tune_confirms_a_gain_and_says_that_it_fragments():
+def test_tune_confirms_the_gain_of_an_mtu_that_fits_a_jumbo_link():
     flags = ("--vpn", "openvpn", "--fix", "cipher,fast_io,socket_buffer,queue_length,mss", "--budget", "75s")
-    said = vpnbench("tune", *flags, *BRIEF, "--out", "run", status=(0, 1)).stdout
+    said = vpnbench("tune", *flags, *BRIEF, "--link", "mtu=9000", "--out", "run", status=(0, 1)).stdout
     print(said)
-    with noisy():
-        assert "openvpn: a gain in throughput, confirmed" in said
-        assert "tun-mtu 9000" in said
-    assert "Its trick is fragmenting" in said
-    assert "Loaded latency" in said
     run = read_run(Path("run"))
-    assert f"confirmed in {run.info.plan.rounds} fresh rounds" in said
-    # The figures are the confirming run's own.
     tuned, default = (
-        fmean(t.metrics["throughput_mbps"] for t in run.trials if (t.target, t.kind) == (name, "tcp-up"))
+        [t.metrics["throughput_mbps"] for t in run.trials if (t.target, t.kind) == (name, "tcp-up")]
         for name in ("openvpn-tuned", "openvpn")
     )
-    assert f"Throughput, {significant(tuned)} against {significant(default)} Mbit/s: better" in said
-    assert {end.mtu for t in run.trials if t.target == "openvpn-tuned" for end in t.ends} == {9000}
+    gains = [math.log(ours / theirs) for ours, theirs in zip(tuned, default, strict=True)]
+    with noisy():
+        assert fmean(gains) > 0.1 + 3 * stdev(gains) / math.sqrt(len(gains))
+    assert "openvpn: a gain in throughput, confirmed" in said
+    assert "tun-mtu 8944" in said
+    assert "Loaded latency" in said
+    assert f"confirmed in {run.info.plan.rounds} fresh rounds" in said
+    # The figures are the confirming run's own.
+    assert (
+        f"Throughput, {significant(fmean(tuned))} against {significant(fmean(default))} Mbit/s: better"
+        in said
+    )
+    assert {end.mtu for t in run.trials if t.target == "openvpn-tuned" for end in t.ends} == {8944}
 
 
 @pytest.mark.slow
 def test_tune_claims_no_gain_behind_a_link_that_every_setting_fills():
     flags = ("--vpn", "wireguard", "--fix", "mtu", "--link", "rate=30mbit", "--budget", "75s")
     said = vpnbench("tune", *flags, *BRIEF, status=(0, 1)).stdout
-    with noisy():
-        assert re.match("wireguard: (the default is already best|no gain is confirmed)", said)
+    assert re.match("wireguard: (the default is already best|no gain is confirmed)", said)
     # Two lengths of the queue and one thread; with the kernel's WireGuard, only userspace.
     assert re.search(r"\b(3 settings were|1 setting was) tried", said)
     assert "On both" not in said

@@ -1,10 +1,12 @@
 """Each check is shown to fail, on a real tunnel with a real fault."""
 
+import os
 import queue
 import random
 import re
 import threading
 import time
+from contextlib import ExitStack
 
 import pytest
 
@@ -14,6 +16,7 @@ from support.product import SHORT, rows, shim, vpnbench
 from vpnbench.errors import TrialError
 from vpnbench.model.link import Link
 from vpnbench.model.plan import Target, Workload
+from vpnbench.model.trial import STALLED
 from vpnbench.runner.connection import Circumstances, probe, run_trial
 from vpnbench.runner.proof import send_marker
 from vpnbench.runner.reading import units_of
@@ -118,6 +121,32 @@ def test_a_cpu_trial_that_cannot_deliver_its_rate_fails(lab, slices):
         trial = measure(tunnel, probe(tunnel, LINK), "cpu", rate=60, slices=slices)
     assert trial.status == "failed"
     assert "of 60 Mbit/s, under 95%" in trial.reason
+
+
+@pytest.mark.alone
+@pytest.mark.parametrize("is_busy", [False, True])
+def test_a_cpu_trial_that_falls_short_names_a_stall_only_if_there_was_one(lab, is_busy):
+    tunnel = tunnel_for(lab, "wireguard", data_plane="userspace")
+    with tunnel.up(), ExitStack() as made:
+        path = probe(tunnel, LINK)
+        if is_busy:
+            for daemon in tunnel.daemons.values():
+                lab.router.run("sh", "-c", f"renice 19 $(ls /proc/{daemon.pid}/task)")
+            for _ in range(4 * os.cpu_count()):
+                made.enter_context(lab.router.start("sh", "-c", "while :; do :; done"))
+        trial = measure(tunnel, path, "cpu", rate=60, duration=1.6)
+    assert "under 95%" in trial.reason
+    assert ("while a busy host stalled it" in trial.reason, STALLED in trial.details) == (is_busy, is_busy)
+
+
+def test_a_stopped_iperf3_is_never_sent_a_signal_that_it_could_catch(tmp_path):
+    """Any thread may take it once the process goes on, and in 3.16 and 3.17 a worker crashes."""
+    flags = ("--vpn", "wireguard", "--workload", "tcp-up,tcp-down", "--rounds", 1, "--slices", 3)
+    vpnbench(*flags, *SHORT, "--link", "rate=20mbit", "--out", "run")
+    for kind, sender, receiver in (("tcp-up", "client", "server"), ("tcp-down", "server", "client")):
+        (folder,) = tmp_path.glob(f"run/raw/*wireguard*{kind}*")
+        ends = {side: (folder / f"iperf3-{side}.json").read_text() for side in (sender, receiver)}
+        assert ("interrupt" in ends[sender], "interrupt" in ends[receiver]) == (False, True)
 
 
 def test_an_iperf3_that_spins_when_paced_is_paced_by_the_kernel(tmp_path):

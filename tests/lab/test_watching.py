@@ -45,10 +45,15 @@ def test_a_rate_limit_that_is_put_on_half_way_is_an_alarm_and_the_link_is_blamed
     figure, figures = found["figures"][0], samples("figures.prom")
     assert figures["vpnbench_throughput_bytes_per_second", "wireguard"] == figure["newest"] * 125_000
     with noisy():
-        assert [one.status for one in checks] == ["too little history"] * 4 + ["ok"] * 2
-        assert (figure["verdict"], figure["cause"], figure["since"]) == ("worse", "link", found["newest"])
-        assert figure["also_changed"][0]["new"] == "rate=3mbit"
-        assert figures["vpnbench_alarm", None] == figures["vpnbench_regression", "wireguard"] == 1
+        for rates in (
+            one.means.values() for one in checks[-1].figures if one.metric.name == "throughput_mbps"
+        ):
+            assert 0.97 * max(rates) < min(rates)
+        assert figure["newest"] == pytest.approx(3 * 1368 / 1494, rel=0.1)
+    assert [one.status for one in checks] == ["too little history"] * 4 + ["ok"] * 2
+    assert (figure["verdict"], figure["cause"], figure["since"]) == ("worse", "link", found["newest"])
+    assert figure["also_changed"][0]["new"] == "rate=3mbit"
+    assert figures["vpnbench_alarm", None] == figures["vpnbench_regression", "wireguard"] == 1
 
 
 def test_a_burst_ends_at_its_size_or_at_its_time(measure):

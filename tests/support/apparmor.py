@@ -22,6 +22,17 @@ profile openvpn /usr/sbin/openvpn flags=(attach_disconnected) {
   @{PROC}/@{pid}/net/route r,
 }
 """
+# The same for curl's. It reads what AppArmor's own profile allows, less a home folder.
+_CURL = """
+include <tunables/global>
+profile curl /usr/bin/curl flags=(attach_disconnected) {
+  include <abstractions/base>
+  include <abstractions/nameservice>
+  include <abstractions/ssl_certs>
+  include <abstractions/user-tmp>
+  /usr/bin/curl mr,
+}
+"""
 
 
 def _unpack(folder):
@@ -63,3 +74,4 @@ def enforce_profiles():
     options = ("--config-file=/dev/null", "--base", profiles, "--skip-cache", "--replace")
     sh(*parser, *options, input=(profiles / "wg").read_text())
     sh(*parser, *options, input=_OPENVPN)
+    sh(*parser, *options, input=_CURL)

@@ -15,7 +15,8 @@ class OutOfBounds(AssertionError):
 def noisy():
     """Around a bound on a measured rate, time or CPU share, which one stall of a shared host can break.
 
-    It goes after a test's other assertions, so that a second try can hide none of them."""
+    Never around logic, such as a verdict or a blame. Where that rests on a measured figure, bound the figure
+    here, and assert the logic after it."""
     try:
         yield
     except AssertionError as miss:

@@ -60,10 +60,9 @@ def _checked(done, status):
 
 
 def excuse_stalls(reasons):
-    """The product holds a `cpu` trial to bounds of its own, and fails it where a busy host breaks them."""
-    if reasons and all(
-        re.search(r"Mbit/s, under 95%|could not be read in time|was suspended", one) for one in reasons
-    ):
+    """A second try is only for trials that recorded a stall. A fault in the pacing records none."""
+    stall = r"while a busy host stalled it|could not be read in time|was suspended"
+    if reasons and all(re.search(stall, one) for one in reasons):
         raise OutOfBounds(reasons)
 
 

@@ -13,11 +13,13 @@ import pytest
 import yaml
 from cryptography import x509
 
+from support import made_up
 from support.cache import sh
 from support.made_up import VPNS, saved
 from support.product import FIXTURES, needs_root, vpnbench
 from support.sites import NETWORKS
 from vpnbench.deploying.folder import check_free, write_folder
+from vpnbench.store.reader import read_run
 from vpnbench.tunnels.catalog import TUNNELS
 
 WRITTEN = {"hub/.gitignore": "*", "hub/key": "1", "spoke/.gitignore": "*", "spoke/key": "2", "README.md": "3"}
@@ -231,6 +233,16 @@ def test_a_full_disk_is_named_and_left_empty():
     prefix = ("unshare", "--mount", "sh", "-c", filling, "sh")
     done = vpnbench("configs", saved(), *HUB, "--out", "disk/out", prefix=prefix, status=2)
     assert "No space left on device. Nothing was written" in done.stderr and not done.stdout
+
+
+def test_an_mtu_that_fragmented_is_not_deployed():
+    made = read_run(saved({"name": "tuned", "vpn": "openvpn", "mtu": 9000}, folder="first"))
+    for trial in made.trials:
+        trial.metrics |= {"fragments": 9000, "link_packets": 10_000}
+    flags = ("--target", "tuned", "--hub-address", "192.0.2.1", "--out", "vpn")
+    said = vpnbench("configs", made_up.save(made, Path("run")), *flags, status=2).stderr
+    assert "the MTU of tuned, 9000, made it fragment packets" in said
+    assert not Path("vpn").exists()
 
 
 def test_with_no_choice_it_asks_for_one():

@@ -192,3 +192,13 @@ def test_loss_is_blamed_on_fragments_where_the_bare_link_has_none(bare_retransmi
     trials += repeated("direct", "tcp-up", bare)
     study = Study([Source("made up", trials, info=made_up.run(trials).info)], trials, Questions())
     assert re.search(said, limits_in_a_line(study, study.links[0]))
+
+
+@pytest.mark.parametrize("others", [["wireguard"], []])
+def test_a_path_mtu_that_failed_is_not_said_to_fit(others):
+    ends = [EndFacts(node="hub", data_plane="userspace", mtu=1420)]
+    trials = [one for name in others for one in repeated(name, "path-mtu", {"path_mtu": 1420}, ends=ends)]
+    trials += repeated("openvpn", "path-mtu", {}, status="failed", reason="an MTU black hole")
+    said = findings("MTU", trials)
+    assert "openvpn on unshaped could not be measured (an MTU black hole)" in said
+    assert ("every other target" in said, "every target" in said) == (bool(others), False)

@@ -1,7 +1,9 @@
 """Naming machines, and what is settled before any is contacted."""
 
+from contextlib import suppress
 from ipaddress import IPv4Network
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from hypothesis import given
@@ -10,11 +12,14 @@ from hypothesis import strategies as st
 from support.product import vpnbench
 from vpnbench.config.environment import gather
 from vpnbench.config.machines import resolve_machines, resumed_settings
+from vpnbench.config.measuring import Invocation, run_request
 from vpnbench.config.plans import resolve_plan
 from vpnbench.errors import RefusalError
 from vpnbench.hosts.addressing import free_subnet
+from vpnbench.hosts.packages import System
 from vpnbench.hosts.repositories import epel_advice
 from vpnbench.model.machines import SshDestination
+from vpnbench.operations.preparing import prepare_testbed
 
 
 def site(dotenv="", **flags):
@@ -93,11 +98,13 @@ def test_a_resumed_run_keeps_its_spoke_unless_a_flag_moves_it():
         )
 
 
-def test_past_ten_gigabytes_nothing_is_contacted_without_consent():
+def test_past_ten_gigabytes_nothing_is_contacted_without_consent(monkeypatch):
+    monkeypatch.delenv("VPNBENCH_LINE_TIME")
     whole = ("--rounds", 5, "--slices", 1, "--warmup", 1, "--duration", 3)
     said = vpnbench("--spoke", "nobody@127.0.0.1:1", *whole, status=2).stderr
-    # Up: 10 GB of tcp-up, 5 of cpu and 1.5 of pilot. Down: 10 of tcp-down. And 5% of each comes back.
-    assert "The spoke sends about 17.00 GB and the hub 10.82 GB" in said
+    # Up: 10 GB of tcp-up, 5 of cpu and 1.5 of pilot. Down: 10 of tcp-down. Each way, 0.55 for the
+    # line's rate. And 5% of each comes back.
+    assert "The spoke sends about 17.58 GB and the hub 11.41 GB" in said
     assert "Give --yes, or a cap" in said
 
 
@@ -124,3 +131,19 @@ def test_a_tunnels_subnet_overlaps_nothing_in_use(routes):
     taken = [IPv4Network(f"{start}{third}.0/{length}", strict=False) for start, third, length in routes]
     subnet = free_subnet(taken)
     assert not any(subnet.overlaps(network) for network in taken)
+
+
+@pytest.mark.parametrize("flags", [{"yes": True}, {}])
+def test_yes_answers_the_question_about_installing(flags):
+    """A test may not install on this machine, so the package manager is left out."""
+    asked = mock.Mock(return_value=False)
+    with (
+        mock.patch.object(System, "offer", return_value=mock.Mock(harmless=["iperf3"])),
+        mock.patch.object(System, "install", side_effect=RefusalError("it installs")) as install,
+        mock.patch.object(System, "lacks", return_value=[]),
+        mock.patch("vpnbench.operations.preparing.confirm", asked),
+        suppress(RefusalError),
+    ):
+        request = run_request({"testbed": "lab"} | flags, Invocation(may_install=True))
+        prepare_testbed(request, request.plan)
+    assert (install.called, asked.called) == (bool(flags), not flags)

@@ -153,6 +153,15 @@ def test_the_search_combines_what_helps_and_buys_no_latency_with_throughput():
     assert search("throughput", lambda _: {"throughput_mbps": 100}) is None
 
 
+def test_a_setting_that_fragments_cannot_win():
+    def effect(target):
+        is_fragmenting = target.get("mtu") == 1280
+        rate = 100 + 10 * bool(target.get("fast_io")) + 200 * is_fragmenting
+        return {"throughput_mbps": rate, "link_packets": 10_000, "fragments": 9000 * is_fragmenting}
+
+    assert search("throughput", effect, fixed=()).settings == {"fast_io": True}
+
+
 @pytest.mark.parametrize("vpn", ["wireguard", "openvpn", "ipsec"])
 def test_no_candidate_weakens_security_or_touches_what_is_fixed(vpn):
     tried = [

@@ -327,6 +327,15 @@ def test_the_cost_of_a_volume_has_a_total_with_its_margin():
     assert cost.total_per_month_margin == pytest.approx(of_cpu + 2.628 * stats.t.ppf(0.975, 2) / math.sqrt(3))
 
 
+def test_the_cost_does_not_bill_what_a_flat_out_transfer_sends_twice():
+    trials = [
+        *rounds("tcp-up", "wire_overhead_pct", a=[14, 15]),
+        *rounds("tcp-down", "wire_overhead_pct", a=[9, 9]),
+    ]
+    (cost,) = costs(study(trials).links[0], Prices(None, per_gb=0.1, gb_per_month=1000))
+    assert cost.wire_overhead_pct == 9
+
+
 @pytest.fixture
 def asked():
     question = {"need": "rate=150mbit", "weights": "small-device", "cost": "volume=2TB,core=25"}

@@ -6,8 +6,8 @@ from support import made_up
 from support.made_up import trial
 from support.product import ROOT, rows, vpnbench
 from vpnbench.analysis.caveats import Kind, find_caveats
-from vpnbench.analysis.derived import with_cpu_cost
-from vpnbench.model.trial import EndFacts
+from vpnbench.analysis.derived import with_cpu_cost, with_derived
+from vpnbench.model.trial import EndFacts, Evidence
 from vpnbench.workloads.catalog import METRICS
 
 
@@ -26,6 +26,27 @@ def cpu(target, number, busy):
 def test_cpu_cost_is_against_direct_in_the_same_round_and_may_be_negative():
     trials = [cpu("direct", 1, 2), cpu("direct", 2, 5), *(cpu("ipsec", n, 4) for n in (1, 2, 3))]
     assert [t.metrics.get("cpu_s_per_gb") for t in with_cpu_cost(trials)] == [None, None, 2, -1, None]
+
+
+@pytest.mark.parametrize(
+    ("data_plane", "host", "cost"), [("userspace", 230, 28), ("userspace", 150, 22), ("kernel", 150, -52)]
+)
+def test_a_cost_leaves_out_other_programs_and_is_at_least_the_daemons_time(data_plane, host, cost):
+    bare = trial("direct", 1, "cpu", {"host_cpu_s_per_gb": 52, "other_cpu_s_per_gb": 50})
+    metrics = {"host_cpu_s_per_gb": host, "other_cpu_s_per_gb": 200, "daemon_cpu_s_per_gb": 22}
+    own = trial("openvpn", 1, "cpu", metrics, ends=[EndFacts(node="hub", data_plane=data_plane)])
+    assert with_cpu_cost([bare, own])[1].metrics["cpu_s_per_gb"] == cost
+
+
+def test_packets_that_a_full_buffer_dropped_are_no_overhead():
+    """1,100 packets crossed the link, and 1,000 of them arrived."""
+    own = trial(
+        "openvpn",
+        metrics={"throughput_mbps": 1, "udp_drops": 100, "retransmits": 100},
+        ends=[EndFacts(node="hub", data_plane="userspace", mtu=1420)],
+        evidence=Evidence(received_bytes=1000 * 1368, link_bytes=1100 * 1486, tunnel_bytes=None),
+    )
+    assert with_derived([own])[0].metrics["wire_overhead_pct"] == pytest.approx(100 * (1486 / 1368 - 1))
 
 
 def test_a_cost_whose_interval_spans_zero_is_below_resolution(tmp_path):

@@ -7,7 +7,7 @@ from vpnbench.formats.mtr import read_raw
 from vpnbench.hosts.nic import throttled_packets
 from vpnbench.model.round_trips import summarize
 from vpnbench.nodes.node import End
-from vpnbench.runner.reading import NodeUnits, parse_reading
+from vpnbench.runner.reading import NodeUnits, busy_s, parse_reading
 
 SERVER = (FIXTURES / "iperf3-server-100mbit.json").read_text()
 
@@ -59,11 +59,39 @@ def test_percentiles_are_real_probes_and_losses_are_not_zeros():
     assert summarize([None]) == {"probes": 1, "loss_pct": 100}
 
 
-def test_busy_time_counts_interrupts_but_not_steal_idle_or_guest_twice():
+def read(clock, cpu):
     stat = "S 1 1 1 0 -1 0 0 0 0 0 30 20 0 0 20 0 1 0 5 1000 100"
-    text = f"clock 10.00 5\ncpu 100 1 50 9000 70 4 45 30 99 0\nnet 7 0 0 0 0 0 0 0 9\nprocess 12 {stat}\n"
-    reading = parse_reading(text, NodeUnits(0.01, 4096, 100))
-    assert (reading.busy_s, reading.steal_s, reading.time) == pytest.approx((2.0, 0.3, 110.005))
+    text = f"clock {clock}\ncpu {cpu}\nnet 7 0 0 0 0 0 0 0 9\nprocess 12 {stat}\n"
+    return parse_reading(text, NodeUnits(0.01, 4096, 100, 0, cores=2))
+
+
+@pytest.mark.parametrize(
+    ("cpu", "seconds"),
+    [
+        # Two cores for 10 s, which were idle for 15 s and waited for a disk for 1 s.
+        ("10 0 5 1500 100 0 5 0 0 0", 4),
+        ("500 0 200 1500 100 0 100 0 0 0", 4),
+        ("100 1 50 1500 100 4 45 100 99 0", 3),
+        # This steal was a halted core's wait to wake, and so idle time too.
+        ("200 0 100 1500 100 0 80 150 0 0", 3.8),
+    ],
+    ids=["the tick missed it", "the tick met it every time", "stolen", "stolen while idle"],
+)
+def test_busy_time_is_what_is_neither_idle_nor_stolen(cpu, seconds):
+    assert busy_s(read("0.0", "0 " * 10), read("10000000000e-9", cpu)) == pytest.approx(seconds)
+
+
+@pytest.mark.parametrize(("microseconds", "seconds"), [(3_000_000, 6), (1_000_000, 4)])
+def test_the_schedulers_clock_counts_where_it_saw_more(microseconds, seconds):
+    groups = f"\nscheduled {microseconds}e-6" * 2
+    assert busy_s(read("0.0", "0 " * 10), read("10.0", f"0 0 0 1600 0 0 0 0 0 0{groups}")) == pytest.approx(
+        seconds
+    )
+
+
+def test_a_reading_has_the_controllers_time_the_link_and_each_process():
+    reading = read("10.25", "100 1 50 9000 70 4 45 30 99 0")
+    assert (reading.steal_s, reading.time) == pytest.approx((0.3, 110.25))
     assert (reading.link.received, reading.link.sent) == (7, 9)
     assert (reading.processes[12].cpu_s, reading.processes[12].resident_bytes) == (0.5, 409_600)
 

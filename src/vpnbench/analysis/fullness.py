@@ -18,7 +18,8 @@ _RELAYED_SHARE_OF_RATE = 0.8
 _MORE = 1.05  # Several streams get more than one, beyond the noise of a single trial.
 _WAITING_PCT, _RISING_PCT = 25, 10
 LOSS_PCT = 0.3
-BUSY_CORE_PCT = 85
+_BUSY_CORE_PCT = 85
+_FAR_BELOW = 0.5
 # A queue adds this share of the idle round trip, and this much more.
 _QUEUE_SHARE, _QUEUE_MS = 0.25, 2
 
@@ -73,6 +74,24 @@ def is_rising(group: Group) -> bool:
     return group.typical("rise_pct") >= _RISING_PCT and not is_lossy(group)
 
 
+def _keeps_hosts_busy(comparison: Comparison) -> bool:
+    direct = comparison.direct
+    return bool(
+        direct and any(direct.typical(f"{role}_core_pct") >= _BUSY_CORE_PCT for role in ("hub", "spoke"))
+    )
+
+
+def fastest_mbps(comparison: Comparison) -> float:
+    return max(group.mean.value for group in comparison.groups)
+
+
+def outruns(comparison: Comparison, sustained_mbps: float) -> bool:
+    """Whether short trials lived on a burst. Where the hosts are the limit, the rate varies without one."""
+    return sustained_mbps < (_FAR_BELOW if _keeps_hosts_busy(comparison) else CLEARLY_BELOW) * fastest_mbps(
+        comparison
+    )
+
+
 @dataclass(frozen=True)
 class Fullness:
     """Of one comparison of TCP throughputs."""
@@ -85,12 +104,9 @@ class Fullness:
     @property
     def rate_mbps(self) -> float | None:
         """What was sustained is the line's own rate, unless the hosts could go no faster."""
-        direct, sustained = self.comparison.direct, self.sustained_mbps
-        is_hosts = direct and any(
-            direct.typical(f"{role}_core_pct") >= BUSY_CORE_PCT for role in ("hub", "spoke")
-        )
-        is_outrun = direct and sustained and sustained < CLEARLY_BELOW * direct.mean.value
-        measured = sustained / PAYLOAD_SHARE if sustained and (is_outrun or not is_hosts) else None
+        sustained = self.sustained_mbps or 0
+        is_lines = outruns(self.comparison, sustained) or not _keeps_hosts_busy(self.comparison)
+        measured = sustained / PAYLOAD_SHARE if is_lines else None
         return min(filter(None, (self.given_mbps, measured)), default=None)
 
     @property

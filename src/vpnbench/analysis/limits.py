@@ -88,11 +88,15 @@ class _Result:
         return self.link.fullness(self.comparison)
 
     @property
+    def shares_a_host(self) -> bool:
+        known = [self.hosts[role].boot_id for role in _ROLES if role in self.hosts]
+        return len(set(known)) < len(known)
+
+    @property
     def roles(self) -> dict[str, str]:
         """How to name each host: two ends on one are one."""
-        known = [role for role in _ROLES if role in self.hosts]
-        is_shared = len({self.hosts[role].boot_id for role in known}) < len(known)
-        return {"hub": "the shared host"} if is_shared else {role: f"the {role}" for role in known}
+        known = {role: f"the {role}" for role in _ROLES if role in self.hosts}
+        return {"hub": "the shared host"} if self.shares_a_host else known
 
 
 def explain(study: Study, link: LinkStudy) -> list[Explanation]:
@@ -290,7 +294,9 @@ def _lost_in_fragments(result: _Result) -> Iterator[Finding]:
 
 
 def _loss(result: _Result) -> Iterator[Finding]:
-    if is_lossy(result.group):
+    # A plain link inside one host has no hop to lose packets. Several streams overrun its receiver.
+    is_clean = result.shares_a_host and (link := result.link.planned) and not link.is_shaped
+    if is_lossy(result.group) and not is_clean:
         resent = significant(pct_of_segments(result.group, "retransmits"), 2)
         evidence = f"Loss on the path: {resent}% of segments were retransmitted."
         advice = "Find the lossy hop in mtr's output. BBR copes with loss better than cubic."

@@ -6,8 +6,9 @@ from statistics import fmean
 
 from vpnbench.analysis.caveats import Caveat, Kind
 from vpnbench.analysis.comparison import Comparison
+from vpnbench.analysis.fullness import fastest_mbps, outruns
 from vpnbench.analysis.groups import Group
-from vpnbench.model.line import CLEARLY_BELOW, PAYLOAD_SHARE, Sustained
+from vpnbench.model.line import PAYLOAD_SHARE, Sustained
 from vpnbench.model.units import significant
 from vpnbench.workloads.catalog import load_of
 
@@ -37,7 +38,7 @@ class Line:
         if comparison.metric.name != "throughput_mbps":
             return None
         sustained = self.mbps(load_of(comparison.scope.kind).direction)
-        return sustained if sustained and sustained < CLEARLY_BELOW * _fastest(comparison) else None
+        return sustained if sustained and outruns(comparison, sustained) else None
 
     def ceiling(self, comparison: Comparison, group: Group) -> float | None:
         """The most that a long transfer gets through this target, where its trials may show more."""
@@ -53,7 +54,7 @@ class Line:
         """`where` names the link, if there are several."""
         outrunning = [one for one in throughputs if self.outrun_by(one)]
         if peaks := [
-            f"{significant(max(map(_fastest, own)))} Mbit/s {way}"
+            f"{significant(max(map(fastest_mbps, own)))} Mbit/s {way}"
             for way in DIRECTIONS
             if (own := [one for one in outrunning if load_of(one.scope.kind).direction == way])
         ]:
@@ -73,7 +74,3 @@ class Line:
                 "If it allows a burst, a long transfer gets less than the trials show.",
                 "",
             )
-
-
-def _fastest(comparison: Comparison) -> float:
-    return max(group.mean.value for group in comparison.groups)

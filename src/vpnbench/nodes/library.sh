@@ -139,6 +139,14 @@ clock() {
 sample() {
     clock
     read -r line </proc/stat && echo "$line"
+    if read -r line </sys/fs/cgroup/cpuacct/cpuacct.usage; then
+        echo "scheduled ${line}e-9"
+    else
+        # In cgroup v2, only the groups below the root have the scheduler's figure.
+        for group in /sys/fs/cgroup/*/cpu.stat; do
+            read -r word line <"$group" && [ "$word" = usage_usec ] && echo "scheduled ${line}e-6"
+        done
+    fi
     while read -r line; do
         case $line in "$1":*) echo "net ${line#*:}" ;; esac
     done <"${net:-/proc/net}/dev"

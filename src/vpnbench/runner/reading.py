@@ -26,7 +26,8 @@ class ProcessReading:
 @dataclass(frozen=True)
 class Reading:
     time: float  # On the controller's monotonic clock.
-    awake_s: float  # Of all cores: the time less their idle time, both of which the kernel measures.
+    scheduled_s: float  # Of all tasks that the node's cgroups show, by the scheduler's clock.
+    awake_s: float  # Of all cores: the time less their idle time.
     sampled_s: float  # Their busy time, as the kernel samples it at its tick.
     user_s: float
     steal_s: float
@@ -38,11 +39,13 @@ class Reading:
 
 
 def busy_s(first: Reading, last: Reading) -> float:
-    """The tick misses work that is in step with it, and most of what a core does between short sleeps.
+    """The tick misses work that is in step with it, and on some kernels so does the idle time. The scheduler
+    times every task exactly, and misses only interrupts. So the largest account is the nearest.
 
-    It only says how much of the steal to take off, since a core's wait to wake counts as idle too."""
+    The tick says how much of the steal to take off, since a core's wait to wake counts as idle too."""
     awake_s, steal_s = last.awake_s - first.awake_s, last.steal_s - first.steal_s
-    return min(max(last.sampled_s - first.sampled_s, awake_s - steal_s), awake_s)
+    not_idle_s = min(max(last.sampled_s - first.sampled_s, awake_s - steal_s), awake_s)
+    return max(not_idle_s, last.scheduled_s - first.scheduled_s)
 
 
 @dataclass(frozen=True)
@@ -109,6 +112,7 @@ def parse_reading(text: str, units: NodeUnits) -> Reading:
         )
     return Reading(
         time=now + units.clock_offset_s,
+        scheduled_s=sum(float(row[1]) for row in rows if row[0] == "scheduled"),
         awake_s=units.cores * now - idle - waiting,
         sampled_s=user + nice + system + irq + softirq,
         user_s=user + nice,

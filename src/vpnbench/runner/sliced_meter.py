@@ -19,7 +19,17 @@ from vpnbench.runner.steps import TURN_IS_OVER, Steps
 from vpnbench.runner.tally import Tally
 from vpnbench.workloads.load import Load
 
-_COUNTED = ("time", "awake_s", "sampled_s", "user_s", "steal_s", "softirq_s", "container_s", "stack_s")
+_COUNTED = (
+    "time",
+    "scheduled_s",
+    "awake_s",
+    "sampled_s",
+    "user_s",
+    "steal_s",
+    "softirq_s",
+    "container_s",
+    "stack_s",
+)
 _Spans = Sequence[tuple[Reading, Reading]]
 
 

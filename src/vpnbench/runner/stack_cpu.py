@@ -27,7 +27,10 @@ class StackCpu:
 
     @staticmethod
     def _without(reading: Reading, used_s: float) -> Reading:
-        less = {name: getattr(reading, name) - used_s for name in ("awake_s", "sampled_s", "user_s")}
+        less = {
+            name: getattr(reading, name) - used_s
+            for name in ("scheduled_s", "awake_s", "sampled_s", "user_s")
+        }
         return replace(reading, stack_s=used_s, **less)
 
     def _used_by(self, when: float) -> float:

@@ -1,4 +1,4 @@
-"""`wg` and `openvpn` confined, as on Ubuntu 25.04 and later. They stay so for the guest's later tests."""
+"""`wg`, `openvpn` and `curl` confined, as on recent Ubuntu. They stay so for the guest's later tests."""
 
 from pathlib import Path
 
@@ -41,3 +41,11 @@ def test_a_users_openvpn_config_runs_confined_with_the_files_that_it_names(serve
         (daemon,) = tunnel.daemons.values()
         assert servers.spoke.read(f"/proc/{daemon.pid}/attr/current").strip() == "openvpn (enforce)"
         assert "ca-" not in servers.spoke.run("ls", "/etc/openvpn")
+
+
+def test_web_runs_with_a_curl_that_cannot_read_a_nodes_folder(servers, measure):
+    denied = servers.hub.attempt("curl", "--config", servers.hub.write("denied", "version"))
+    assert "cannot read config" in denied.errors
+    plan = 'workloads = [{ kind = "web", objects = 1 }]'
+    (trial,) = measure(plan, testbed="lab", vpn="direct", rounds=1, warmup=0, duration=5).trials
+    assert (trial.status, trial.reason) == ("ok", "")

@@ -6,6 +6,7 @@ from unittest import mock
 
 from support.cache import sh
 from support.engine import engine_on
+from support.measuring import assert_measured
 from support.passes import noisy
 from vpnbench.analysis.derived import with_cpu_cost
 from vpnbench.analysis.interval import mean_of
@@ -29,8 +30,8 @@ def test_kernel_vpns_cost_cpu_that_their_cgroups_do_not_show(measure):
     for vpn in DATA_PLANES:
         # A busy host can wake the guest late and so hold a trial below its rate, which fails it.
         costed = [trial.metrics for trial in trials if trial.vpn == vpn and "cpu_s_per_gb" in trial.metrics]
-        with noisy():
-            assert len(costed) > 1
+        if len(costed) < 2:
+            assert_measured(run)
         cost = mean_of([metrics["cpu_s_per_gb"] for metrics in costed])
         in_cgroups = fmean(
             (m["hub_container_cpu_pct"] + m["spoke_container_cpu_pct"]) / 100 / (m["throughput_mbps"] / 8000)
