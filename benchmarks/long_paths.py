@@ -66,7 +66,17 @@ def measure(path: str, folder: Path) -> bool:
             flags = [f"--{name}={value}" for name, value in MACHINES.items()]
             began = time.monotonic()
             with folder.with_suffix(".log").open("w") as log:
-                command = [*at_office, "-m", "vpnbench", "run", "--yes", "--line-time=0", *flags, "--out", folder]
+                command = [
+                    *at_office,
+                    "-m",
+                    "vpnbench",
+                    "run",
+                    "--yes",
+                    "--line-time=0",
+                    *flags,
+                    "--out",
+                    folder,
+                ]
                 status = subprocess.run(command, stdout=log, stderr=log, check=False).returncode
             seconds = time.monotonic() - began
             steady = json.loads(subprocess.check_output([*at_office, __file__, "--references"]))

@@ -159,6 +159,13 @@ def test_a_link_shows_the_run_and_its_name_stays_text():
     ]
 
 
+@pytest.mark.parametrize(("refreshes", "pause"), [(True, "pause:!f"), (False, "pause:!t")])
+def test_a_link_to_a_run_under_way_refreshes_only_if_asked(refreshes, pause):
+    kibana, start = Kibana(Cluster((), kibana_url="https://k")), datetime(2026, 1, 1, tzinfo=UTC)
+    link = unquote(kibana.link(COMPARISON, "run", start, None, refreshes))
+    assert pause in link and "to:now" in link
+
+
 @pytest.mark.parametrize(
     ("settings", "said"),
     [
