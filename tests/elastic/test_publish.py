@@ -274,6 +274,12 @@ def test_what_a_release_published_exports_whole(stack, released):
                 framing_pct = 100 * (1494 / 1368 - 1)
                 assert float(new["wire_overhead_pct"]) == pytest.approx(framing_pct, abs=0.4)
                 old["wire_overhead_pct"] = new["wire_overhead_pct"]
+            # It also billed what full buffers dropped, and gave costs below the daemons' own time.
+            elif old.get("wire_overhead_pct") and float(old["udp_drops"]):
+                assert 8 < float(new["wire_overhead_pct"]) < min(11, float(old["wire_overhead_pct"]))
+                old["wire_overhead_pct"] = new["wire_overhead_pct"]
+            if old.get("cpu_s_per_gb"):
+                old["cpu_s_per_gb"] = max(old["cpu_s_per_gb"], old["daemon_cpu_s_per_gb"], key=float)
         assert [{column: row[column] for column in then[0]} for row in now] == then
 
 
