@@ -16,7 +16,7 @@ pytestmark = pytest.mark.early
 
 RUN = Path("run")
 PAIR = ("--yes", "--hub", f"root@{SERVER}", "--spoke", f"root@{SPOKE}")
-PAYLOAD = 1448 / 1514
+PAYLOAD, TUNNELLED = 1448 / 1514, 1368 / 1494
 
 
 def link_of_run(*flags):
@@ -42,6 +42,22 @@ def test_a_line_with_an_allowance_is_given_at_what_it_sustains(net, spoke, serve
     before = read_run(RUN).info.sustained
     vpnbench("--yes", "--resume", RUN, "--rounds", 3, **at_office)
     assert read_run(RUN).info.sustained == before
+
+
+def test_behind_a_firewall_the_line_is_measured_through_the_tunnel(net, spoke, server, at_office):
+    firewall(server, "input", "iifname eth0 tcp dport 5201 drop")
+    allow_burst(net, spoke, SERVER, mbps=15, peak_mbps=60, megabytes=16)
+    allow_burst(net, server, SPOKE, mbps=25, peak_mbps=60, megabytes=10)
+    flags = ("--vpn", "wireguard", "--workload", "tcp-up", "--rounds", 2, "--line-time", 10)
+    screen = vpnbench(*PAIR, *flags, *SHORT, "--out", RUN, **at_office).stdout
+    link = link_of_run("--need", "rate=17mbit")
+    assert link["line"].pop("through") == "wireguard"
+    with noisy():
+        assert link["line"] == pytest.approx(
+            {"up_mbps": 15 * TUNNELLED, "down_mbps": 25 * TUNNELLED}, rel=0.05
+        )
+    assert [one["outcome"] for one in link["needs"]] == ["not enough"]
+    assert "Mbit/s down through wireguard, but short trials got" in screen
 
 
 def test_the_lines_transfers_keep_within_the_cap(net, spoke, server, at_office):

@@ -48,8 +48,40 @@ def study_of(run):
 
 @pytest.mark.parametrize(("need", "outcome"), [(40, "enough"), (45.8, "unclear"), (47, "not enough")])
 def test_needs_go_by_the_sustained_rate_less_the_vpns_headers(need, outcome):
-    (link,) = study_of(behind(47.82)).links
-    assert {one.outcome for one in judge_needs(link, {"rate": need})} == {outcome}
+    assert set(outcomes(behind(47.82), need).values()) == {outcome}
+
+
+def outcomes(run, need):
+    return {one.target: one.outcome for one in judge_needs(study_of(run).links[0], {"rate": need})}
+
+
+def test_no_rate_is_enough_on_a_line_whose_transfer_failed():
+    assert set(outcomes(behind(None), 40).values()) == {"unclear"}
+    assert set(outcomes(behind(None), 200).values()) == {"not enough"}
+
+
+@pytest.mark.parametrize(
+    ("sustained", "thread_pct", "need", "expected", "is_burst"),
+    [
+        (45, 10, 40, ("enough", "enough"), True),
+        (45, 10, 60, ("not enough", "not enough"), True),
+        (90, 10, 60, ("enough", "enough"), False),
+        (90, 10, 200, ("not enough", "unclear"), False),
+        (70, 99, 80, ("unclear", "unclear"), False),
+    ],
+)
+def test_a_transfer_through_a_vpn_proves_only_its_own_rate(sustained, thread_pct, need, expected, is_burst):
+    trials = made_up.rounds(wireguard=[90, 91, 92], openvpn=[300, 301, 302])
+    for trial in trials:
+        trial.metrics |= {"wire_overhead_pct": 9.2, "hub_thread_pct": thread_pct}
+    line = Sustained(link="unshaped", direction="up", through="wireguard", throughput_mbps=sustained)
+    run = made_up.run(trials, sustained=[line])
+    assert tuple(outcomes(run, need).values()) == expected
+    study = study_of(run)
+    assert (Kind.BURST in {caveat.kind for caveat in study.caveats}) == is_burst
+    (link,) = study.links
+    rate = link.fullness(link.of_role("throughput")[0]).rate_mbps
+    assert rate == (pytest.approx(sustained * 1.092) if is_burst else None)
 
 
 def test_the_answer_does_not_give_a_bursts_rate_as_the_links():

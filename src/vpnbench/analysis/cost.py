@@ -41,10 +41,10 @@ def _cost(link: LinkStudy, target: str, prices: Prices) -> Cost:
 
     gb_per_s = prices.rate_mbps * BITS_PER_MBIT / 8 / BYTES_PER_GB
     cpu = next((group.mean for _, group in groups("cpu_s_per_gb", "cpu", TABLE)), None)
-    rates = [
+    rates = (
         min(group.mean.value, link.line.ceiling(one, group) or math.inf)
-        for one, group in groups("throughput_mbps", "tcp", TABLE)[:1]
-    ]
+        for one, group in groups("throughput_mbps", "tcp", TABLE)
+    )
     # A benchmark that goes flat out overfills queues, and sends again what everyday traffic would not.
     overheads = groups("wire_overhead_pct", "cpu") or groups("wire_overhead_pct", "tcp", TABLE)
     overhead = min((group.mean for _, group in overheads), key=lambda mean: mean.value, default=None)
@@ -64,7 +64,7 @@ def _cost(link: LinkStudy, target: str, prices: Prices) -> Cost:
         wire_overhead_pct=overhead.value if overhead else None,
         cpu_per_month=for_cpu.value if for_cpu else None,
         traffic_per_month=for_traffic.value if for_traffic else None,
-        is_beyond_measured=any(rate < prices.rate_mbps for rate in rates),
+        is_beyond_measured=next(rates, math.inf) < prices.rate_mbps,
         cpu_per_month_margin=for_cpu.margin if for_cpu else None,
         traffic_per_month_margin=for_traffic.margin if for_traffic else None,
         total_per_month=_total([part.value if part else None for part in priced]),

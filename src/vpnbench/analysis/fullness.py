@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 from vpnbench.analysis.comparison import Comparison
 from vpnbench.analysis.groups import Group
-from vpnbench.model.line import CLEARLY_BELOW, PAYLOAD_SHARE
-from vpnbench.model.link import LONG_PATH_S
+from vpnbench.model.link import LONG_PATH_S, TCP_HEADERS
 from vpnbench.model.run import SeveralStreams
 from vpnbench.model.trial import PATH_RTT, RELAYED_PATH, Trial
 from vpnbench.model.units import BITS_PER_MBIT, significant
@@ -18,8 +17,7 @@ _RELAYED_SHARE_OF_RATE = 0.8
 _MORE = 1.05  # Several streams get more than one, beyond the noise of a single trial.
 _WAITING_PCT, _RISING_PCT = 25, 10
 LOSS_PCT = 0.3
-_BUSY_CORE_PCT = 85
-_FAR_BELOW = 0.5
+SATURATED_PCT, BUSY_THREAD_PCT = 85, 80
 # A queue adds this share of the idle round trip, and this much more.
 _QUEUE_SHARE, _QUEUE_MS = 0.25, 2
 
@@ -47,7 +45,7 @@ def waits_for_window(group: Group) -> bool:
 
 
 def _segment_bytes(group: Group) -> int:
-    return min((end.mtu or 1500 for end in group.trials[0].ends), default=1500) - 52
+    return min((end.mtu or 1500 for end in group.trials[0].ends), default=1500) - TCP_HEADERS
 
 
 def pct_of_segments(group: Group, count: str) -> float:
@@ -74,21 +72,11 @@ def is_rising(group: Group) -> bool:
     return group.typical("rise_pct") >= _RISING_PCT and not is_lossy(group)
 
 
-def _keeps_hosts_busy(comparison: Comparison) -> bool:
-    direct = comparison.direct
-    return bool(
-        direct and any(direct.typical(f"{role}_core_pct") >= _BUSY_CORE_PCT for role in ("hub", "spoke"))
-    )
-
-
-def fastest_mbps(comparison: Comparison) -> float:
-    return max(group.mean.value for group in comparison.groups)
-
-
-def outruns(comparison: Comparison, sustained_mbps: float) -> bool:
-    """Whether short trials lived on a burst. Where the hosts are the limit, the rate varies without one."""
-    return sustained_mbps < (_FAR_BELOW if _keeps_hosts_busy(comparison) else CLEARLY_BELOW) * fastest_mbps(
-        comparison
+def keeps_a_core_busy(group: Group) -> bool:
+    return any(
+        group.typical(f"{role}_core_pct") >= SATURATED_PCT
+        or group.typical(f"{role}_thread_pct") >= BUSY_THREAD_PCT
+        for role in ("hub", "spoke")
     )
 
 
@@ -99,15 +87,11 @@ class Fullness:
     comparison: Comparison
     given_mbps: float | None  # The rate that was set or stated, in the workload's direction.
     several: SeveralStreams | None
-    sustained_mbps: float | None = None  # The payload of a long transfer over the bare link.
+    measured_mbps: float | None  # The rate that a long transfer found.
 
     @property
     def rate_mbps(self) -> float | None:
-        """What was sustained is the line's own rate, unless the hosts could go no faster."""
-        sustained = self.sustained_mbps or 0
-        is_lines = outruns(self.comparison, sustained) or not _keeps_hosts_busy(self.comparison)
-        measured = sustained / PAYLOAD_SHARE if is_lines else None
-        return min(filter(None, (self.given_mbps, measured)), default=None)
+        return min(filter(None, (self.given_mbps, self.measured_mbps)), default=None)
 
     @property
     def _yardstick(self) -> Group | None:
@@ -137,8 +121,8 @@ class Fullness:
         share = group.typical("throughput_mbps") / self.rate_mbps
         least = _RELAYED_SHARE_OF_RATE if is_relayed(group) else _FULL_SHARE_OF_RATE
         rate = f"{self.rate_mbps:g}" if self.rate_mbps == self.given_mbps else significant(self.rate_mbps)
-        if self.sustained_mbps and CLEARLY_BELOW * share > PAYLOAD_SHARE:
-            return f"it carries {rate} Mbit/s for long, and these short trials got more from its burst"
+        if self.measured_mbps and share > 1:
+            return f"it carries {rate} Mbit/s for long, and these short trials got more"
         return f"the payload alone takes {share:.0%} of its {rate} Mbit/s" * (share >= least)
 
     @property

@@ -8,7 +8,9 @@ from vpnbench.analysis.comparison import Comparison
 from vpnbench.analysis.derived import is_fragmenting, is_reference
 from vpnbench.analysis.drift import drifts
 from vpnbench.analysis.fullness import (
+    BUSY_THREAD_PCT,
     LOSS_PCT,
+    SATURATED_PCT,
     Fullness,
     idle_round_trip_s,
     is_bbr,
@@ -27,8 +29,6 @@ from vpnbench.tunnels.catalog import kind_of
 from vpnbench.workloads.catalog import load_of
 
 _ROLES = ("hub", "spoke")
-_SATURATED_PCT = 85
-_BUSY_THREAD_PCT = 80
 _FAR_FASTER = 1.25
 _DROP_PCT, _STEAL_PCT = 0.05, 10
 _THREADED_IPERF3 = (3, 16)
@@ -180,7 +180,7 @@ def _iperf3(result: _Result) -> Iterator[Finding]:
         is_threaded = version_numbers(version) >= _THREADED_IPERF3
         busy = result[f"{role}_iperf3_cpu_pct"] / (flows if is_threaded else 1)
         # Softirqs that interrupt it are charged to it, and are the path's work.
-        if busy < _BUSY_THREAD_PCT or result[f"{role}_softirq_pct"] >= busy / 2:
+        if busy < BUSY_THREAD_PCT or result[f"{role}_softirq_pct"] >= busy / 2:
             continue
         if direct and direct.mean.value > _FAR_FASTER * result.group.mean.value:
             evidence = (
@@ -209,7 +209,7 @@ def _all_cores(result: _Result) -> Iterator[Finding]:
         )
         if (
             cores > 1
-            and busy >= _SATURATED_PCT * cores
+            and busy >= SATURATED_PCT * cores
             and not result.fullness.has_cores_to_spare(result.group)
         ):
             evidence = (
@@ -227,11 +227,11 @@ def _one_core(result: _Result) -> Iterator[Finding]:
     ways = ", a larger MTU, or the kernel's data plane" if has_kernel else " or a larger MTU"
     advice = f"More cores will not help one thread: use a faster core{ways}."
     for role in _ROLES:
-        if (busy := result[f"{role}_thread_pct"]) >= _BUSY_THREAD_PCT:
+        if (busy := result[f"{role}_thread_pct"]) >= BUSY_THREAD_PCT:
             evidence = f"One core: a thread of {_daemon(result, role)} is {busy:.0f}% busy."
             yield Finding(Cause.ONE_CORE, evidence, advice)
     for role, name in result.roles.items():
-        if (busy := result[f"{role}_core_pct"]) >= _SATURATED_PCT + 5:
+        if (busy := result[f"{role}_core_pct"]) >= SATURATED_PCT + 5:
             evidence = (
                 f"One core: the busiest core of {name} is {busy:.0f}% busy; "
                 f"the largest share is {_consumer(result, role)}."

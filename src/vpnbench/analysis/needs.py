@@ -103,3 +103,5 @@ def _doubts(link: LinkStudy, target: str, need: str, limit: float) -> Iterator[t
                 yield "unclear", f"{seen} {unit}, from one trial"
             elif room < margin:
                 yield "not enough" if room < -margin else "unclear", f"{seen} ±{significant(margin)} {unit}"
+            elif need == "rate" and not link.line.may_be_trusted_for(one, (1 - _LINE_ERROR) * limit):
+                yield "unclear", f"{seen} {unit} in short trials, but the line may sustain less"

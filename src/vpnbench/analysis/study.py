@@ -171,7 +171,7 @@ class LinkStudy:
         direction = load_of(trial.kind).direction
         given_bps = self.planned.limit_bps(direction) if self.planned else None
         several = self.several_streams.get((trial.run_id, trial.kind))
-        return Fullness(comparison, given_bps and given_bps / 1e6, several, self.line.mbps(direction))
+        return Fullness(comparison, given_bps and given_bps / 1e6, several, self.line.rate_mbps(comparison))
 
     def is_link_limited(self, comparison: Comparison) -> bool:
         is_tcp = comparison.metric.name == "throughput_mbps" and family(comparison.scope.kind) == "tcp"

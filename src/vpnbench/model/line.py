@@ -15,10 +15,11 @@ Progress = Sequence[tuple[float, int]]  # Seconds, and the bytes that had arrive
 
 
 class Sustained(Record):
-    """One continuous transfer over the bare link."""
+    """One continuous transfer."""
 
     link: str
     direction: str
+    through: str = ""  # A VPN's name, where the bare link is closed.
     throughput_mbps: float | None = None  # None if it could not be measured.
     lasted_s: float = 0
     burst_s: float = 0  # For so long it was faster at first.
@@ -26,7 +27,10 @@ class Sustained(Record):
 
     @property
     def rate_bps(self) -> float | None:
-        return self.throughput_mbps and self.throughput_mbps * BITS_PER_MBIT / PAYLOAD_SHARE
+        """None through a VPN, which may be slower than the line."""
+        if self.through or not self.throughput_mbps:
+            return None
+        return self.throughput_mbps * BITS_PER_MBIT / PAYLOAD_SHARE
 
 
 def limit_bps(link: Link, direction: str, measured: Sequence[Sustained]) -> float | None:

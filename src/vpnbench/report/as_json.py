@@ -47,7 +47,9 @@ def to_json(study: Study) -> str:
 
 
 def _line(link: LinkStudy) -> dict[str, object]:
-    return {"line": {f"{way}_mbps": link.line.mbps(way) for way in DIRECTIONS}} if link.line.transfers else {}
+    rates = {f"{way}_mbps": link.line.mbps(way) for way in DIRECTIONS}
+    through = {"through": link.line.through} if link.line.through else {}
+    return {"line": rates | through} if link.line.transfers else {}
 
 
 def _recommendation(study: Study, link: LinkStudy) -> dict[str, object]:

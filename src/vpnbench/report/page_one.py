@@ -88,7 +88,8 @@ def _rests_on(study: Study, found: list[Recommendation]) -> Iterator[str]:
     for one in (one.link for one in found):
         if (rates := one.line.in_words()) and not any(map(one.line.outrun_by, one.of_role("throughput"))):
             where = f" on {one.link}" * bool(found[1:])
-            yield f"With no VPN, the line{where} sustained {rates} for {one.line.lasted_s:.0f} s."
+            how = f"Through {one.line.through}" if one.line.through else "With no VPN"
+            yield f"{how}, the line{where} sustained {rates} for {one.line.lasted_s:.0f} s."
     weights = {
         one.link.link: weights_in_words(one.ranking.weights)
         for one in found

@@ -31,6 +31,7 @@ def pilot_visits(
 ) -> list[Visit]:
     """Those that a run has yet to make."""
     visits: list[Visit] = []
+    barest = next((one for one in (plan.direct, *plan.targets) if one.name not in skipped), plan.direct)
     for link in plan.links:
         rtt_s = distances.round_trip_s(link) if distances.is_long(link) else 0
         is_piloted = begun and any(pilot.link == link.name for pilot in begun.pilots)
@@ -38,13 +39,10 @@ def pilot_visits(
             visits += (Visit(0, link, target, (pilot,)) for target in plan.targets)
         done = {one.kind for one in begun.several_streams if one.link == link.name} if begun else set()
         if rtt_s and (several := tuple(one for one in _several_streams(plan, rtt_s) if one.kind not in done)):
-            target = next(
-                (one for one in (plan.direct, *plan.targets) if one.name not in skipped), plan.direct
-            )
-            visits.append(Visit(0, link, target, several))
+            visits.append(Visit(0, link, barest, several))
         # Last, since it uses up a line's allowance, and the others stand for short trials.
         if lines := tuple(_line_transfers(plan, link, rtt_s, begun)):
-            visits.append(Visit(0, link, plan.direct, lines))
+            visits.append(Visit(0, link, barest, lines))
     return visits
 
 
@@ -122,6 +120,7 @@ def _sustained(trial: Trial) -> Sustained:
             **trial.metrics,
             "link": trial.link,
             "direction": WORKLOADS[trial.kind].direction,
+            "through": "" if trial.is_direct else trial.target,
             "reason": trial.reason,
         }
     )
