@@ -113,16 +113,19 @@ def against_long_iperf3(pairs: int) -> Iterator[Row]:
             return fmean(trial.metrics["throughput_mbps"] for trial in trials)
 
         for link, count in ((PLAIN_LINK, pairs), (Link.model_validate("rate=100mbit"), 1)):
-            logs = []
+            logs: dict[str, list[float]] = {}
             for target in VPNS:
+                # Errors of opposite sign cancel in a mean over the VPNs, and yet bend their ratio.
+                own = logs.setdefault(target.name if link.is_plain else link.name, [])
                 before = sliced(target, link)
                 for _ in range(count):
                     whole, after = by_long_iperf3(lab, target, link), sliced(target, link)
-                    logs.append(math.log((before + after) / 2 / whole))
+                    own.append(math.log((before + after) / 2 / whole))
                     before = after
-            mean = mean_of(logs)
-            figure = f"{math.expm1(mean.value):+.1%} ±{mean.margin:.1%} ({len(logs)} pairs)"
-            yield f"slices against {LONG_S} s, {link.name}", figure, "within 3%", abs(mean.value) <= 0.03
+            for name, own in logs.items():
+                mean = mean_of(own)
+                figure = f"{math.expm1(mean.value):+.1%} ±{mean.margin:.1%} ({len(own)} pairs)"
+                yield f"slices against {LONG_S} s, {name}", figure, "within 3%", abs(mean.value) <= 0.03
 
 
 def false_verdicts(runs: int) -> Iterator[Row]:
