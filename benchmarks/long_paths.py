@@ -49,6 +49,7 @@ def print_references() -> None:
     request, figures = run_request(MACHINES, Invocation()), {}
     with prepare_testbed(request, request.plan) as testbed:
         for target in request.plan.targets:
+            testbed.admit(target.vpn, [SPOKE])
             tunnel = tunnel_for(target)(target, testbed.wire(target, PLAIN_LINK))
             with tunnel.up():
                 figures[target.name] = {kind: steady_mbps(tunnel, kind) for kind in ("tcp-up", "tcp-down")}
