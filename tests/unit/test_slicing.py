@@ -1,6 +1,7 @@
 """How trials are cut, and which tunnels stand together."""
 
 import random
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -11,6 +12,7 @@ from vpnbench.config.environment import gather
 from vpnbench.config.plans import resolve_plan
 from vpnbench.hosts.sockets import Sockets
 from vpnbench.model.plan import Plan, Workload
+from vpnbench.runner import warming
 from vpnbench.runner.batches import batches
 from vpnbench.runner.schedule import schedule
 from vpnbench.runner.slicing import LONGEST_TURN_S, Slicing
@@ -108,3 +110,18 @@ def test_the_kernels_account_of_two_connections():
     assert sockets.seconds_since("lastrcv") == [0.9, 0.03]
     assert (sockets.acknowledged_bytes, sockets.has_lost_packets) == (171 + 9000 + 2 * 1000, True)
     assert not Sockets(sockets.text.partition("0      3000")[0]).has_lost_packets
+
+
+@pytest.mark.parametrize(
+    ("mb_per_s", "grows_for_s", "waited_s"),
+    [(0, 0, 0), (20, 60, 0), (200, 1, 1), (200, 2, 2), (200, 60, 2.5)],
+)
+def test_the_first_slice_waits_while_a_daemon_grows_fast(monkeypatch, mb_per_s, grows_for_s, waited_s):
+    clock = SimpleNamespace(now=0, monotonic=lambda: clock.now)
+    clock.sleep = lambda seconds: setattr(clock, "now", clock.now + seconds)
+    monkeypatch.setattr(warming, "time", clock)
+    monkeypatch.setattr(warming.Warming, "_read", lambda _: 1e6 * mb_per_s * min(clock.now, grows_for_s))
+    daemons = warming.Warming({})
+    clock.sleep(0.25)
+    daemons.wait()
+    assert clock.now - 0.25 == waited_s

@@ -89,8 +89,8 @@ def clock_in(text: str) -> float:
     return read_time(found[1])
 
 
-def take_reading(node: Node, interface: str) -> Reading:
-    return parse_reading(node.call(*node.sampling, "sample", interface).output, units_of(node))
+def take_reading(node: Node, interface: str, *pids: int) -> Reading:
+    return parse_reading(node.call(*node.sampling, "sample", interface, *pids).output, units_of(node))
 
 
 @reading_output_of("/proc")

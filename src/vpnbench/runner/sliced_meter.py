@@ -17,6 +17,7 @@ from vpnbench.runner.slicing import LONGEST_TURN_S, Slicing
 from vpnbench.runner.stack_cpu import StackCpu
 from vpnbench.runner.steps import TURN_IS_OVER, Steps
 from vpnbench.runner.tally import Tally
+from vpnbench.runner.warming import Warming
 from vpnbench.workloads.load import Load
 
 _COUNTED = (
@@ -69,6 +70,7 @@ def sliced_meter(
         begin = load.resume
         yield TURN_IS_OVER
 
+    warming = Warming(daemons)
     with tally.counting():
         begin()
         began = time.monotonic()
@@ -77,6 +79,7 @@ def sliced_meter(
         slicing.round_trips_s.append(load.round_trip_s())
         settling_s = max(slicing.warmup_s / parts, slicing.settling_s(slicing.round_trips_s[-1]))
         time.sleep(max(began + settling_s - time.monotonic(), 0))
+        warming.wait()
         measure(slicing.first_s)
         paused = time.monotonic()
         load.pause()
