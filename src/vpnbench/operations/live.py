@@ -124,11 +124,9 @@ class LivePublishing:
         from vpnbench.operations.publish import how_to_sign_in, import_dashboards
 
         if import_dashboards(cluster):
+            info = run.info
             # The browser is most likely here, and its work would slow the trials.
-            info, is_measured = (
-                run.info,
-                run.info.testbed != SshTestbed.name or LOCAL in run.info.machines.values(),
-            )
+            is_measured = info.testbed != SshTestbed.name or LOCAL in info.machines.values()
             link = Kibana(cluster).link(LIVE, info.run_id, info.started, None, refreshes=not is_measured)
             tell(f"Live dashboard: {link}")
             if is_measured:

@@ -91,8 +91,6 @@ class Looks:
 
 
 def _add_senders(measured: Measurement, looks: list[_Look], duration: float) -> None:
-    if not looks:
-        return
     (began, first), (ended, last) = looks[0] if looks[1:] else (0, Sockets("")), looks[-1]
     metrics, arrived = measured.metrics, last.acknowledged_bytes - first.acknowledged_bytes
     if (busy_ms := last.total("busy") - first.total("busy")) > 0:
