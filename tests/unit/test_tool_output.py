@@ -24,6 +24,16 @@ def test_a_stopped_clients_server_counts_every_byte_once():
     assert report.received_bytes == 15_597_568
 
 
+def test_the_first_of_a_reports_errors_is_its_cause():
+    stopped = (FIXTURES / "iperf3-server-stopped.json").read_text()
+    cause = '"the client has terminated"'
+    later = stopped.replace(cause, f'{cause}, "error": "getsockopt - Bad file descriptor"')
+    assert later != stopped
+    assert read_report(later, was_stopped=True) == read_report(stopped, was_stopped=True)
+    with pytest.raises(TrialError, match="out of memory"):
+        read_report(stopped.replace(cause, f'"out of memory", "error": {cause}'), was_stopped=True)
+
+
 def test_a_sending_server_may_meet_its_stopped_clients_reset_first():
     text = (FIXTURES / "iperf3-server-reset.json").read_text()
     assert [i.retransmits for i in read_report(text, was_stopped=True).intervals] == [1, 0]

@@ -111,8 +111,14 @@ def _interval(*streams: Mapping[str, Any]) -> Interval:
 
 def _first_document(text: str) -> dict[str, Any] | None:
     """Warnings may stand before and after the JSON."""
+    decoder = json.JSONDecoder(object_pairs_hook=_with_first_error)
     try:
-        document: dict[str, Any] = json.JSONDecoder().raw_decode(text, text.index("{"))[0]
+        document: dict[str, Any] = decoder.raw_decode(text, text.index("{"))[0]
     except ValueError:
         return None
     return document
+
+
+def _with_first_error(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Later ones follow from it, as when a timer reads the sockets that a server has just closed."""
+    return dict(pairs + [pair for pair in pairs if pair[0] == "error"][:1])
