@@ -17,19 +17,19 @@ from itertools import combinations
 from pathlib import Path
 from statistics import fmean, median
 
+from vpnbench.analysis.choice.recommendation import recommend
 from vpnbench.analysis.comparison import Comparison
-from vpnbench.analysis.interval import mean_of
 from vpnbench.analysis.questions import Questions
-from vpnbench.analysis.recommendation import recommend
+from vpnbench.analysis.statistics.interval import mean_of
+from vpnbench.analysis.statistics.verdict import judge
 from vpnbench.analysis.study import Study
-from vpnbench.analysis.verdict import judge
 from vpnbench.config.plans import resolve_plan
 from vpnbench.hosts.lock import sole_benchmark
 from vpnbench.model.link import PLAIN_LINK, Link
 from vpnbench.model.plan import AUTO, Target
 from vpnbench.model.source import Source
 from vpnbench.nodes.namespace import choose_privilege
-from vpnbench.operations.sources import study_of_folder
+from vpnbench.operations.reading.sources import study_of_folder
 from vpnbench.procedures.bench import Bench
 from vpnbench.testbeds.lab import Lab
 from vpnbench.tunnels.catalog import TUNNELS

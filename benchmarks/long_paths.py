@@ -16,17 +16,17 @@ from pathlib import Path
 
 from support.hosts import SERVER, SPOKE, Internet
 from support.long_path import Line, use_congestion
-from vpnbench.analysis.limits import Cause, explain
+from vpnbench.analysis.findings.limits import Cause, explain
 from vpnbench.analysis.questions import Questions
 from vpnbench.config.measuring import Invocation, run_request
-from vpnbench.formats.iperf3 import mean_mbps, read_report
 from vpnbench.hosts.network import is_listening
 from vpnbench.model.link import PLAIN_LINK
 from vpnbench.nodes.node import wait_until
-from vpnbench.operations.preparing import prepare_testbed
-from vpnbench.operations.sources import study_of_folder
+from vpnbench.operations.measuring.preparing import prepare_testbed
+from vpnbench.operations.reading.sources import study_of_folder
 from vpnbench.tunnels.catalog import tunnel_for
 from vpnbench.tunnels.tunnel import Tunnel
+from vpnbench.workloads.tools.iperf3_report import mean_mbps, read_report
 
 PATHS = ("20,100,cubic", "20,20,bbr", "80,20,cubic", "80,50,bbr", "250,100,cubic", "250,20,bbr")
 MACHINES = {"hub": f"root@{SERVER}", "spoke": f"root@{SPOKE}"}

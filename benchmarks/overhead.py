@@ -20,7 +20,7 @@ from contextlib import suppress
 from pathlib import Path
 from statistics import fmean, median
 
-from vpnbench.analysis.interval import mean_of
+from vpnbench.analysis.statistics.interval import mean_of
 from vpnbench.hosts.lock import sole_benchmark
 from vpnbench.model.link import PLAIN_LINK
 from vpnbench.model.plan import Target, Workload

@@ -21,9 +21,8 @@ from elasticsearch.helpers import bulk
 from vpnbench.config.reading import reading_request
 from vpnbench.elastic import mapping
 from vpnbench.elastic.documents import Documents
-from vpnbench.operations.sources import elasticsearch
-from vpnbench.store.reader import read_run, read_series
-from vpnbench.store.sources import open_folder
+from vpnbench.operations.reading.sources import elasticsearch
+from vpnbench.store.reader import open_folder, read_run, read_series
 from vpnbench.store.writer import RunWriter
 
 SAMPLES, TRIALS, PAIRS = 1_000_000, 200, 2

@@ -17,7 +17,7 @@ from kb_dashboard_core.dashboard_compiler import render
 HERE = Path(__file__).parent
 sys.path.insert(0, str(HERE.parent / "src"))
 
-from vpnbench.report.colours import own_colours  # noqa: E402
+from vpnbench.report.charts.colours import own_colours  # noqa: E402
 from vpnbench.workloads.catalog import METRICS  # noqa: E402
 
 NAMES = ("comparison", "live", "path", "history")

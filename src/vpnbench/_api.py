@@ -74,7 +74,7 @@ class Results:
 
     def __init__(self, sources: Sequence[str], flags: Mapping[str, Any]) -> None:
         from vpnbench.config.reading import reading_request
-        from vpnbench.operations.sources import open_sources
+        from vpnbench.operations.reading.sources import open_sources
 
         self._reading, self._flags = reading_request(sources, flags), flags
         self._sources = open_sources(self._reading)
@@ -91,8 +91,8 @@ class Results:
     def trials(self, *, metricbeat: bool = False, **flags: Unpack[Selecting]) -> "pandas.DataFrame":
         """A row for each trial, with the columns of `export --format csv`."""
         from vpnbench.config.reading import reading_request
-        from vpnbench.operations.export import with_metricbeat
-        from vpnbench.operations.sources import select
+        from vpnbench.operations.reading.export import with_metricbeat
+        from vpnbench.operations.reading.sources import select
         from vpnbench.report.frame import trials_frame
 
         reading = reading_request(self._names, self._with(flags, Selecting) | {"metricbeat": metricbeat})
@@ -103,7 +103,7 @@ class Results:
     def analysis(self, **flags: Unpack[Asking]) -> dict[str, Any]:
         """What `export --format json` prints."""
         from vpnbench.config.reading import reading_request
-        from vpnbench.operations.sources import study_of
+        from vpnbench.operations.reading.sources import study_of
         from vpnbench.report.as_json import to_json
 
         reading = reading_request(self._names, self._with(flags, Asking))
@@ -117,7 +117,7 @@ class Results:
     ) -> Path:
         """Write the HTML report, and give its path."""
         from vpnbench.config.reading import report_request
-        from vpnbench.operations.report import report
+        from vpnbench.operations.reading.report import report
 
         places = {
             "sources": self._names,
@@ -132,7 +132,7 @@ class Results:
 
     def _opened(self, reading: "Reading") -> "list[Source]":
         """A file is read with its selection, so another one reads it again."""
-        from vpnbench.operations.sources import open_sources
+        from vpnbench.operations.reading.sources import open_sources
 
         is_same = reading.selection == self._reading.selection or all(
             s.info or s.published for s in self._sources
@@ -144,8 +144,8 @@ class Results:
 def run(plan: Place | None = None, **flags: Unpack[Running]) -> Results:
     """Make a run, as `vpnbench run` does. A trial that fails is among the results, with its reason."""
     from vpnbench.config.measuring import Invocation, run_request
-    from vpnbench.operations import run as operation
-    from vpnbench.operations.measuring import Watcher
+    from vpnbench.operations.measuring import run as operation
+    from vpnbench.operations.measuring.execution import Watcher
 
     given = _as_flags(flags, Running)
     named = [] if plan is None else [_named(plan)]
@@ -167,7 +167,7 @@ def compare(
 ) -> dict[str, Any]:
     """What `compare --format json` prints. Where that command exits with 1, `regressions` is not empty."""
     from vpnbench.config.reading import compare_request
-    from vpnbench.operations import compare as operation
+    from vpnbench.operations.reading import compare as operation
     from vpnbench.report.changes import changes_as_data
 
     named = {"old": _named(old), "new": _named(new), "fail_beyond": fail_beyond}

@@ -10,12 +10,12 @@ from support.hosts import ROUTER, SERVER, SPOKE, firewall
 from support.long_path import Line
 from support.passes import noisy
 from support.product import rows, vpnbench
-from vpnbench.analysis.caveats import Kind
-from vpnbench.analysis.limits import Cause, explain
+from vpnbench.analysis.findings.caveats import Kind
+from vpnbench.analysis.findings.limits import Cause, explain
 from vpnbench.analysis.questions import Questions
 from vpnbench.hosts.ping import path_mtu
 from vpnbench.nodes.node import Node
-from vpnbench.operations.sources import study_of_folder
+from vpnbench.operations.reading.sources import study_of_folder
 
 pytestmark = pytest.mark.early
 

@@ -8,7 +8,7 @@ import pytest
 from support.debian13 import become_debian13
 from support.hosts import SERVER, SPOKE
 from support.product import SHORT, eventually, rows, vpnbench
-from vpnbench.hosts.packages import System
+from vpnbench.hosts.software.packages import System
 from vpnbench.nodes.node import Node
 from vpnbench.store.reader import read_run
 from vpnbench.tunnels.ipsec import Ipsec

@@ -20,9 +20,9 @@ from vpnbench.elastic.publisher import Publisher
 from vpnbench.model.run import Run
 from vpnbench.model.source import Source
 from vpnbench.model.trial import EndFacts
-from vpnbench.operations.publish import publish_source
-from vpnbench.operations.sources import study_of_folder
-from vpnbench.report.colours import colours, own_colours
+from vpnbench.operations.reading.publish import publish_source
+from vpnbench.operations.reading.sources import study_of_folder
+from vpnbench.report.charts.colours import colours, own_colours
 from vpnbench.store.reader import read_run
 
 NAMES = ("comparison", "live", "path", "history")

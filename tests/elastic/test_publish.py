@@ -20,8 +20,7 @@ from support.product import FIXTURES, SHORT, rows, vpnbench
 from vpnbench.elastic.documents import Documents
 from vpnbench.elastic.publisher import Publisher
 from vpnbench.model.trial import Sample
-from vpnbench.store.reader import read_run
-from vpnbench.store.sources import open_folder
+from vpnbench.store.reader import open_folder, read_run
 from vpnbench.store.writer import RunWriter
 
 IN_LAB = ("--testbed", "lab", "--vpn", "wireguard", "--workload", "tcp-up", *SHORT, "--out", "run")

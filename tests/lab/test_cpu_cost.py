@@ -9,7 +9,7 @@ import pytest
 from support.measuring import assert_measured
 from support.passes import noisy
 from vpnbench.analysis.derived import with_cpu_cost
-from vpnbench.analysis.interval import mean_of
+from vpnbench.analysis.statistics.interval import mean_of
 
 # About half a core, in bursts that are as long as a slice.
 BUSY = """

@@ -30,7 +30,7 @@ from vpnbench.analysis.questions import Questions
 from vpnbench.model.link import PLAIN_LINK
 from vpnbench.model.plan import Target, Workload
 from vpnbench.model.units import significant
-from vpnbench.operations.sources import study_of_folder
+from vpnbench.operations.reading.sources import study_of_folder
 from vpnbench.runner.connection import probe, run_trial
 from vpnbench.runner.steps import alone
 from vpnbench.store.reader import read_run

@@ -11,13 +11,13 @@ from support import made_up
 from support.measuring import assert_measured
 from support.passes import noisy
 from support.product import shim
-from vpnbench.analysis.limits import Cause, explain
+from vpnbench.analysis.findings.limits import Cause, explain
 from vpnbench.analysis.questions import Questions
 from vpnbench.analysis.study import Study
 from vpnbench.model.link import PLAIN_LINK
 from vpnbench.model.plan import DIRECT_TARGET, Workload
 from vpnbench.model.source import Source
-from vpnbench.operations.sources import study_of_folder
+from vpnbench.operations.reading.sources import study_of_folder
 from vpnbench.procedures.bench import Bench
 from vpnbench.store.reader import read_run
 

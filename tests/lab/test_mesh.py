@@ -8,7 +8,7 @@ from support.passes import noisy
 from support.product import rows, vpnbench
 from support.programs import KEYS, built_programs
 from vpnbench.analysis.questions import Questions
-from vpnbench.operations.sources import study_of_folder
+from vpnbench.operations.reading.sources import study_of_folder
 from vpnbench.store.reader import read_run
 
 # TCP payload in a full packet, and that packet's Ethernet frame. A relayed one is a TLS record in TCP.

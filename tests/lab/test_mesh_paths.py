@@ -18,15 +18,15 @@ from support.product import SHORT, environment, eventually, finish, needs_root, 
 from support.programs import MESH_TARGETS, programs  # noqa: F401
 from support.traces import Traces
 from vpnbench.analysis.derived import is_bundled, with_derived
-from vpnbench.analysis.limits import Cause, explain
+from vpnbench.analysis.findings.limits import Cause, explain
 from vpnbench.analysis.questions import Questions
 from vpnbench.config.entries import read_target
 from vpnbench.errors import RefusalError
-from vpnbench.hosts.go_build import build
+from vpnbench.hosts.software.go_build import build
 from vpnbench.model.link import PLAIN_LINK, Link
 from vpnbench.model.plan import Workload
 from vpnbench.nodes.namespace import choose_privilege
-from vpnbench.operations.sources import study_of_folder
+from vpnbench.operations.reading.sources import study_of_folder
 from vpnbench.runner.connection import probe, run_trial
 from vpnbench.runner.steps import alone
 from vpnbench.testbeds.lab import Lab
@@ -189,7 +189,7 @@ def test_a_toolchain_is_fetched_where_gosumdb_is_off_and_removed_without_root(tm
     """Without these two capabilities, root meets a read-only folder as any user does."""
     script = """if True:
         from dataclasses import replace
-        from vpnbench.hosts.go_build import build
+        from vpnbench.hosts.software.go_build import build
         from vpnbench.tunnels.catalog import TUNNELS
         build(replace(*TUNNELS["wireguard"].programs, checksum="h1:x", least_go=(9,)), "x86_64")
     """

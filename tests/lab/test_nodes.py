@@ -13,7 +13,7 @@ from vpnbench.nodes import channel
 from vpnbench.nodes.channel import LEASE_S
 from vpnbench.nodes.namespace import choose_privilege
 from vpnbench.nodes.node import CommandError
-from vpnbench.runner.reading import clock_in
+from vpnbench.runner.metering.reading import clock_in
 from vpnbench.testbeds.lab import Lab
 
 TEXT = st.text(st.sampled_from("a '\"\\$`;&|<>*#!%-\n\t\ré€"), max_size=30)

@@ -18,9 +18,9 @@ from vpnbench.model.link import Link
 from vpnbench.model.plan import Target, Workload
 from vpnbench.model.trial import STALLED
 from vpnbench.runner.connection import Circumstances, probe, run_trial
-from vpnbench.runner.proof import send_marker
-from vpnbench.runner.reading import units_of
-from vpnbench.runner.slicing import Slicing
+from vpnbench.runner.metering.reading import units_of
+from vpnbench.runner.planning.slicing import Slicing
+from vpnbench.runner.proving.proof import send_marker
 from vpnbench.runner.steps import alone, in_turns
 from vpnbench.tunnels.catalog import TUNNELS
 
@@ -172,8 +172,8 @@ def test_an_iperf3_that_spins_when_paced_is_paced_by_the_kernel(tmp_path):
 
 @pytest.mark.parametrize("slices", [1, 3])
 def test_a_path_that_dies_in_mid_trial_costs_only_that_trial(lab, monkeypatch, slices):
-    monkeypatch.setattr("vpnbench.workloads.sliced_stream._DRAIN_TIMEOUT_S", 1)
-    monkeypatch.setattr("vpnbench.workloads.transfer._FINISH_TIMEOUT_S", 1)
+    monkeypatch.setattr("vpnbench.workloads.tools.sliced_stream._DRAIN_TIMEOUT_S", 1)
+    monkeypatch.setattr("vpnbench.workloads.tools.transfer._FINISH_TIMEOUT_S", 1)
     tunnel = tunnel_for(lab, "wireguard")
     with tunnel.up():
         path = probe(tunnel, LINK)
@@ -196,7 +196,7 @@ def test_a_known_load_outside_the_run_is_noticed(lab):
 
 
 def test_a_slow_control_connection_does_not_move_the_window(lab, monkeypatch):
-    monkeypatch.setattr("vpnbench.runner.reading._CLOCK_TRUSTED_S", 1e9)
+    monkeypatch.setattr("vpnbench.runner.metering.reading._CLOCK_TRUSTED_S", 1e9)
     channel, outgoing = lab.spoke.node.channel, queue.Queue()
     send = channel._send
 

@@ -15,7 +15,7 @@ import pytest
 from support.product import ROOT, SHORT, shim
 from support.programs import programs  # noqa: F401
 from vpnbench.errors import RefusalError
-from vpnbench.hosts.packages import System
+from vpnbench.hosts.software.packages import System
 from vpnbench.store.reader import read_run
 
 MAIN_JOB = ("--rounds", "1", "--workload", "tcp-up", "--link", "rate=30mbit", *SHORT)

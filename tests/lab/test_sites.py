@@ -11,7 +11,7 @@ from support.measuring import assert_measured, by_name, faults, shortened
 from support.passes import noisy
 from support.product import rows, shim, vpnbench
 from support.programs import KEYS, programs  # noqa: F401
-from vpnbench.hosts.netstat import ask_netstat
+from vpnbench.hosts.counters.netstat import ask_netstat
 
 SITES = {"topology": "site-to-site", "rounds": 1, "warmup": 0.4, "duration": 0.6}
 
@@ -93,7 +93,7 @@ def test_a_far_hub_that_is_slow_to_read_its_counters_still_counts_every_byte(mea
             node.ask("sleep", "0.3")
         return ask_netstat(node, *interfaces)
 
-    monkeypatch.setattr("vpnbench.runner.tally.ask_netstat", ask_slowly)
+    monkeypatch.setattr("vpnbench.runner.metering.tally.ask_netstat", ask_slowly)
     run = measure(vpn="wireguard", workload="tcp-up", link="rate=30mbit", slices=3, **SITES)
     assert_measured(run)
     assert [trial.slices > 1 for trial in run.trials] == [True, True]

@@ -17,8 +17,8 @@ from support.product import vpnbench
 from vpnbench.analysis.trend.check import Check
 from vpnbench.config.measuring import Invocation
 from vpnbench.config.watching import watch_request
-from vpnbench.operations.measuring import Watcher
-from vpnbench.operations.watch import watch
+from vpnbench.operations.measuring.execution import Watcher
+from vpnbench.operations.watching.watch import watch
 from vpnbench.report.prometheus import _in_base_unit
 from vpnbench.workloads.catalog import METRICS, WORKLOADS
 

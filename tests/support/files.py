@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from vpnbench.importing.sources import open_source
 from vpnbench.model.selection import Selection
-from vpnbench.store.sources import open_source
 
 
 def opened(content, **selection):

@@ -8,6 +8,8 @@ import tempfile
 import traceback
 from importlib import import_module
 
+_OPERATIONS = ("reading.export", "reading.compare", "measuring.run")
+
 
 def can_fork(command):
     """The library that draws a report's charts has threads, which a copy would wait for in vain."""
@@ -15,7 +17,7 @@ def can_fork(command):
 
 
 def run_forked(arguments, env, timeout):
-    for name in ("cli.app", "operations.export", "operations.compare", "operations.run", "report.as_json"):
+    for name in ("cli.app", *(f"operations.{one}" for one in _OPERATIONS), "report.as_json"):
         import_module(f"vpnbench.{name}")
     import_module("scipy.stats")
     with tempfile.TemporaryFile("w+") as stdout, tempfile.TemporaryFile("w+") as stderr:

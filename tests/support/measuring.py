@@ -9,8 +9,8 @@ import pytest
 from support.product import ROOT, excuse_stalls
 from vpnbench.cli.progress import Screen
 from vpnbench.config.measuring import Invocation, run_request
-from vpnbench.operations import run as operation
-from vpnbench.operations.live import LivePublishing
+from vpnbench.operations.measuring import run as operation
+from vpnbench.operations.measuring.live import LivePublishing
 from vpnbench.store.reader import read_run
 
 

@@ -4,9 +4,9 @@ import sys
 
 from vpnbench.cli.terminal import attach
 from vpnbench.errors import RefusalError
-from vpnbench.hosts.packages import System
-from vpnbench.hosts.tools import Tool
-from vpnbench.operations.preparing import install_missing
+from vpnbench.hosts.software.packages import System
+from vpnbench.hosts.software.tools import Tool
+from vpnbench.operations.measuring.preparing import install_missing
 from vpnbench.testbeds.lab import LAB_TOOLS
 from vpnbench.tunnels.catalog import VPN_TOOLS
 from vpnbench.workloads.catalog import WORKLOADS

@@ -8,7 +8,7 @@ from unittest import mock
 import pytest
 
 from support.cache import CACHE, in_turn
-from vpnbench.hosts.go_build import build
+from vpnbench.hosts.software.go_build import build
 from vpnbench.tunnels.catalog import TUNNELS
 
 MESH_TARGETS = '["tailscale", { name = "relay", vpn = "tailscale", path = "relay" }, "nebula"]'

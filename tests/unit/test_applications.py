@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 from support import made_up
 from support.product import vpnbench
 from vpnbench.analysis.applications import in_use
+from vpnbench.analysis.choice.recommendation import recommend
 from vpnbench.analysis.questions import READY_WEIGHTS
-from vpnbench.analysis.recommendation import recommend
 from vpnbench.errors import TrialError
-from vpnbench.formats.irtt import Exchange
 from vpnbench.model.e_model import burst_ratio, mos, rating
-from vpnbench.workloads.call import judge_call
+from vpnbench.workloads.applications.call import judge_call
+from vpnbench.workloads.tools.irtt_report import Exchange
 
 
 def test_the_defaults_give_the_standards_rating():

@@ -2,8 +2,8 @@
 
 import pytest
 
-from vpnbench.formats.iperf3 import Interval, Report, mean_mbps
 from vpnbench.workloads.burst import _without_backlog
+from vpnbench.workloads.tools.iperf3_report import Interval, Report, mean_mbps
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import pytest
 from support import made_up
 from support.product import FIXTURES
 from vpnbench.analysis.experiments.catalog import experiments
-from vpnbench.analysis.limits import Cause, explain
+from vpnbench.analysis.findings.limits import Cause, explain
 from vpnbench.analysis.questions import Questions
 from vpnbench.analysis.study import Study
 from vpnbench.model.link import Link
@@ -18,7 +18,7 @@ from vpnbench.model.source import Source
 from vpnbench.model.trial import EndFacts
 from vpnbench.procedures.tuning import Search
 from vpnbench.procedures.tuning_outcome import outcomes
-from vpnbench.report.limits import limits_in_a_line
+from vpnbench.report.sheets.limits import limits_in_a_line
 from vpnbench.store.reader import read_run
 
 

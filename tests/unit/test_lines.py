@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from support import made_up
 from support.product import vpnbench
 from vpnbench.analysis.answer import answer
-from vpnbench.analysis.caveats import Kind
-from vpnbench.analysis.needs import judge_needs
+from vpnbench.analysis.choice.needs import judge_needs
+from vpnbench.analysis.findings.caveats import Kind
 from vpnbench.analysis.questions import Questions
 from vpnbench.analysis.study import Study
 from vpnbench.model.line import Sustained, tail_of

@@ -9,20 +9,20 @@ from hypothesis import strategies as st
 from support import made_up
 from support.product import vpnbench
 from vpnbench.analysis.answer import answer
-from vpnbench.analysis.caveats import Kind
-from vpnbench.analysis.limits import Cause, explain
+from vpnbench.analysis.findings.caveats import Kind
+from vpnbench.analysis.findings.limits import Cause, explain
 from vpnbench.analysis.questions import Questions
 from vpnbench.analysis.study import Study
 from vpnbench.config.environment import gather
 from vpnbench.config.plans import resolve_plan
-from vpnbench.hosts.sockets import Sockets
+from vpnbench.hosts.counters.sockets import Sockets
 from vpnbench.model.link import Link
 from vpnbench.model.run import HostFacts, SeveralStreams
 from vpnbench.model.settling import flat_out_times, is_warmup_short, rise_pct
 from vpnbench.model.source import Source
-from vpnbench.runner.distances import Distances, scaled
-from vpnbench.runner.estimate import estimate, with_fitting_rounds
-from vpnbench.runner.schedule import schedule
+from vpnbench.runner.planning.distances import Distances, scaled
+from vpnbench.runner.planning.estimate import estimate, with_fitting_rounds
+from vpnbench.runner.planning.schedule import schedule
 from vpnbench.workloads.cpu import _has_carried
 
 HOST = HostFacts.model_construct(node="hub", boot_id="a", cores=2, cpu_flags=["aes"])

@@ -16,10 +16,10 @@ from vpnbench.config.measuring import Invocation, run_request
 from vpnbench.config.plans import resolve_plan
 from vpnbench.errors import RefusalError
 from vpnbench.hosts.addressing import free_subnet
-from vpnbench.hosts.packages import System
-from vpnbench.hosts.repositories import epel_advice
+from vpnbench.hosts.software.packages import System
+from vpnbench.hosts.software.repositories import epel_advice
 from vpnbench.model.machines import SshDestination
-from vpnbench.operations.preparing import prepare_testbed
+from vpnbench.operations.measuring.preparing import prepare_testbed
 
 
 def site(dotenv="", **flags):
@@ -141,7 +141,7 @@ def test_yes_answers_the_question_about_installing(flags):
         mock.patch.object(System, "offer", return_value=mock.Mock(harmless=["iperf3"])),
         mock.patch.object(System, "install", side_effect=RefusalError("it installs")) as install,
         mock.patch.object(System, "lacks", return_value=[]),
-        mock.patch("vpnbench.operations.preparing.confirm", asked),
+        mock.patch("vpnbench.operations.measuring.preparing.confirm", asked),
         suppress(RefusalError),
     ):
         request = run_request({"testbed": "lab"} | flags, Invocation(may_install=True))

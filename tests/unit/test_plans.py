@@ -8,9 +8,9 @@ import pytest
 from vpnbench.config.environment import gather
 from vpnbench.config.plans import ready_plans, resolve_plan
 from vpnbench.errors import RefusalError
-from vpnbench.report.provenance import _toml
-from vpnbench.runner.estimate import estimate
-from vpnbench.runner.schedule import schedule
+from vpnbench.report.sheets.provenance import _toml
+from vpnbench.runner.planning.estimate import estimate
+from vpnbench.runner.planning.schedule import schedule
 
 
 def plan_of(text, **flags):

@@ -13,10 +13,10 @@ from support import made_up
 from support.passes import noisy
 from support.product import vpnbench
 from vpnbench.analysis.answer import answer
-from vpnbench.analysis.capacity import Capacity
-from vpnbench.analysis.limits import Cause, explain
-from vpnbench.analysis.precision import rounds_needed
+from vpnbench.analysis.experiments.capacity import Capacity
+from vpnbench.analysis.findings.limits import Cause, explain
 from vpnbench.analysis.questions import Questions
+from vpnbench.analysis.statistics.precision import rounds_needed
 from vpnbench.analysis.study import Study
 from vpnbench.config.environment import gather
 from vpnbench.config.plans import resolve_plan
@@ -25,7 +25,7 @@ from vpnbench.model.link import PLAIN_LINK, Link
 from vpnbench.model.plan import Target, Workload
 from vpnbench.model.source import Source
 from vpnbench.model.trial import FIRST_STAGE_ROUNDS, EndFacts
-from vpnbench.operations.tune import base_plan
+from vpnbench.operations.measuring.tune import base_plan
 from vpnbench.procedures.calibration import detectable
 from vpnbench.procedures.tuning import TUNABLE, Tuner, candidates
 from vpnbench.tunnels.catalog import tunnel_for

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from vpnbench.hosts.processes import Census, Program, census_here, parse_programs, used_by_others
+from vpnbench.hosts.counters.processes import Census, Program, census_here, parse_programs, used_by_others
 
 
 def census(*programs):

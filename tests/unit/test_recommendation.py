@@ -13,17 +13,17 @@ from scipy import stats
 from support import made_up
 from support.made_up import rounds, study, trial
 from support.product import vpnbench
-from vpnbench.analysis.cost import costs
+from vpnbench.analysis.choice.cost import costs
+from vpnbench.analysis.choice.recommendation import recommend
 from vpnbench.analysis.questions import READY_WEIGHTS, Prices
 from vpnbench.analysis.reasons import because
-from vpnbench.analysis.recommendation import recommend
 from vpnbench.model.trial import FIRST_STAGE_ROUNDS
 from vpnbench.model.units import with_sizes
 from vpnbench.report.as_json import to_json
-from vpnbench.report.charts import Charts
-from vpnbench.report.choice_chart import choice_chart
+from vpnbench.report.charts.choice import choice_chart
+from vpnbench.report.charts.trials import Charts
 from vpnbench.report.document import compose
-from vpnbench.report.markup import to_markdown
+from vpnbench.report.writers.markup import to_markdown
 
 TRIES = 1000
 # 5%, and two standard errors of the simulation.

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from support.product import SHARED, needs_shared, vpnbench
+from vpnbench.importing.sources import open_source
 from vpnbench.model.selection import Selection
-from vpnbench.store.sources import open_source
 
 pytestmark = needs_shared
 CASES = [

@@ -5,8 +5,8 @@ import pytest
 from support import made_up
 from support.made_up import trial
 from support.product import ROOT, rows, vpnbench
-from vpnbench.analysis.caveats import Kind, find_caveats
 from vpnbench.analysis.derived import with_cpu_cost, with_derived
+from vpnbench.analysis.findings.caveats import Kind, find_caveats
 from vpnbench.model.trial import EndFacts, Evidence
 from vpnbench.workloads.catalog import METRICS
 

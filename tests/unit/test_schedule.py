@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from support import made_up
 from vpnbench.model.plan import Plan, Workload
-from vpnbench.runner.schedule import schedule, trial_id
+from vpnbench.runner.planning.schedule import schedule, trial_id
 
 
 def plan(seed, rounds=3):

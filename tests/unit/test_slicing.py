@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 from support.product import vpnbench
 from vpnbench.config.environment import gather
 from vpnbench.config.plans import resolve_plan
-from vpnbench.hosts.sockets import Sockets
+from vpnbench.hosts.counters.sockets import Sockets
 from vpnbench.model.plan import Plan, Workload
-from vpnbench.runner import warming
-from vpnbench.runner.batches import batches
-from vpnbench.runner.schedule import schedule
-from vpnbench.runner.slicing import LONGEST_TURN_S, Slicing
+from vpnbench.runner.metering import warming
+from vpnbench.runner.planning.batches import batches
+from vpnbench.runner.planning.schedule import schedule
+from vpnbench.runner.planning.slicing import LONGEST_TURN_S, Slicing
 from vpnbench.runner.steps import TURN_IS_OVER, in_turns
 
 

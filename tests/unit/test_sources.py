@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 from support.files import rates, read
 from support.product import FIXTURES, rows, vpnbench
 from vpnbench.errors import RefusalError
-from vpnbench.formats.text import LARGEST_FILE_BYTES
+from vpnbench.importing.sources import open_source
+from vpnbench.importing.text import LARGEST_FILE_BYTES
 from vpnbench.model.selection import Selection
-from vpnbench.store.sources import open_source
 
 TEXTS = {path.name: path.read_text() for path in sorted(FIXTURES.iterdir()) if path.is_file()}
 REVERSE, PARALLEL = TEXTS["iperf3-reverse.json"], TEXTS["iperf3-parallel.txt"]

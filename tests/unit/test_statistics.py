@@ -9,13 +9,13 @@ from scipy import stats
 
 from support.made_up import rounds, study, trial
 from vpnbench.analysis.answer import answer
-from vpnbench.analysis.cost import costs
-from vpnbench.analysis.needs import judge_needs
+from vpnbench.analysis.choice.cost import costs
+from vpnbench.analysis.choice.needs import judge_needs
+from vpnbench.analysis.choice.ranking import Ranker
 from vpnbench.analysis.questions import READY_WEIGHTS, Prices
-from vpnbench.analysis.ranking import Ranker
 from vpnbench.report.as_json import to_json
 from vpnbench.report.document import compose
-from vpnbench.report.markup import to_markdown
+from vpnbench.report.writers.markup import to_markdown
 
 A, B, C = [100, 104, 97, 110, 102], [90, 95, 86, 99, 95], [80, 70, 95, 60, 85]
 

@@ -2,12 +2,12 @@ import pytest
 
 from support.product import FIXTURES
 from vpnbench.errors import TrialError
-from vpnbench.formats.iperf3 import mean_mbps, read_report
-from vpnbench.formats.mtr import read_raw
-from vpnbench.hosts.nic import throttled_packets
+from vpnbench.hosts.counters.nic import throttled_packets
 from vpnbench.model.round_trips import summarize
 from vpnbench.nodes.node import End
-from vpnbench.runner.reading import NodeUnits, busy_s, parse_reading
+from vpnbench.runner.metering.reading import NodeUnits, busy_s, parse_reading
+from vpnbench.workloads.tools.iperf3_report import mean_mbps, read_report
+from vpnbench.workloads.tools.mtr_report import read_raw
 
 SERVER = (FIXTURES / "iperf3-server-100mbit.json").read_text()
 

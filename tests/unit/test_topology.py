@@ -8,9 +8,9 @@ import pytest
 from support import made_up
 from support.product import FIXTURES, rows, vpnbench
 from vpnbench.elastic.documents import Documents
-from vpnbench.hosts.netstat import Netstat
-from vpnbench.runner.proof import forwarded_bytes
-from vpnbench.store.sources import open_folder
+from vpnbench.hosts.counters.netstat import Netstat
+from vpnbench.runner.proving.proof import forwarded_bytes
+from vpnbench.store.reader import open_folder
 
 SITES = ("--topology", "site-to-site")
 

@@ -12,10 +12,10 @@ from support.product import FIXTURES, vpnbench
 from vpnbench.config.measuring import Invocation
 from vpnbench.config.watching import trend_request, watch_request
 from vpnbench.errors import RefusalError
-from vpnbench.formats.times import read_times
+from vpnbench.importing.tables.times import read_times
 from vpnbench.model.trial import EndFacts
-from vpnbench.operations.trend import check_sources
-from vpnbench.operations.watch import _precious
+from vpnbench.operations.watching.trend import check_sources
+from vpnbench.operations.watching.watch import _precious
 from vpnbench.report.prometheus import to_prometheus
 from vpnbench.report.trend import changes_in_a_line
 from vpnbench.report.trend_json import check_as_data

@@ -19,7 +19,7 @@ import vpnbench as api
 from support.files import doubts, opened, rates, read
 from support.product import FIXTURES, rows, vpnbench
 from vpnbench.errors import RefusalError
-from vpnbench.formats.logs import read_log
+from vpnbench.importing.logs.search import read_log
 
 TEXT = {path.stem: path.read_text() for path in (FIXTURES / "runs").iterdir()}
 

@@ -3,8 +3,8 @@
 from collections import Counter
 
 from vpnbench.analysis.comparison import Comparison
+from vpnbench.analysis.statistics.verdict import MOST_ROUNDS, Pair
 from vpnbench.analysis.study import LinkStudy, Study
-from vpnbench.analysis.verdict import MOST_ROUNDS, Pair
 from vpnbench.model.units import significant, with_sizes
 from vpnbench.workloads.catalog import family
 

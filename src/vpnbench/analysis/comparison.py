@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
 
-from vpnbench.analysis.classical import Tests, post_hoc, run_tests
 from vpnbench.analysis.derived import is_reference
 from vpnbench.analysis.groups import Group, Scope, baselines
-from vpnbench.analysis.verdict import Pair, judge
+from vpnbench.analysis.statistics.classical import Tests, post_hoc, run_tests
+from vpnbench.analysis.statistics.verdict import Pair, judge
 from vpnbench.model.metrics import Metric
 from vpnbench.model.trial import ENDS_AT_ROUTER
 

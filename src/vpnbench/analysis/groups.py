@@ -12,7 +12,7 @@ from statistics import median
 import numpy as np
 from numpy.typing import NDArray
 
-from vpnbench.analysis.interval import Mean, mean_of
+from vpnbench.analysis.statistics.interval import Mean, mean_of
 from vpnbench.model.plan import OWN
 from vpnbench.model.topology import link_label
 from vpnbench.model.trial import CPU_BASELINE, FIRST_STAGE_ROUNDS, Trial

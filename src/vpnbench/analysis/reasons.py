@@ -8,11 +8,11 @@ from statistics import fmean, geometric_mean
 
 from vpnbench.analysis.answer import listing, subject
 from vpnbench.analysis.applications import in_use
+from vpnbench.analysis.choice.needs import place_of
+from vpnbench.analysis.choice.ranking import tolerance
+from vpnbench.analysis.choice.recommendation import Recommendation, Shortfall
 from vpnbench.analysis.comparison import Comparison
 from vpnbench.analysis.derived import is_reference
-from vpnbench.analysis.needs import place_of
-from vpnbench.analysis.ranking import tolerance
-from vpnbench.analysis.recommendation import Recommendation, Shortfall
 from vpnbench.analysis.study import LinkStudy, Study
 from vpnbench.model.metrics import FELT_LOSS_PCT, Metric
 from vpnbench.model.topology import SITE_TO_SITE

@@ -4,9 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from vpnbench.analysis.caveats import Caveat, Kind, caveats_of
+from vpnbench.analysis.column_metrics import metric_named
 from vpnbench.analysis.comparison import Comparison
-from vpnbench.analysis.fullness import Fullness, idle_round_trip_s, is_bbr
+from vpnbench.analysis.findings.caveats import Caveat, Kind, caveats_of
+from vpnbench.analysis.findings.fullness import Fullness, idle_round_trip_s, is_bbr
+from vpnbench.analysis.findings.line import Line
+from vpnbench.analysis.findings.long_paths import long_path_caveats
 from vpnbench.analysis.groups import (
     Group,
     Scope,
@@ -14,9 +17,6 @@ from vpnbench.analysis.groups import (
     with_distinct_links,
     with_distinct_targets,
 )
-from vpnbench.analysis.line import Line
-from vpnbench.analysis.long_paths import long_path_caveats
-from vpnbench.analysis.metrics import metric_named
 from vpnbench.analysis.questions import APPLICATION_ROLES, ROLES, Questions
 from vpnbench.model.link import LONG_PATH_S, Link
 from vpnbench.model.run import RunInfo, SeveralStreams

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from rich.text import Text
 
 from vpnbench.hosts.checkup import Check, State
-from vpnbench.report.console import make_console
+from vpnbench.report.writers.console import make_console
 
 _STYLES = {"ok": "green", "note": "yellow", "miss": "bold red"}
 _SUBJECT_WIDTH = 21

@@ -112,11 +112,11 @@ def run(
     """Measure the VPNs, recommend one, and write a report."""
     from vpnbench.cli.progress import Screen
     from vpnbench.config.measuring import run_request
-    from vpnbench.operations import run as operation
+    from vpnbench.operations.measuring import run as operation
 
     request = run_request(context.params, invocation())
     if dry_run:
-        from vpnbench.operations import dry_run as dry
+        from vpnbench.operations.measuring import dry_run as dry
 
         print(*dry.dry_run(request), sep="\n")
         return 0
@@ -187,7 +187,7 @@ def calibrate(
 ) -> int:
     """Check that vpnbench measures correctly on this machine."""
     from vpnbench.config.measuring import calibrate_request
-    from vpnbench.operations.calibrate import calibrate
+    from vpnbench.operations.measuring.calibrate import calibrate
     from vpnbench.procedures.calibration_outcome import calibration_document
 
     is_json = wants_json(form)
@@ -215,9 +215,9 @@ def ciphers(
     To measure the ciphers inside the VPNs, use `run ciphers`."""
     from vpnbench.config.ciphers import ciphers_request
     from vpnbench.config.given import chosen
-    from vpnbench.operations.ciphers import ciphers
+    from vpnbench.operations.measuring.ciphers import ciphers
     from vpnbench.procedures.cipher_outcome import timings_document, timings_sheet
-    from vpnbench.report.spreadsheet import write_csv
+    from vpnbench.report.writers.spreadsheet import write_csv
 
     is_csv, request = chosen("--format", form, "format", ["csv"]), ciphers_request(context.params)
     timings = ciphers(request)
@@ -254,7 +254,7 @@ def tune(
     """Search for better settings for each VPN, and confirm the gain."""
     from vpnbench.cli.progress import Screen
     from vpnbench.config.measuring import tune_request
-    from vpnbench.operations.tune import tune
+    from vpnbench.operations.measuring.tune import tune
 
     tuned = tune(tune_request(context.params, invocation()), Screen())
     show(tuned.outcomes)

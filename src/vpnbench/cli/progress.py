@@ -12,12 +12,12 @@ from vpnbench.cli.terminal import show
 from vpnbench.model.plan import Plan, Workload
 from vpnbench.model.trial import Trial
 from vpnbench.model.units import format_duration, significant
-from vpnbench.operations.measuring import Watcher
-from vpnbench.report.console import make_console
-from vpnbench.runner.distances import Distances
-from vpnbench.runner.estimate import estimate, trial_seconds
+from vpnbench.operations.measuring.execution import Watcher
+from vpnbench.report.writers.console import make_console
 from vpnbench.runner.loop import Observer
-from vpnbench.runner.schedule import Visit
+from vpnbench.runner.planning.distances import Distances
+from vpnbench.runner.planning.estimate import estimate, trial_seconds
+from vpnbench.runner.planning.schedule import Visit
 from vpnbench.workloads.catalog import METRICS, headline_of
 
 if TYPE_CHECKING:

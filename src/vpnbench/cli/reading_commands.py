@@ -57,7 +57,7 @@ def export(
 ) -> int:
     """Print the results of a run, or export them to a file."""
     from vpnbench.config.reading import export_request
-    from vpnbench.operations.export import export
+    from vpnbench.operations.reading.export import export
 
     return int(fails_for(export(export_request(context.params), sys.stdout)))
 
@@ -85,7 +85,7 @@ def report(
 ) -> int:
     """Write the report, as one HTML file."""
     from vpnbench.config.reading import report_request
-    from vpnbench.operations.report import report
+    from vpnbench.operations.reading.report import report
 
     print(report(report_request(context.params)))
     return 0
@@ -114,7 +114,7 @@ def compare(
 
     Two runs cannot show how much runs drift by themselves. To watch a link, use `trend`."""
     from vpnbench.config.reading import compare_request
-    from vpnbench.operations.compare import compare
+    from vpnbench.operations.reading.compare import compare
     from vpnbench.report.changes import changes_as_data, compose_changes
 
     is_json = wants_json(form)
@@ -138,7 +138,7 @@ def publish(
 ) -> int:
     """Send results to Elasticsearch, and dashboards to Kibana."""
     from vpnbench.config.reading import publish_request
-    from vpnbench.operations.publish import publish
+    from vpnbench.operations.reading.publish import publish
 
     published = publish(publish_request(context.params))
     print(*published.lines, sep="\n")
@@ -168,7 +168,7 @@ def configs(
 ) -> int:
     """Write configs, with new keys, to deploy the chosen VPN."""
     from vpnbench.config.deploying import configs_request
-    from vpnbench.operations.configs import write_configs
+    from vpnbench.operations.reading.configs import write_configs
 
     print(*write_configs(configs_request(context.params)), sep="\n")
     return 0

@@ -62,8 +62,8 @@ def _ask(question: str, default: bool) -> bool:
 
 
 def show(blocks: Iterable["Block"]) -> None:
-    from vpnbench.report.console import make_console
-    from vpnbench.report.terminal import print_document
+    from vpnbench.report.writers.console import make_console
+    from vpnbench.report.writers.terminal import print_document
 
     print_document(blocks, make_console())
 

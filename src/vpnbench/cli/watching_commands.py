@@ -80,7 +80,7 @@ def trend(
 
     The exit status is 1 for an alarm, and 2 with fewer than five earlier runs."""
     from vpnbench.config.watching import trend_request
-    from vpnbench.operations.trend import trend
+    from vpnbench.operations.watching.trend import trend
 
     is_json = wants_json(form)
     return _conclude(trend(trend_request(context.params)), is_json, allow_short_history)
@@ -140,7 +140,7 @@ def watch(
     user.asker.set(None)
     is_json, request = wants_json(form), watch_request(context.params, invocation())
     if systemd:
-        from vpnbench.operations.systemd import FOLDER, units, write_units
+        from vpnbench.operations.watching.systemd import FOLDER, units, write_units
 
         files = units(request)
         if out:
@@ -150,7 +150,7 @@ def watch(
             print(*(f"# {FOLDER / name}\n{text}" for name, text in files.items()), sep="\n", end="")
         return 0
     from vpnbench.cli.progress import Screen
-    from vpnbench.operations.watch import watch
+    from vpnbench.operations.watching.watch import watch
 
     return _conclude(watch(request, Screen()), is_json, allow_short_history)
 

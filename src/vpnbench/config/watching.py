@@ -16,7 +16,7 @@ from vpnbench.config.own_tunnels import own_targets
 from vpnbench.config.questions import parsed
 from vpnbench.config.reading import Reading, check_is_page, reading_request
 from vpnbench.errors import RefusalError
-from vpnbench.formats.times import read_times
+from vpnbench.importing.tables.times import read_times
 from vpnbench.model.plan import DIRECT
 from vpnbench.model.units import parse_percent
 from vpnbench.store.layout import RESULTS

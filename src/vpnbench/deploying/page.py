@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 
 from vpnbench.deploying.gateway import FOLDER, RULES, SCRIPT
 from vpnbench.hosts.pki import IN_PRODUCTION
-from vpnbench.report.markup import markdown_text
+from vpnbench.report.writers.markup import markdown_text
 from vpnbench.tunnels.deployment import Blueprint, Deployment
 
 _PACKAGES = ("nftables", "iputils-ping")

@@ -13,7 +13,7 @@ from vpnbench.model.run import FORMAT_VERSION
 from vpnbench.model.source import Source
 from vpnbench.model.topology import link_label
 from vpnbench.model.trial import Trial
-from vpnbench.report.colours import colours_of
+from vpnbench.report.charts.colours import colours_of
 from vpnbench.workloads.catalog import METRICS
 
 if TYPE_CHECKING:
@@ -152,11 +152,11 @@ class Documents:
 
     def analysis(self, study: "Study") -> Iterator[Action]:
         from vpnbench.analysis.answer import answer
+        from vpnbench.analysis.choice.recommendation import recommend
         from vpnbench.analysis.experiments.catalog import experiments
-        from vpnbench.analysis.limits import explain
+        from vpnbench.analysis.findings.limits import explain
         from vpnbench.analysis.reasons import because, holds_for, qualifications, sentences
-        from vpnbench.analysis.recommendation import recommend
-        from vpnbench.report.tables import effect, in_words
+        from vpnbench.report.sheets.statistics import effect, in_words
 
         vpns, end = {trial.target: trial.vpn for trial in study.trials}, self.span[1]
 

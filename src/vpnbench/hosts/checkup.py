@@ -6,8 +6,8 @@ from typing import Literal
 
 from vpnbench.hosts.facts import AES_FLAGS, VECTOR_FLAGS
 from vpnbench.hosts.network import can_open_tun
-from vpnbench.hosts.packages import System
-from vpnbench.hosts.tools import Tool, names
+from vpnbench.hosts.software.packages import System
+from vpnbench.hosts.software.tools import Tool, names
 from vpnbench.model.run import HostFacts
 from vpnbench.model.units import version_numbers
 from vpnbench.nodes.node import Node

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
-from vpnbench.hosts.tools import Tool
+from vpnbench.hosts.software.tools import Tool
 from vpnbench.model.run import HostFacts
 from vpnbench.nodes.node import BOOT_ID, Node
 

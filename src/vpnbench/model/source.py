@@ -35,3 +35,10 @@ def series_readers(sources: Iterable[Source]) -> dict[str, Callable[[Trial], Ite
     """By run id. A table of a run's trials has that run's id, and none of its series."""
     ordered = sorted(sources, key=lambda source: not source.is_table)
     return {trial.run_id: source.series for source in ordered for trial in source.trials}
+
+
+def printable(text: str) -> str:
+    """Control characters would act on a terminal, and no spreadsheet can hold them."""
+    return (
+        text if text.isprintable() else "".join(c if c.isprintable() or c == "\u200d" else " " for c in text)
+    )

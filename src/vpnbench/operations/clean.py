@@ -8,7 +8,7 @@ from vpnbench.errors import RefusalError
 from vpnbench.hosts.docker import remove_leftovers, require_engine
 from vpnbench.hosts.leftovers import sweep
 from vpnbench.hosts.lock import sole_benchmark
-from vpnbench.hosts.programs import remove_built, remove_sent
+from vpnbench.hosts.software.programs import remove_built, remove_sent
 from vpnbench.model.machines import LOCAL, Machines
 from vpnbench.nodes.node import FOLDER_PREFIX
 from vpnbench.testbeds.machine import Machine

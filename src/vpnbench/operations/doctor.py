@@ -11,14 +11,14 @@ from vpnbench.errors import RefusalError, TrialError
 from vpnbench.hosts.checkup import Check, State, check_installed, check_machine, check_tun
 from vpnbench.hosts.docker import find_engine
 from vpnbench.hosts.lock import sole_benchmark
-from vpnbench.hosts.packages import System
-from vpnbench.hosts.tools import COMMON_TOOLS, LINK_TOOLS, essential_for
+from vpnbench.hosts.software.packages import System
+from vpnbench.hosts.software.tools import COMMON_TOOLS, LINK_TOOLS, essential_for
 from vpnbench.model.link import PLAIN_LINK, Link
 from vpnbench.model.machines import LOCAL, Machines
 from vpnbench.model.plan import Plan, Target
 from vpnbench.nodes.namespace import choose_privilege
 from vpnbench.nodes.node import Node
-from vpnbench.operations.preparing import (
+from vpnbench.operations.measuring.preparing import (
     build_missing,
     install_missing,
     lab_privilege,

@@ -9,7 +9,7 @@ from vpnbench.elastic.services import ELASTICSEARCH, KIBANA, running_services
 from vpnbench.errors import RefusalError, unknown
 from vpnbench.hosts.docker import find_engine, require_engine
 from vpnbench.model.cluster import StackSettings
-from vpnbench.operations.publish import how_to_sign_in, import_dashboards
+from vpnbench.operations.reading.publish import how_to_sign_in, import_dashboards
 from vpnbench.user import tell
 
 _ACTIONS = ("up", "down", "status")

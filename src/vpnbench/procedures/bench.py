@@ -12,8 +12,8 @@ from vpnbench.model.plan import DIRECT_TARGET, Plan, Slices, Target, Workload
 from vpnbench.model.run import Run, RunInfo
 from vpnbench.model.trial import Trial
 from vpnbench.runner.loop import Observer, Runner
+from vpnbench.runner.planning.schedule import schedule
 from vpnbench.runner.preflight import Skips
-from vpnbench.runner.schedule import schedule
 from vpnbench.runner.traffic_cap import TrafficGuard
 from vpnbench.store.writer import RunWriter
 from vpnbench.testbeds.testbed import Testbed

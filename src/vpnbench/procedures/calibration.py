@@ -12,7 +12,7 @@ import scipy
 from scipy.special import stdtrit
 
 from vpnbench.analysis.groups import Group
-from vpnbench.analysis.verdict import ALPHA, POWER, judge
+from vpnbench.analysis.statistics.verdict import ALPHA, POWER, judge
 from vpnbench.errors import RefusalError
 from vpnbench.model.link import ETHERNET_HEADER, PLAIN_LINK, TCP_HEADERS, Link
 from vpnbench.model.plan import AUTO, DIRECT_TARGET, Target, Workload

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from vpnbench.model.units import significant
 from vpnbench.procedures.calibration import Check
 from vpnbench.report.document import Block, Line
-from vpnbench.report.sheet import Sheet
+from vpnbench.report.sheets.sheet import Sheet
 
 
 def calibration_document(checks: Sequence[Check]) -> Iterator[Block]:

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from vpnbench.analysis.derived import is_fragmenting
 from vpnbench.analysis.experiments.base import against
 from vpnbench.analysis.groups import Group
+from vpnbench.analysis.statistics.verdict import judge
 from vpnbench.analysis.study import Study
-from vpnbench.analysis.verdict import judge
 from vpnbench.model.plan import Target
 from vpnbench.procedures.tuning import GOALS, Search
 from vpnbench.report.document import Block, Line

@@ -4,17 +4,17 @@ import json
 from dataclasses import asdict
 
 from vpnbench.analysis.answer import answer
+from vpnbench.analysis.choice.cost import costs
+from vpnbench.analysis.choice.needs import judge_needs
+from vpnbench.analysis.choice.recommendation import recommend
 from vpnbench.analysis.comparison import Comparison
-from vpnbench.analysis.correlation import correlations
-from vpnbench.analysis.cost import costs
 from vpnbench.analysis.experiments.catalog import experiments
-from vpnbench.analysis.limits import explain
-from vpnbench.analysis.line import DIRECTIONS
-from vpnbench.analysis.needs import judge_needs
+from vpnbench.analysis.findings.limits import explain
+from vpnbench.analysis.findings.line import DIRECTIONS
 from vpnbench.analysis.reasons import because, holds_for
-from vpnbench.analysis.recommendation import recommend
+from vpnbench.analysis.statistics.correlation import correlations
 from vpnbench.analysis.study import LinkStudy, Study
-from vpnbench.report.tables import describe, rankings
+from vpnbench.report.sheets.statistics import describe, rankings
 
 
 def to_json(study: Study) -> str:

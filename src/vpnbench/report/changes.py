@@ -5,12 +5,12 @@ from dataclasses import asdict
 from typing import Any
 
 from vpnbench.analysis.answer import subject
-from vpnbench.analysis.changes import UNPAIRED, Change
-from vpnbench.analysis.gate import Contrast
-from vpnbench.report import tables
+from vpnbench.analysis.changes.gate import Contrast
+from vpnbench.analysis.changes.results import UNPAIRED, Change
 from vpnbench.report.document import Block, Line
-from vpnbench.report.overview import format_mean
-from vpnbench.report.sheet import Sheet
+from vpnbench.report.sheets import statistics as tables
+from vpnbench.report.sheets.overview import format_mean
+from vpnbench.report.sheets.sheet import Sheet
 
 
 def _warnings(contrast: Contrast) -> Iterator[str]:

@@ -8,12 +8,12 @@ from vpnbench.analysis.answer import answer
 from vpnbench.analysis.experiments.catalog import experiments
 from vpnbench.analysis.reasons import qualifications, sentences
 from vpnbench.analysis.study import Study
-from vpnbench.report import tables
-from vpnbench.report.asked import decisions
-from vpnbench.report.limits import limits, limits_in_a_line
-from vpnbench.report.overview import details, overview, wants_details
 from vpnbench.report.page_one import TITLE, PageOne, page_one
-from vpnbench.report.sheet import Sheet
+from vpnbench.report.sheets import statistics as tables
+from vpnbench.report.sheets.asked import decisions
+from vpnbench.report.sheets.limits import limits, limits_in_a_line
+from vpnbench.report.sheets.overview import details, overview, wants_details
+from vpnbench.report.sheets.sheet import Sheet
 
 
 @dataclass(frozen=True)

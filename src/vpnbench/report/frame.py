@@ -6,7 +6,7 @@ from contextlib import suppress
 import pandas
 
 from vpnbench.model.trial import Trial
-from vpnbench.report.columns import trials_sheet
+from vpnbench.report.sheets.columns import trials_sheet
 from vpnbench.workloads.catalog import METRICS
 
 

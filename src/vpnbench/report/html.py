@@ -6,16 +6,17 @@ from vpnbench.analysis.answer import answer
 from vpnbench.analysis.experiments.catalog import experiments
 from vpnbench.analysis.reasons import qualifications, sentences
 from vpnbench.analysis.study import LinkStudy, Study
-from vpnbench.report import provenance, tables
-from vpnbench.report.asked import decisions
-from vpnbench.report.charts import Charts
-from vpnbench.report.choice_chart import choice_chart
-from vpnbench.report.colours import colours
-from vpnbench.report.experiment_charts import draw
-from vpnbench.report.limits import limits
-from vpnbench.report.overview import details, overview, wants_details
-from vpnbench.report.page import Picture, fill, render
+from vpnbench.report.charts.choice import choice_chart
+from vpnbench.report.charts.colours import colours
+from vpnbench.report.charts.experiments import draw
+from vpnbench.report.charts.trials import Charts
 from vpnbench.report.page_one import TITLE, page_one
+from vpnbench.report.sheets import provenance
+from vpnbench.report.sheets import statistics as tables
+from vpnbench.report.sheets.asked import decisions
+from vpnbench.report.sheets.limits import limits
+from vpnbench.report.sheets.overview import details, overview, wants_details
+from vpnbench.report.writers.page import Picture, fill, render
 
 _MOST_CHARTED_SCOPES = 6
 

@@ -5,15 +5,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from vpnbench.analysis.caveats import Caveat, Kind
+from vpnbench.analysis.choice.recommendation import Recommendation, recommend
 from vpnbench.analysis.comparison import Comparison
+from vpnbench.analysis.findings.caveats import Caveat, Kind
 from vpnbench.analysis.reasons import holds_for
-from vpnbench.analysis.recommendation import Recommendation, recommend
 from vpnbench.analysis.study import Study
 from vpnbench.model.topology import SITE_TO_SITE
-from vpnbench.report.asked import needs_in_words, weights_in_words
-from vpnbench.report.overview import figures_of, heading_of
-from vpnbench.report.sheet import Sheet
+from vpnbench.report.sheets.asked import needs_in_words, weights_in_words
+from vpnbench.report.sheets.overview import figures_of, heading_of
+from vpnbench.report.sheets.sheet import Sheet
 
 TITLE = "Which VPN?"
 _MOST_COLUMNS, _MOST_SOURCES = 6, 4

@@ -10,7 +10,7 @@ from vpnbench.analysis.trend.normal import FEWEST_RUNS
 from vpnbench.analysis.trend.outages import Outage
 from vpnbench.model.units import significant
 from vpnbench.report.document import Block, Line
-from vpnbench.report.sheet import Sheet
+from vpnbench.report.sheets.sheet import Sheet
 
 _MOST_ALARMS, _MOST_CHANGES = 6, 4
 _CAUSES = {

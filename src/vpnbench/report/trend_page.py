@@ -8,9 +8,17 @@ from statistics import median
 from vpnbench.analysis.trend.check import Check
 from vpnbench.analysis.trend.figures import Figure
 from vpnbench.report import trend
-from vpnbench.report.colours import colours_of
-from vpnbench.report.page import fill, render
-from vpnbench.report.vega import Chart, Spec, axis, chart_of, colour_scale, height_with_legend, layer_of
+from vpnbench.report.charts.colours import colours_of
+from vpnbench.report.charts.vega import (
+    Chart,
+    Spec,
+    axis,
+    chart_of,
+    colour_scale,
+    height_with_legend,
+    layer_of,
+)
+from vpnbench.report.writers.page import fill, render
 
 _MOST_CHARTS, _MOST_DOTS = 40, 250
 _ALARM_COLOUR = "#C00000"

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from vpnbench.errors import Error, SkipError, TrialError, describe_bug
-from vpnbench.hosts.cgroups import ContainerCpu
-from vpnbench.hosts.netstat import Netstat, counters_lag
+from vpnbench.hosts.counters.cgroups import ContainerCpu
+from vpnbench.hosts.counters.netstat import Netstat, counters_lag
 from vpnbench.hosts.network import Counters
 from vpnbench.hosts.ping import SMALL_PACKET, echo, patience_for
 from vpnbench.model.link import ETHERNET_HEADER, LONG_PATH_S, Link
@@ -25,15 +25,11 @@ from vpnbench.model.trial import (
 )
 from vpnbench.nodes.node import wait_until
 from vpnbench.runner.controls import PathControls
-from vpnbench.runner.meter import Metered, idle_windows, meter
-from vpnbench.runner.proof import FORWARDED, counter_checks, counter_fault, forwarded_bytes, summed, weigh
-from vpnbench.runner.reading import control_round_trip_s
-from vpnbench.runner.sliced_meter import sliced_meter
-from vpnbench.runner.slicing import Slicing
-from vpnbench.runner.steps import Steps
-from vpnbench.runner.suspension import awake
-from vpnbench.runner.tally import Tally
-from vpnbench.runner.usage import (
+from vpnbench.runner.metering.meter import Metered, idle_windows, meter
+from vpnbench.runner.metering.reading import control_round_trip_s
+from vpnbench.runner.metering.sliced_meter import sliced_meter
+from vpnbench.runner.metering.tally import Tally
+from vpnbench.runner.metering.usage import (
     OF_LINK,
     OF_WHOLE_HOSTS,
     cost_metrics,
@@ -42,6 +38,17 @@ from vpnbench.runner.usage import (
     usage_metrics,
     usage_series,
 )
+from vpnbench.runner.planning.slicing import Slicing
+from vpnbench.runner.proving.proof import (
+    FORWARDED,
+    counter_checks,
+    counter_fault,
+    forwarded_bytes,
+    summed,
+    weigh,
+)
+from vpnbench.runner.steps import Steps
+from vpnbench.runner.suspension import awake
 from vpnbench.testbeds.branch import Branch
 from vpnbench.tunnels.gateways import site_mtu
 from vpnbench.tunnels.tunnel import Tunnel

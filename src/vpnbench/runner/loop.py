@@ -11,22 +11,22 @@ from statistics import median
 from typing import Any, Protocol
 
 from vpnbench.errors import SkipError, TrialError
-from vpnbench.hosts.cgroups import ContainerCpu
+from vpnbench.hosts.counters.cgroups import ContainerCpu
 from vpnbench.hosts.network import Counters
 from vpnbench.model.line import limit_bps
 from vpnbench.model.plan import AUTO, Target, Workload
 from vpnbench.model.run import MarkerProof, Run
 from vpnbench.model.trial import FIRST_STAGE_ROUNDS, IGNORED_SETTINGS, TUNNEL_AGE, EndFacts, Trial
-from vpnbench.runner.batches import batches, is_sliced, lane_of, slices_asked, with_workloads
-from vpnbench.runner.black_hole import black_hole
 from vpnbench.runner.connection import Circumstances, Outcome, as_trial_error, probe, run_trial
-from vpnbench.runner.distances import scaled
-from vpnbench.runner.pilot import PILOT, conclude, cpu_rate_mbps
+from vpnbench.runner.metering.reading import control_round_trip_s
+from vpnbench.runner.planning.batches import batches, is_sliced, lane_of, slices_asked, with_workloads
+from vpnbench.runner.planning.distances import scaled
+from vpnbench.runner.planning.pilot import PILOT, conclude, cpu_rate_mbps
+from vpnbench.runner.planning.schedule import Visit, pairing_id, trial_id
+from vpnbench.runner.planning.slicing import Slicing
 from vpnbench.runner.preflight import Skips
-from vpnbench.runner.proof import marker_checks, send_marker
-from vpnbench.runner.reading import control_round_trip_s
-from vpnbench.runner.schedule import Visit, pairing_id, trial_id
-from vpnbench.runner.slicing import Slicing
+from vpnbench.runner.proving.black_hole import black_hole
+from vpnbench.runner.proving.proof import marker_checks, send_marker
 from vpnbench.runner.steps import Steps, alone, in_turns, together
 from vpnbench.runner.traffic_cap import TrafficGuard
 from vpnbench.store import layout

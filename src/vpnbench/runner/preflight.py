@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from vpnbench.errors import RefusalError, TrialError, UnreachableError
-from vpnbench.hosts.tools import missing, names
+from vpnbench.hosts.software.tools import missing, names
 from vpnbench.model.link import PLAIN_LINK
 from vpnbench.model.plan import DIRECT_TARGET, Plan, Target, Workload
 from vpnbench.model.run import Condition
+from vpnbench.runner.planning.schedule import Visit
 from vpnbench.runner.port_probe import PortReport, probe_port
-from vpnbench.runner.schedule import Visit
 from vpnbench.testbeds.testbed import Testbed
 from vpnbench.tunnels.catalog import tunnel_for
 from vpnbench.workloads.catalog import WORKLOADS

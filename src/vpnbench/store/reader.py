@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -10,6 +11,7 @@ from pydantic import ValidationError
 from vpnbench.errors import RefusalError
 from vpnbench.model.base import Record, explain
 from vpnbench.model.run import FORMAT_VERSION, Run, RunInfo
+from vpnbench.model.source import Source, printable
 from vpnbench.model.trial import Sample, Trial
 from vpnbench.store import layout
 from vpnbench.user import warn
@@ -93,3 +95,17 @@ def _parse(text: bytes, kind: type[_Kind], where: str) -> _Kind:
 
 def _damaged(where: str, cause: str) -> RefusalError:
     return RefusalError(f"{where} is damaged: {cause}.", "Restore it from a copy, or mend it by hand.")
+
+
+def open_folder(folder: Path) -> Source:
+    run, root = read_run(folder), folder / layout.CONFIGS
+    files = sorted(path for path in root.rglob("*") if path.is_file())
+    configs = {str(path.relative_to(root)): path.read_text(errors="replace") for path in files}
+    return Source(
+        printable(str(folder)),
+        run.trials,
+        partial(read_series, folder),
+        run.info,
+        configs,
+        identity=run.info.run_id,
+    )

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from ipaddress import IPv4Network, IPv6Network
 
 from vpnbench.errors import RefusalError
+from vpnbench.hosts.counters.nic import InnerEnd
 from vpnbench.hosts.network import batch, has_ipv6
-from vpnbench.hosts.nic import InnerEnd
 from vpnbench.model.link import ETHERNET_MTU, PLAIN_LINK, Link
 from vpnbench.nodes.node import WALL_CLOCK, End, Node, read_time
 from vpnbench.testbeds import shaping

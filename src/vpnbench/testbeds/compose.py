@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 
 from vpnbench.errors import RefusalError
+from vpnbench.hosts.counters.nic import InnerEnd, throttled_packets
 from vpnbench.hosts.docker import Engine, image_name, on_host_network, remove_leftovers, site_service
 from vpnbench.hosts.network import addresses, batch, default_route, interface_with
-from vpnbench.hosts.nic import InnerEnd, throttled_packets
 from vpnbench.model.link import ETHERNET_MTU, Link
 from vpnbench.model.machines import LOCAL, Machines
 from vpnbench.model.plan import DIRECT, DIRECT_TARGET, Target

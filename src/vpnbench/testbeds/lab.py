@@ -4,7 +4,7 @@ from ipaddress import IPv4Network, IPv6Network
 
 from vpnbench.hosts.facts import read_facts
 from vpnbench.hosts.network import batch
-from vpnbench.hosts.tools import COMMON_TOOLS, LINK_TOOLS, NAMESPACE_TOOLS
+from vpnbench.hosts.software.tools import COMMON_TOOLS, LINK_TOOLS, NAMESPACE_TOOLS
 from vpnbench.model.link import ETHERNET_MTU, Link
 from vpnbench.model.machines import spoke_name
 from vpnbench.model.plan import Target

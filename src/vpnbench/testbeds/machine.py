@@ -9,8 +9,8 @@ from vpnbench.errors import RefusalError, TrialError
 from vpnbench.hosts.docker import BUILD_TIMEOUT_S, image_name, on_host_network
 from vpnbench.hosts.leftovers import sweep
 from vpnbench.hosts.lock import lock_node
-from vpnbench.hosts.packages import System
-from vpnbench.hosts.tools import essential_for, names
+from vpnbench.hosts.software.packages import System
+from vpnbench.hosts.software.tools import essential_for, names
 from vpnbench.model.machines import LOCAL, Machines
 from vpnbench.model.plan import Target
 from vpnbench.nodes.channel import LEASE_S

@@ -9,9 +9,9 @@ from collections.abc import Collection, Iterable, Sequence
 from contextlib import ExitStack
 
 from vpnbench.errors import RefusalError
+from vpnbench.hosts.counters.nic import InnerEnd
 from vpnbench.hosts.network import Route, batch, new_interface_name, route_to
-from vpnbench.hosts.nic import InnerEnd
-from vpnbench.hosts.tools import LINK_TOOLS, NAMESPACE_TOOLS, names
+from vpnbench.hosts.software.tools import LINK_TOOLS, NAMESPACE_TOOLS, names
 from vpnbench.nodes.nested import nested
 from vpnbench.nodes.node import CommandError, End, Node
 from vpnbench.testbeds.branch import INTERFACE, UPLINK, Branch

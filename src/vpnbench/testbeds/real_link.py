@@ -12,7 +12,7 @@ from vpnbench.hosts.addressing import free_port, free_subnet, networks_in_use
 from vpnbench.hosts.facts import read_facts
 from vpnbench.hosts.network import default_route, describe_interface, resolve, route_to
 from vpnbench.hosts.ping import path_mtu
-from vpnbench.hosts.tools import COMMON_TOOLS
+from vpnbench.hosts.software.tools import COMMON_TOOLS
 from vpnbench.model.link import ETHERNET_MTU, Link
 from vpnbench.model.machines import Machines, spoke_name
 from vpnbench.model.plan import DIRECT, DIRECT_TARGET, Target
@@ -24,7 +24,7 @@ from vpnbench.testbeds.sites import divided, open_site
 from vpnbench.testbeds.testbed import Demands, Testbed
 from vpnbench.tunnels.catalog import TUNNELS, VPN_TOOLS, tunnel_for
 from vpnbench.tunnels.direct import Direct
-from vpnbench.tunnels.observed import TUNNEL_INTERFACE_KINDS
+from vpnbench.tunnels.own.observed import TUNNEL_INTERFACE_KINDS
 from vpnbench.tunnels.settings import ADDRESS, INTERFACE, SERVER
 from vpnbench.tunnels.wiring import Wiring
 

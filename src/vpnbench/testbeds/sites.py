@@ -4,7 +4,7 @@ from contextlib import ExitStack
 from ipaddress import IPv4Network
 from typing import TypedDict
 
-from vpnbench.hosts.netstat import SITE_INTERFACE
+from vpnbench.hosts.counters.netstat import SITE_INTERFACE
 from vpnbench.hosts.network import batch
 from vpnbench.nodes.nested import nested
 from vpnbench.nodes.node import Node

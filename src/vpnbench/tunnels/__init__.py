@@ -1,1 +1,1 @@
-"""One module for each VPN."""
+"""What every VPN shares, and a module or a folder for each VPN."""

@@ -3,7 +3,7 @@
 from vpnbench.assets import vpn_folders
 from vpnbench.model.plan import OWN, Target
 from vpnbench.plugins import classes_in
-from vpnbench.tunnels.own_gateways import OwnGateways
+from vpnbench.tunnels.own.gateways import OwnGateways
 from vpnbench.tunnels.settings import CONFIG, INTERFACE
 from vpnbench.tunnels.tunnel import Tunnel
 

@@ -4,7 +4,7 @@ namespaces of vpnbench's own."""
 from contextlib import ExitStack
 from ipaddress import IPv4Network, IPv6Network
 
-from vpnbench.hosts.netstat import SITE_INTERFACE
+from vpnbench.hosts.counters.netstat import SITE_INTERFACE
 from vpnbench.hosts.network import batch
 from vpnbench.model.link import ETHERNET_MTU
 from vpnbench.tunnels.wiring import Site, Wiring

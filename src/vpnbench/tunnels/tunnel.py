@@ -9,8 +9,8 @@ from secrets import token_hex
 from vpnbench.errors import SkipError, TrialError
 from vpnbench.hosts.network import can_open_tun, has_ipv6, interface_with, new_interface_name, tun_holder
 from vpnbench.hosts.ping import ip_header
-from vpnbench.hosts.programs import Program
-from vpnbench.hosts.tools import missing, names
+from vpnbench.hosts.software.programs import Program
+from vpnbench.hosts.software.tools import missing, names
 from vpnbench.model.link import IPV6_LEAST_MTU, TCP_AND_IP_HEADERS
 from vpnbench.model.plan import DataPlane, Target
 from vpnbench.model.trial import EndFacts

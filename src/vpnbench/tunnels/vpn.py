@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from vpnbench.hosts.network import Counters
-from vpnbench.hosts.programs import Program
-from vpnbench.hosts.tools import Tool
+from vpnbench.hosts.software.programs import Program
+from vpnbench.hosts.software.tools import Tool
 from vpnbench.model.plan import DataPlane, Target
 from vpnbench.model.trial import EndFacts
 from vpnbench.nodes.node import End, Node

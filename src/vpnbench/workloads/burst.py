@@ -8,15 +8,15 @@ from typing import Annotated, ClassVar
 from pydantic import BeforeValidator, Field, JsonValue
 
 from vpnbench.errors import CapReachedError, TrialError
-from vpnbench.formats.iperf3 import Interval, Report, mean_mbps
 from vpnbench.model.keys import Key
 from vpnbench.model.plan import Workload
 from vpnbench.model.trial import LASTED
 from vpnbench.model.units import BYTES_PER_GB, BYTES_PER_MB, parse_bytes
 from vpnbench.workloads.keys import TIMES
 from vpnbench.workloads.load import Headline, Load, Measurement
-from vpnbench.workloads.stream import DIRECTION_FLAGS
-from vpnbench.workloads.transfer import SETUP_ROUND_TRIPS, Transfer
+from vpnbench.workloads.tools.iperf3_report import Interval, Report, mean_mbps
+from vpnbench.workloads.tools.stream import DIRECTION_FLAGS
+from vpnbench.workloads.tools.transfer import SETUP_ROUND_TRIPS, Transfer
 
 _SIZE = Key(
     "size", Annotated[int, Field(ge=BYTES_PER_MB, le=20 * BYTES_PER_GB), BeforeValidator(parse_bytes)]

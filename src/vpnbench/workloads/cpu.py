@@ -8,8 +8,8 @@ from vpnbench.model.metrics import Metric
 from vpnbench.model.settling import SHORTEST_DURATION_S, in_half_seconds, warmup_s
 from vpnbench.workloads.keys import RATE, TIMES
 from vpnbench.workloads.load import Headline, Load, Measurement
-from vpnbench.workloads.sliced_stream import SlicedStream
-from vpnbench.workloads.stream import Stream, is_paced_by_kernel
+from vpnbench.workloads.tools.sliced_stream import SlicedStream
+from vpnbench.workloads.tools.stream import Stream, is_paced_by_kernel
 
 _LEAST_DELIVERED, _LEAST_AFTER_STALL = 0.95, 0.6
 

@@ -2,7 +2,7 @@
 
 from vpnbench.errors import TrialError
 from vpnbench.workloads.load import Headline, Load, Measurement
-from vpnbench.workloads.probing import Probing
+from vpnbench.workloads.tools.probing import Probing
 
 
 class Latency(Load):

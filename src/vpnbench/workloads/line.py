@@ -8,15 +8,15 @@ import time
 from pydantic import JsonValue
 
 from vpnbench.errors import SkipError, TrialError
-from vpnbench.hosts.sockets import COMMAND, stamped_sockets
+from vpnbench.hosts.counters.sockets import COMMAND, stamped_sockets
 from vpnbench.model.line import Tail, tail_of
 from vpnbench.model.plan import Workload
 from vpnbench.model.settling import BBR_PERIOD_S, SHORTEST_DURATION_S, warmup_s
 from vpnbench.model.trial import BURST, LASTED
 from vpnbench.model.units import BYTES_PER_MB
 from vpnbench.workloads.load import Headline, Load, Measurement
-from vpnbench.workloads.stream import DIRECTION_FLAGS
-from vpnbench.workloads.transfer import SETUP_ROUND_TRIPS, Transfer
+from vpnbench.workloads.tools.stream import DIRECTION_FLAGS
+from vpnbench.workloads.tools.transfer import SETUP_ROUND_TRIPS, Transfer
 
 _STREAMS = 8
 _STEP_S = 0.5

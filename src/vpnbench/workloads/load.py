@@ -11,7 +11,7 @@ from typing import ClassVar, Literal, Protocol, Self
 from pydantic import JsonValue
 
 from vpnbench.errors import TrialError
-from vpnbench.hosts.tools import Tool
+from vpnbench.hosts.software.tools import Tool
 from vpnbench.model.keys import Key
 from vpnbench.model.metrics import Metric
 from vpnbench.model.plan import Workload

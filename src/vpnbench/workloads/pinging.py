@@ -13,7 +13,7 @@ from vpnbench.model.metrics import Metric
 from vpnbench.model.plan import Workload
 from vpnbench.nodes.node import wait_until
 from vpnbench.workloads.load import Headline, Load, Measurement, Path
-from vpnbench.workloads.transfer import Spawn
+from vpnbench.workloads.tools.transfer import Spawn
 
 _INTERVAL_S = "0.01"
 _REPLY = re.compile(r"^\[([\d.]+)\] \d+ bytes from .* icmp_seq=(\d+) .*time=([\d.]+) ms$", re.MULTILINE)

@@ -13,8 +13,8 @@ from vpnbench.model.settling import flat_out_times
 from vpnbench.nodes.node import Node, Process, wait_until
 from vpnbench.workloads.keys import CONGESTION, PEERS, RATE, TIMES
 from vpnbench.workloads.load import Headline, Load, Measurement
-from vpnbench.workloads.probing import Probing
-from vpnbench.workloads.stream import Stream
+from vpnbench.workloads.tools.probing import Probing
+from vpnbench.workloads.tools.stream import Stream
 
 # Peers get going a little apart. Each sends this much longer, so none is measured with fewer rivals.
 _TAIL_S = 2

@@ -7,9 +7,9 @@ from vpnbench.model.metrics import Metric
 from vpnbench.model.settling import flat_out_times, rise_pct
 from vpnbench.workloads.keys import CONGESTION, STREAMS, TIMES, WINDOW
 from vpnbench.workloads.load import Headline, Load, Measurement
-from vpnbench.workloads.probing import Probing
-from vpnbench.workloads.sliced_stream import SlicedStream
-from vpnbench.workloads.stream import Stream
+from vpnbench.workloads.tools.probing import Probing
+from vpnbench.workloads.tools.sliced_stream import SlicedStream
+from vpnbench.workloads.tools.stream import Stream
 
 _MAIN = ("throughput_mbps", "sent_mbps", "rtt_mean_ms", "rtt_p99_ms", "retransmits")
 

@@ -9,7 +9,6 @@ from typing import ClassVar
 from pydantic import JsonValue
 
 from vpnbench.errors import CapReachedError, SkipError, TrialError
-from vpnbench.formats.iperf3 import mean_mbps
 from vpnbench.hosts.ping import ip_header
 from vpnbench.model.keys import Key
 from vpnbench.model.metrics import Metric
@@ -19,8 +18,9 @@ from vpnbench.model.units import BITS_PER_MBIT
 from vpnbench.nodes.node import Node, Process
 from vpnbench.workloads.keys import RATE, SIZE, TIMES
 from vpnbench.workloads.load import Headline, Load, Measurement, Path
-from vpnbench.workloads.stream import in_window, samples
-from vpnbench.workloads.transfer import Spawn, TimedTransfer
+from vpnbench.workloads.tools.iperf3_report import mean_mbps
+from vpnbench.workloads.tools.stream import in_window, samples
+from vpnbench.workloads.tools.transfer import Spawn, TimedTransfer
 
 _USUAL_SIZE = 1400
 _USUAL_RATE_MBPS = 50

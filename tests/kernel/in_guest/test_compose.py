@@ -9,7 +9,7 @@ from support.engine import engine_on
 from support.measuring import assert_measured
 from support.passes import noisy
 from vpnbench.analysis.derived import with_cpu_cost
-from vpnbench.analysis.interval import mean_of
+from vpnbench.analysis.statistics.interval import mean_of
 
 DATA_PLANES = {"wireguard": "kernel", "openvpn": "dco", "ipsec": "kernel"}
 

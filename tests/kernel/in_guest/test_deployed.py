@@ -3,7 +3,7 @@ from support.gateways import THIS_MACHINE
 from support.made_up import saved
 from support.sites import HUB_HOST, HUB_NET, SPOKE_HOST, SPOKE_NET, answers
 from vpnbench.config.deploying import configs_request
-from vpnbench.operations.configs import write_configs
+from vpnbench.operations.reading.configs import write_configs
 
 # Each target's service on the hub, and the sign of its data plane.
 EXPECTED = {

@@ -5,13 +5,13 @@ from pathlib import Path
 import pytest
 
 from support.passes import noisy
-from vpnbench.analysis.caveats import Kind
-from vpnbench.analysis.limits import Cause, explain
+from vpnbench.analysis.findings.caveats import Kind
+from vpnbench.analysis.findings.limits import Cause, explain
 from vpnbench.analysis.questions import Questions
 from vpnbench.config.measuring import Invocation, doctor_request
 from vpnbench.model.plan import Workload
 from vpnbench.operations.doctor import doctor
-from vpnbench.operations.sources import study_of_folder
+from vpnbench.operations.reading.sources import study_of_folder
 from vpnbench.procedures.calibration import Calibration
 from vpnbench.testbeds.lab import Lab
 

@@ -2,7 +2,7 @@
 
 from itertools import combinations
 
-from vpnbench.report.colours import own_colours
+from vpnbench.report.charts.colours import own_colours
 
 _MOST_SERIES = 8
 _TARGETS_MARKS = ("bar", "dot", "line", "area", "stripe", "key")

@@ -8,8 +8,8 @@ from pydantic import JsonValue
 
 from vpnbench.analysis.comparison import Comparison
 from vpnbench.analysis.groups import Group, as_number
+from vpnbench.analysis.statistics.verdict import judge
 from vpnbench.analysis.study import Study
-from vpnbench.analysis.verdict import judge
 from vpnbench.model.units import significant
 
 

@@ -5,7 +5,7 @@ from itertools import pairwise
 from statistics import fmean
 
 from vpnbench.analysis.experiments.base import Curve, Experiment, Point, found, where
-from vpnbench.analysis.fit import fit
+from vpnbench.analysis.statistics.fit import fit
 from vpnbench.analysis.study import Study
 from vpnbench.model.trial import TUNNEL_AGE, Trial
 from vpnbench.model.units import significant

@@ -6,7 +6,6 @@ from dataclasses import asdict
 
 from pydantic import JsonValue
 
-from vpnbench.analysis.capacity import BUSY_SHARE, MOST_PEERS, Answer, Capacity, Model, peers_of, rate_of
 from vpnbench.analysis.comparison import Comparison
 from vpnbench.analysis.experiments.base import (
     Curve,
@@ -15,6 +14,15 @@ from vpnbench.analysis.experiments.base import (
     against,
     curve,
     number,
+)
+from vpnbench.analysis.experiments.capacity import (
+    BUSY_SHARE,
+    MOST_PEERS,
+    Answer,
+    Capacity,
+    Model,
+    peers_of,
+    rate_of,
 )
 from vpnbench.analysis.study import LinkStudy, Study
 from vpnbench.model.run import HostFacts

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
-from vpnbench.analysis.metrics import OWN_COLUMN
+from vpnbench.analysis.column_metrics import OWN_COLUMN
 from vpnbench.analysis.trend.causes import Blame, Coincidence, blame, coincidences
 from vpnbench.analysis.trend.figures import Figure, follow_figures
 from vpnbench.analysis.trend.lineage import lineage

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from statistics import median
 from typing import Literal
 
+from vpnbench.analysis.statistics.verdict import LARGEST_LOG
 from vpnbench.analysis.trend.normal import FEWEST_RUNS, Track
 from vpnbench.analysis.trend.shifts import Shift, find_shifts
 from vpnbench.analysis.trend.summary import Key, Point, RunSummary
-from vpnbench.analysis.verdict import LARGEST_LOG
 from vpnbench.model.metrics import FELT_LOSS_PCT, Metric
 
 Verdict = Literal["worse", "better", "steady", "too little history"]

@@ -9,8 +9,8 @@ from statistics import fmean
 from typing import NamedTuple
 
 from vpnbench.analysis.answer import subject
+from vpnbench.analysis.changes.environment import environment_of
 from vpnbench.analysis.comparison import Comparison
-from vpnbench.analysis.environment import environment_of
 from vpnbench.analysis.groups import Group
 from vpnbench.analysis.study import LinkStudy, Study
 from vpnbench.model.metrics import Metric

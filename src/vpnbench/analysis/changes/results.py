@@ -1,0 +1,165 @@
+"""What changed between two runs."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from statistics import median
+from typing import Literal
+
+from vpnbench.analysis.changes.environment import environment_of
+from vpnbench.analysis.comparison import Comparison
+from vpnbench.analysis.groups import Group, baselines
+from vpnbench.analysis.questions import APPLICATION_ROLES
+from vpnbench.analysis.statistics.verdict import Pair, judge
+from vpnbench.analysis.study import LinkStudy, Study
+from vpnbench.model.metrics import FELT_LOSS_PCT
+from vpnbench.model.units import significant, with_sizes
+
+UNPAIRED = (
+    "`compare` cannot see drift between runs. Two runs are not paired, and often differ by more than "
+    "their own intervals when nothing has changed. To watch a link, use `vpnbench trend`, which learns that "
+    "drift from many runs."
+)
+# They decide no ranking, but a tunnel that got worse in them has regressed.
+_SIDE_FIGURES = ("loss_pct", "jitter_ms")
+_FELT_JITTER_MS = 0.1
+_SAME_RATE_SHARE = 0.05
+_OF_THE_WORK = ("size", "objects", "load")
+_OUTCOMES = {"a_better": "better", "b_better": "worse"}
+
+Gap = Literal["now fails", "skipped", "missing", "not comparable"]
+
+
+@dataclass(frozen=True)
+class Change:
+    comparison: Comparison
+    old: Group
+    new: Group | None
+    is_side_figure: bool
+    pair: Pair | None = None  # a is new and b old.
+    gap: Gap | None = None  # Why there is no pair.
+    why_unlike: str = ""
+
+    @property
+    def outcome(self) -> str:
+        if not self.pair:
+            return str(self.gap)
+        return "worse" if self._is_loss_sure else _OUTCOMES.get(self.pair.verdict, self.pair.verdict)
+
+    def looks_worse(self, threshold: float) -> bool:
+        """By the estimate alone."""
+        assert self.pair
+        pair, old, metric = self.pair, abs(self.old.mean.value), self.comparison.metric
+        if metric.name == "jitter_ms" and pair.difference < _FELT_JITTER_MS:
+            return False
+        change = pair.estimate - 1 if pair.scale == "ratio" else pair.estimate / max(old, 1e-12)
+        return (change if metric.better == "lower" else -change) > threshold
+
+    def is_regression(self, threshold: float) -> bool:
+        """Surely worse, and by the estimate worse than the threshold."""
+        if not (pair := self.pair):
+            return self.gap == "now fails" and not self.is_side_figure
+        never_varies = pair.n > 1 and not pair.interval and pair.verdict != "equivalent"
+        return (pair.winner is not None or never_varies or self._is_loss_sure) and self.looks_worse(threshold)
+
+    def looks_far_worse(self, threshold: float) -> bool:
+        """Too much so to pass, whatever the test says: a collapse is erratic, which blunts a t test."""
+        if not (self.pair and self.new):
+            return False
+        if self.comparison.metric.name == "loss_pct":
+            return self._is_loss_above_old(median(self.new.values))
+        if not self.looks_worse(threshold):
+            return False
+        new, old = self.new.values, self.old.values
+        if self.comparison.metric.better == "lower":
+            is_apart, larger, smaller = new.min() > (1 + threshold) * old.max(), new, old
+        else:
+            is_apart, larger, smaller = new.max() < (1 - threshold) * old.min(), old, new
+        # Jitter can double by chance.
+        return bool(is_apart or (not self.is_side_figure and median(larger) > 2 * median(smaller)))
+
+    def _is_loss_above_old(self, loss_pct: float) -> bool:
+        assert self.pair
+        return bool(loss_pct > 2 * self.old.values.max() and self.pair.difference > FELT_LOSS_PCT)
+
+    @property
+    def _is_loss_sure(self) -> bool:
+        """Every new trial lost far more than any old one."""
+        if not (self.pair and self.new and self.comparison.metric.name == "loss_pct"):
+            return False
+        return self.pair.n > 2 and self._is_loss_above_old(self.new.values.min())
+
+
+def result_changes(old: Study, new: Study) -> list[Change]:
+    """Each side figure is a family of its own, so that it makes no other test less sharp."""
+    headline = [_as_gated(link, one) for link in old.links for one in link.headline]
+    changes = list(_family(headline, new, False))
+    for name in _SIDE_FIGURES:
+        changes += _family(
+            [c for c in old.comparisons if c.metric.name == name and c not in headline], new, True
+        )
+    return changes
+
+
+def _as_gated(link: LinkStudy, comparison: Comparison) -> Comparison:
+    """Latency goes by its mean here, which every tool reports and which new stalls do move."""
+    means = (one for one in link.find("rtt_mean_ms") if one.scope is comparison.scope)
+    is_default = comparison.metric.name == "rtt_p50_ms" and not link.chosen_metrics
+    return next(means, comparison) if is_default else comparison
+
+
+def _family(comparisons: list[Comparison], new: Study, is_side_figure: bool) -> Iterator[Change]:
+    def key(one: Comparison) -> tuple[str, str, str]:
+        return (one.scope.link, one.scope.label, one.metric.name)
+
+    later = {key(one): one for one in new.comparisons}
+    statuses = {(t.link, t.workload, t.target, t.status) for t in new.trials}
+    changes = [
+        Change(one, group, later[key(one)].group(group.name) if key(one) in later else None, is_side_figure)
+        for one in comparisons
+        for group in one.groups
+    ]
+    size = sum(bool(change.new) for change in changes)
+    for change in changes:
+        one, place = change.comparison, (change.comparison.scope.link, change.comparison.scope.workload)
+        if not change.new:
+            seen = [
+                status for status in ("failed", "skipped") if (*place, change.old.name, status) in statuses
+            ]
+            yield replace(change, gap="now fails" if "failed" in seen else "skipped" if seen else "missing")
+        elif why := _why_unlike(one, change.old, change.new):
+            yield replace(change, gap="not comparable", why_unlike=why)
+        else:
+            unpaired = replace(
+                change.new, trials=[t.model_copy(update={"round": None}) for t in change.new.trials]
+            )
+            yield replace(change, pair=judge(unpaired, change.old, one.metric, one.margin, size))
+
+
+def _why_unlike(comparison: Comparison, old: Group, new: Group) -> str:
+    earlier, later = old.trials[0], new.trials[0]
+    if earlier.topology != later.topology:
+        return f"it was {earlier.topology}, and is now {later.topology}. Give both runs the same --topology."
+    for name in _OF_THE_WORK if earlier.kind in APPLICATION_ROLES else ():
+        was, now = (str(trial.parameters.get(name)).casefold() for trial in (earlier, later))
+        if was != now:
+            return with_sizes(f"it had {name}={was}, and now has {name}={now}") + "."
+    before, after = (group.trials[0].parameters.get("rate_mbps") for group in (old, new))
+    if (
+        isinstance(before, int | float)
+        and isinstance(after, int | float)
+        and not math.isclose(before, after, rel_tol=_SAME_RATE_SHARE)
+    ):
+        return (
+            f"it was sent at {significant(before)} Mbit/s, and now at {significant(after)}. "
+            "Give the workload a `rate` in the plan."
+        )
+    if comparison.metric.name == "cpu_s_per_gb" and len(baselines([old, new])) > 1:
+        return "only one of the costs is taken against `direct`. Let it run in both."
+    return ""
+
+
+def environment_changes(old: Study, new: Study) -> list[tuple[str, str, str]]:
+    before, after = dict(environment_of(old)), dict(environment_of(new))
+    differing = (key for key in before | after if before.get(key) != after.get(key))
+    return [(key, before.get(key) or "-", after.get(key) or "-") for key in differing]

@@ -1,0 +1,1 @@
+"""Which VPN to choose, whether it is enough, and what it costs."""

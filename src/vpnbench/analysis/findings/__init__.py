@@ -1,0 +1,1 @@
+"""What limited each result, and what casts doubt on it."""

@@ -1,1 +1,0 @@
-"""Readers of other programs' output: text in, records out."""

@@ -1,0 +1,1 @@
+"""The programs that a machine needs: found, installed or built."""

@@ -1,0 +1,54 @@
+"""Markdown's tables, among prose."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from typing import TYPE_CHECKING
+
+from vpnbench.importing.tables.grid import Cell, Grid, keep_row
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+
+_RULE = re.compile(r"^(?=[^\n]*[|+])[ \t|:+]*-[- \t|:+]*$", re.MULTILINE)
+_BAR = re.compile(r"(?<!\\)\|")
+_MARKUP = re.compile(r"[*_`\\\[&<]")
+_LONGEST_MARKUP = 1000
+
+
+def read_tables(text: str, name: str) -> Iterator[Grid]:
+    """Rows are split here, because a Markdown parser drops the cells of a row that has too many."""
+    if "|" not in text or not _RULE.search(text):
+        return
+    lines = ["", *text.split("\n"), "", ""]
+    title, grid = "", None
+    for number, line in enumerate(lines[:-1]):
+        is_rule = bool(_RULE.fullmatch(line))
+        if grid and "|" not in line and not is_rule:
+            yield grid
+            title, grid = "", None
+        if not grid and "|" in line and not is_rule and _RULE.fullmatch(lines[number + 1]):
+            grid = Grid(name, [], title=_plain(title))
+        if grid and not is_rule:
+            cells = _BAR.split(re.sub(r"^\||(?<!\\)\|$", "", line.strip()))
+            keep_row(grid.rows, number, list[Cell](map(_plain, cells)), name)
+        # The nearest heading, or else the nearest line.
+        elif re.search(r"\w", line) and (line.startswith("#") or not title.startswith("#")):
+            title = line
+
+
+def _plain(markup: str) -> str:
+    text = markup.strip()
+    if len(text) > _LONGEST_MARKUP or text.startswith("{") or not _MARKUP.search(text):
+        return text.strip("`")
+    (inline,) = _parser().parseInline(text)
+    return "".join(
+        " " if part.type == "html_inline" else part.content for part in inline.children or ()
+    ).strip()
+
+
+@cache
+def _parser() -> "MarkdownIt":
+    from markdown_it import MarkdownIt
+
+    return MarkdownIt()

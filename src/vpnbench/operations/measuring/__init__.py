@@ -1,0 +1,1 @@
+"""The operations that take measurements, and the steps that they share."""

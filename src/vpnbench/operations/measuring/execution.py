@@ -1,0 +1,134 @@
+"""The steps of a run that `run` and `tune` share."""
+
+import shlex
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
+
+from vpnbench import __version__
+from vpnbench.config.measuring import Invocation, Recording
+from vpnbench.model.machines import LOCAL
+from vpnbench.model.plan import Plan
+from vpnbench.model.run import Run, RunInfo
+from vpnbench.model.settling import is_warmup_short, warmup_s
+from vpnbench.model.units import format_duration, significant
+from vpnbench.runner.loop import Observer, Publishing, Runner
+from vpnbench.runner.planning.distances import Distances, measure_distances, scaled
+from vpnbench.runner.planning.estimate import estimate, with_fitting_rounds
+from vpnbench.runner.planning.pilot import pilot_visits
+from vpnbench.runner.planning.schedule import Visit, schedule
+from vpnbench.runner.preflight import Skips
+from vpnbench.runner.traffic_cap import TrafficGuard
+from vpnbench.store.writer import RunWriter
+from vpnbench.testbeds.testbed import Testbed
+from vpnbench.user import tell
+from vpnbench.workloads.catalog import WORKLOADS
+
+if TYPE_CHECKING:
+    from vpnbench.analysis.study import Study
+
+
+class Watcher:
+    """Hears of a run's progress. This one does nothing with it."""
+
+    def watching(
+        self, plan: Plan, visits: Sequence[Visit], distances: Distances
+    ) -> AbstractContextManager[Observer]:
+        return nullcontext(Observer())
+
+    def concluded(self, study: "Study") -> None:
+        return
+
+
+def new_run(plan: Plan, request: Recording) -> Run:
+    info = RunInfo(
+        run_id=request.run_id,
+        vpnbench_version=__version__,
+        started=datetime.now(UTC),
+        command=[word.encode(errors="replace").decode() for word in request.invocation.arguments],
+        testbed="",
+        site_name=request.site_name,
+        plan=plan,
+    )
+    return Run(info, [])
+
+
+def remaining(
+    plan: Plan, run: Run, distances: Distances, skipped: Collection[str] = ()
+) -> tuple[list[Visit], list[Visit]]:
+    visits = schedule(plan, run.trials)
+    return (pilot_visits(plan, distances, run.info, skipped) if visits else []), visits
+
+
+def fitted(plan: Plan, info: RunInfo, distances: Distances) -> Plan:
+    """A run's rounds follow the path once, as it begins, and never against --precision."""
+    is_settled = info.round_trips_s or info.precision or info.resumed or info.extended_from
+    return plan if is_settled else with_fitting_rounds(plan, distances)
+
+
+def describe_testbed(info: RunInfo, testbed: Testbed, request: Recording) -> None:
+    info.testbed, info.machines = testbed.name, dict(request.machines_record)
+    if testbed.name == "ssh":
+        info.machines.setdefault("hub", LOCAL)
+    info.conditions |= testbed.conditions
+    known = {(host.node, host.boot_id) for host in info.hosts}
+    info.hosts += [host for host in testbed.facts() if (host.node, host.boot_id) not in known]
+
+
+@dataclass(frozen=True)
+class Execution:
+    run: Run
+    testbed: Testbed
+    writer: RunWriter
+    skips: Skips
+    watcher: Watcher
+    invocation: Invocation
+
+    def execute(self, guard: TrafficGuard | None, publishing: Publishing | None = None) -> None:
+        info = self.run.info
+        with self.resumable(guard):
+            distances = measure_distances(info.plan, self.testbed, self.skips, info.round_trips_s)
+        distances = replace(distances, sustained=info.sustained)
+        asked, info.plan = info.plan, fitted(info.plan, info, distances)
+        info.round_trips_s = dict(distances.round_trips_s)
+        pilots, visits = remaining(info.plan, self.run, distances, self.skips.targets)
+        self.writer.save_info(info)
+        if not visits:
+            return
+        for sentence in _describe_long_paths(asked, info.plan, distances):
+            tell(sentence)
+        due = [visit for visit in (*pilots, *visits) if not self.skips.of_visit(visit)]
+        seconds = estimate(due, info.plan, distances).seconds
+        tell(f"Run {info.run_id} on the {self.testbed.name} testbed: about {format_duration(seconds)}.")
+        with self.resumable(guard), self.watcher.watching(info.plan, due, distances) as observer:
+            runner = Runner(self.run, self.testbed, self.writer, self.skips, observer, guard, publishing)
+            runner.execute(pilots, visits)
+
+    @contextmanager
+    def resumable(self, guard: TrafficGuard | None) -> Iterator[None]:
+        try:
+            yield
+        except BaseException as stop:
+            run, folder = self.run, self.writer.folder
+            capped = ("--max-bytes", str(guard.cap.bytes)) if guard and guard.cap.is_hard else ()
+            command = shlex.join([self.invocation.program, "run", "--resume", str(folder), *capped])
+            stop.add_note(f"{len(run.trials)} of {run.info.planned_trials} trials are kept in {folder}.")
+            stop.add_note(f"Finish the run with: {command}")
+            raise
+
+
+def _describe_long_paths(asked: Plan, plan: Plan, distances: Distances) -> Iterator[str]:
+    transfers = [one for one in plan.workloads if WORKLOADS[one.kind].has_limit and not one.rate_mbps]
+    for link in plan.links:
+        if transfers and link.name in distances.round_trips_s and distances.is_long(link):
+            rtt_s, where = distances.round_trip_s(link), f" on {link.name}" if plan.links[1:] else ""
+            own, least_s = scaled(transfers[0], plan.scaled, rtt_s), warmup_s(rtt_s)
+            said = f"A round trip{where} takes {significant(1000 * rtt_s)} ms"
+            if is_warmup_short(own.warmup, rtt_s):
+                yield f"{said}. The warm-up stays at {own.warmup:g} s as set, but TCP needs {least_s:g} s."
+            elif own != transfers[0]:
+                yield f"{said}, so TCP gets {own.warmup:g} s of warm-up and {own.duration:g} s measured."
+    if plan.rounds < asked.rounds:
+        yield f"To save time, the rounds are cut from {asked.rounds} to {plan.rounds}. --rounds sets them."

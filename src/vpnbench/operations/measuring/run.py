@@ -1,0 +1,165 @@
+"""Make a run, or finish one, and write its report."""
+
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from vpnbench.config.measuring import RunRequest
+from vpnbench.errors import RefusalError
+from vpnbench.hosts.lock import sole_benchmark
+from vpnbench.model.plan import Plan
+from vpnbench.model.run import Run
+from vpnbench.operations.measuring import precision
+from vpnbench.operations.measuring.execution import (
+    Execution,
+    Watcher,
+    describe_testbed,
+    fitted,
+    new_run,
+    remaining,
+)
+from vpnbench.operations.measuring.live import LivePublishing
+from vpnbench.operations.measuring.preparing import open_testbed
+from vpnbench.operations.measuring.traffic import FAR_S, agree_on_traffic, describe_far, describe_schedule
+from vpnbench.runner.pinning import pin_ends
+from vpnbench.runner.planning.distances import Distances
+from vpnbench.runner.planning.schedule import Visit
+from vpnbench.runner.preflight import preflight
+from vpnbench.runner.traffic_cap import Cap, TrafficGuard
+from vpnbench.store import layout
+from vpnbench.store.reader import read_run
+from vpnbench.store.writer import RunWriter, check_unused
+from vpnbench.testbeds.testbed import Demands
+from vpnbench.user import tell
+
+
+@dataclass(frozen=True)
+class Measured:
+    folder: Path
+    has_failures: bool
+    unmet: tuple[str, ...] = ()  # Needs that --fail-unmet insists on.
+
+
+def run(request: RunRequest, watcher: Watcher) -> Measured:
+    publishing = LivePublishing(request.elastic, request.invocation)
+    measured = measure(request, watcher, publishing)
+    # Only now, since the libraries behind them are large.
+    from vpnbench.analysis.choice.needs import unmet_needs
+    from vpnbench.operations.reading.report import write_report
+    from vpnbench.operations.reading.sources import study_of_folder
+
+    study = study_of_folder(measured.folder, request.questions)
+    # This comes first, as it needs no disk.
+    watcher.concluded(study)
+    write_report(measured.folder, study)
+    publishing.finish(measured.folder)
+    return replace(measured, unmet=tuple(unmet_needs(study))) if request.fails_unmet else measured
+
+
+def preview(request: RunRequest, measured: Distances | None) -> list[str]:
+    """The schedule, the time and the bytes. Nothing is started."""
+    begun, _ = _begin(request)
+    lines = [*describe_schedule(*_foreseen(begun, measured)), *([] if measured else _if_far(begun, request))]
+    return (
+        [*lines, precision.describe_first_stage(begun.info)] if precision.is_undecided(begun.info) else lines
+    )
+
+
+def measure(request: RunRequest, watcher: Watcher, publishing: LivePublishing) -> Measured:
+    (begun, folder), cap = _begin(request), request.cap
+    plan, visits, distances = _foreseen(begun)
+    if visits or precision.is_undecided(begun.info):
+        if request.machines.is_remote:
+            cap = agree_on_traffic(plan, visits, request.is_agreed, cap, distances, _if_far(begun, request))
+        with ExitStack() as made:
+            if request.machines.uses_this_machine:
+                made.enter_context(sole_benchmark(f"writing to {folder.absolute()}"))
+            testbed = made.enter_context(open_testbed(request, plan))
+            skips = preflight(plan, testbed)
+            writer = made.enter_context(RunWriter(folder))
+            # Look again, now that nobody else can write here.
+            if request.resumed:
+                writer.mend_last_trial()
+                begun = read_run(folder)
+                if len(begun.trials) < begun.info.planned_trials:
+                    begun.info.resumed.append(datetime.now(UTC))
+                _extend(begun, request)
+            else:
+                check_unused(folder)
+            describe_testbed(begun.info, testbed, request)
+            _make_trials(
+                Execution(begun, testbed, writer, skips, watcher, request.invocation), cap, publishing
+            )
+    elif request.questions.asked:
+        with RunWriter(folder) as writer:
+            writer.save_info(begun.info)
+    return Measured(folder, any(trial.status == "failed" for trial in begun.trials))
+
+
+def _foreseen(begun: Run, apart: Distances | None = None) -> tuple[Plan, list[Visit], Distances]:
+    """Before the run has reached any machine."""
+    apart = apart or Distances()
+    distances = Distances(
+        begun.info.round_trips_s or apart.round_trips_s, apart.control_s, begun.info.sustained
+    )
+    plan = fitted(precision.longest_plan(begun.info), begun.info, distances)
+    pilots, visits = remaining(plan, begun, distances)
+    return plan, [*pilots, *visits], distances
+
+
+def _if_far(begun: Run, request: RunRequest) -> list[str]:
+    if not request.machines.is_remote or begun.info.round_trips_s:
+        return []
+    return [describe_far(*_foreseen(begun, Distances(control_s=FAR_S)))]
+
+
+def _begin(request: RunRequest) -> tuple[Run, Path]:
+    if request.resumed:
+        begun = Run(request.resumed.info.model_copy(deep=True), request.resumed.trials)
+        _extend(begun, request)
+    else:
+        begun = new_run(request.plan, request)
+    folder = request.out or layout.RESULTS / begun.info.run_id
+    if not request.resumed:
+        begun.info.precision, begun.info.question = request.precision, dict(request.questions.asked)
+        precision.check_budget(begun.info)
+        check_unused(folder)
+    if (spokes := len(request.machines.spokes)) > (peers := Demands.of(request.plan).peers):
+        raise RefusalError(
+            f"{spokes} spokes are named, and this plan has work for {peers}.",
+            "Name fewer, or run the plan `scale`.",
+        )
+    return begun, folder
+
+
+def _extend(run: Run, request: RunRequest) -> None:
+    """Whoever extends a run has seen its results, and that look goes on record."""
+    info, had = run.info, run.info.plan.rounds
+    info.question |= request.questions.asked
+    rounds = max(had, request.rounds or 0, request.precision.first_stage_rounds if request.precision else 0)
+    if (rounds > had or request.precision) and (seen := max((t.round or 0 for t in run.trials), default=0)):
+        info.extended_from = sorted({*info.extended_from, seen})
+    info.precision = request.precision or info.precision
+    if rounds > had:
+        info.plan, info.finished = info.plan.model_copy(update={"rounds": rounds}), None
+
+
+def _make_trials(execution: Execution, cap: Cap | None, publishing: LivePublishing) -> None:
+    info, testbed, skips = execution.run.info, execution.testbed, execution.skips
+    pinned = pin_ends(info.plan, testbed, skips.targets) if info.plan.pin else {}
+    for host in info.hosts:
+        host.pinned_to = pinned.get(host.node, [])
+        if host.is_burstable:
+            tell(f"The {host.node} is a burstable {host.instance_type}: it slows once out of credit.")
+    for name, reason in (*skips.targets.items(), *skips.links.items()):
+        tell(f"Skipping {name}: {reason}.")
+    execution.writer.save_info(info)
+    with ExitStack() as made:
+        with execution.resumable(None):
+            publishing.start(execution.run, execution.writer.folder, made)
+        guard = TrafficGuard(cap, testbed.exits()) if cap else None
+        execution.execute(guard, publishing)
+        if precision.is_undecided(info):
+            precision.decide_rounds(execution.run)
+            execution.execute(guard, publishing)

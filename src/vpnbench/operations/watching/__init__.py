@@ -1,0 +1,1 @@
+"""The operations that follow a link over time."""

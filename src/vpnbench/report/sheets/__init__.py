@@ -1,0 +1,1 @@
+"""Tables of results, which every format can print."""

@@ -1,0 +1,175 @@
+"""Where a study's figures came from, and what they leave out."""
+
+import json
+import shlex
+from collections import Counter
+from collections.abc import Iterator, Mapping
+
+from vpnbench.analysis.study import Study
+from vpnbench.model.run import RunInfo
+from vpnbench.model.topology import HOST_TO_HOST, SITE_TO_SITE, link_label
+from vpnbench.model.trial import UNPROVEN, Trial
+from vpnbench.model.units import format_bytes
+from vpnbench.report.sheets.sheet import Sheet
+from vpnbench.workloads.catalog import WORKLOADS, headline_of
+
+_MOST_FAILURES = 100
+_VARIABLES = {"hub_address": "HUB_ADDRESS", "ssh_port": "SSH_PORT"}
+
+
+def _runs(study: Study) -> list[RunInfo]:
+    return [source.info for source in study.sources if source.info]
+
+
+def _by_target(study: Study) -> dict[tuple[str, str], list[Trial]]:
+    found: dict[tuple[str, str], list[Trial]] = {}
+    for trial in study.trials:
+        found.setdefault((trial.target, trial.link), []).append(trial)
+    return found
+
+
+def evidence(study: Study) -> Sheet:
+    proofs = {
+        (proof.target, link_label(proof.link, info.plan.topology)): proof
+        for info in _runs(study)
+        for proof in info.proofs
+    }
+    names = ["received_bytes", "tunnel_bytes", "link_bytes"]
+    has_sites = any(trial.evidence and trial.evidence.forwarded_bytes for trial in study.trials)
+    names += ["forwarded_bytes"] * has_sites
+    rows = []
+    for key, trials in _by_target(study).items():
+        counts = [trial.evidence for trial in trials if trial.evidence and trial.status == "ok"]
+        if not (proof := proofs.get((key[0], link_label(key[1], trials[0].topology)))) and not counts:
+            continue
+        sums = [[getattr(one, name) for one in counts] for name in names]
+        marker = proof and (
+            proof.fault or f"arrived; {'seen' if proof.marker_on_link else 'not seen'} on the link"
+        )
+        if any(UNPROVEN in trial.details for trial in trials):
+            marker = "arrived; vpnbench could not capture the link between your gateways"
+        totals = (format_bytes(sum(part)) if part and None not in part else None for part in sums)
+        rows.append(
+            [*key, marker, proof and proof.tunnel_packets, f"{len(counts)} of {len(trials)}", *totals]
+        )
+    columns = (
+        "target",
+        "link",
+        "marker",
+        "tunnel packets captured",
+        "trials passed",
+        "arrived",
+        "tunnel counted",
+        "link counted",
+        *["gateways forwarded"] * has_sites,
+    )
+    note = (
+        "The marker is known data that vpnbench sends while it captures the link. It must arrive, "
+        "and must be readable on the link only where the target does not encrypt."
+        if rows
+        else "Files hold no evidence of the path that traffic took."
+    )
+    return Sheet("Evidence", columns, rows, note, 3)
+
+
+def failures(study: Study) -> Sheet:
+    counted = Counter(
+        (t.target, t.link, t.workload, t.status, t.reason) for t in study.trials if t.status != "ok"
+    )
+    rows = [[*key, count] for key, count in counted.most_common(_MOST_FAILURES)]
+    note = (
+        "Every trial was measured."
+        if not rows
+        else "The CSV lists the rest."
+        if len(counted) > len(rows)
+        else ""
+    )
+    return Sheet("Failures", ("target", "link", "workload", "status", "reason", "trials"), rows, note, 5)
+
+
+def hosts(study: Study) -> Sheet:
+    rows = dict.fromkeys(
+        (
+            host.node,
+            f"{host.system}, Linux {host.kernel}, {host.congestion_control}",
+            f"{host.cores} cores, {host.cpu_model or host.architecture} ({' '.join(host.cpu_flags)})"
+            + (f", {host.governor} governor" if host.governor else ""),
+            " ".join(filter(None, (host.hypervisor or "none", host.instance_type))),
+            ", ".join(f"{name} {version}" for name, version in host.versions.items()),
+        )
+        for info in _runs(study)
+        for host in info.hosts
+    )
+    return Sheet("Hosts", ("node", "system", "CPU", "hypervisor", "tools"), list(rows), text_columns=5)
+
+
+def implementations(study: Study) -> Sheet:
+    rows = dict.fromkeys(
+        (
+            trial.target,
+            end.node,
+            ", ".join(filter(None, (end.data_plane, end.path))),
+            f"{end.implementation} {end.version}",
+            end.cipher,
+            end.mtu,
+        )
+        for trial in study.trials
+        for end in trial.ends[:2]
+        if not trial.is_direct
+    )
+    columns = ("target", "end", "data plane", "implementation", "cipher", "MTU")
+    return Sheet("Tunnels, as observed", columns, list(rows), text_columns=5)
+
+
+def not_measured(study: Study) -> Iterator[str]:
+    kinds = {trial.kind for trial in study.trials if trial.status == "ok"}
+    if all(trial.topology == HOST_TO_HOST for trial in study.trials):
+        yield f"Forwarding for a whole site: --topology {SITE_TO_SITE} measures that."
+    yield "How secure each VPN is, how easy it is to run, and ciphers or settings other than those shown."
+    if _runs(study):
+        if not any("streams" in trial.parameters for trial in study.trials):
+            yield "Parallel streams: the plan streams measures that."
+        covered = {"", *(headline_of(kind).topic for kind in kinds)}
+        absent = {
+            load.headline.topic: load for load in WORKLOADS.values() if load.headline.topic not in covered
+        }
+        for topic, load in sorted(absent.items(), key=lambda item: not item[1].headline.plan):
+            plan = load.headline.plan
+            yield (
+                f"{topic}: the plan {plan} measures that."
+                if plan
+                else f"{topic}: there is no `{load.kind}` trial."
+            )
+    if any(info.testbed == "lab" for info in _runs(study)):
+        yield "A real network: the link was emulated by a router in a network namespace."
+
+
+def repeat_commands(study: Study) -> Iterator[tuple[str, str]]:
+    """For each run, its whole plan as a file, and the command that runs it in the same order."""
+    for info in _runs(study):
+        plan = info.plan.model_dump(mode="json", exclude_none=True)
+        machines = dict(info.machines)
+        if "spoke_user" in machines and "@" not in machines.get("spoke", "@"):
+            machines["spoke"] = f"{machines['spoke_user']}@{machines['spoke']}"
+        names = _VARIABLES | {key: key.upper() for key in machines if key.endswith("_port")}
+        variables = [f"{name}={shlex.quote(machines[key])}" for key, name in names.items() if key in machines]
+        flags = [
+            word for role in ("hub", "spoke") if role in machines for word in (f"--{role}", machines[role])
+        ]
+        flags += (
+            word for name, text in info.question.items() for word in (f"--{name.replace('_', '-')}", text)
+        )
+        command = shlex.join(["./start.sh", "run", "repeat.toml", "--testbed", info.testbed, *flags])
+        yield (
+            "".join(f"{key} = {_toml(value)}\n" for key, value in plan.items()),
+            " ".join([*variables, command]),
+        )
+
+
+def _toml(value: object) -> str:
+    if isinstance(value, list):
+        return "[\n" + "".join(f"    {_toml(item)},\n" for item in value) + "]"
+    if isinstance(value, Mapping):
+        return "{ " + ", ".join(f"{key} = {_toml(item)}" for key, item in value.items()) + " }"
+    # JSON's strings, numbers and booleans are also TOML's.
+    return json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,1 @@
+"""One for each output format. They know nothing of VPNs."""

@@ -1,0 +1,1 @@
+"""Keep time through a trial, and read what the hosts used."""

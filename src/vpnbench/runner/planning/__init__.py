@@ -1,0 +1,1 @@
+"""What to measure next, and for how long."""

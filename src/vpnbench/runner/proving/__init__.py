@@ -1,0 +1,1 @@
+"""Evidence of the path that traffic took."""

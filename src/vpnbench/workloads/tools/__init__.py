@@ -1,0 +1,1 @@
+"""How the workloads drive iperf3, mtr, irtt and nginx, and read what they print."""
