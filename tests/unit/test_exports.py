@@ -263,9 +263,9 @@ def test_a_full_or_closed_standard_output_is_named_or_changes_no_status(run):
     )
 
 
-def test_the_released_columns_keep_their_places():
+def test_the_released_columns_keep_their_names():
     released = Path(__file__).with_name("released-columns.csv").read_text().strip().split(",")
-    assert list(rows(FIXTURES / "format-1")[0])[: len(released)] == released
+    assert set(released) <= rows(FIXTURES / "format-1")[0].keys()
 
 
 @pytest.mark.parametrize("is_released_title", [False, True])

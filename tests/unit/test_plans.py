@@ -4,11 +4,11 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+import tomli_w
 
 from vpnbench.config.environment import gather
 from vpnbench.config.plans import ready_plans, resolve_plan
 from vpnbench.errors import RefusalError
-from vpnbench.report.sheets.provenance import _toml
 from vpnbench.runner.planning.estimate import estimate
 from vpnbench.runner.planning.schedule import schedule
 
@@ -25,7 +25,7 @@ def test_each_ready_plan_makes_every_trial_once_a_round_and_can_be_repeated_from
     assert list(made.values()) == [1] * 2 * len(plan.links) * len(plan.targets) * len(plan.workloads)
     assert all(len({w.peers or 1 for w in visit.workloads}) == 1 for visit in schedule(plan))
     stored = plan.model_dump(mode="json", exclude_none=True)
-    assert plan_of("".join(f"{key} = {_toml(value)}\n" for key, value in stored.items())) == plan
+    assert plan_of(tomli_w.dumps(stored)) == plan
 
 
 def test_targets_on_request_run_only_when_they_are_named():

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from vpnbench.model.metrics import FELT_MS, Better, Metric
-from vpnbench.model.units import unit_factor
+from vpnbench.model.units import TIME, unit_factor, unit_named
 from vpnbench.workloads.catalog import METRICS
 
 _GUESSES: tuple[tuple[str, Better, str], ...] = (
@@ -13,7 +13,6 @@ _GUESSES: tuple[tuple[str, Better, str], ...] = (
     ("latency|rtt|delay|ping", "lower", "latency"),
     ("cpu", "lower", "cpu"),
     ("throughput|bandwidth|goodput|bitrate|speed|[kmg]bps|[kmg]bit", "higher", "throughput"),
-    ("(?<![a-z/])(ms|us|secs?|seconds)(?![a-z])", "lower", ""),
 )
 OWN_COLUMN = "A table's own column"
 
@@ -24,6 +23,9 @@ def metric_named(name: str, better: Better | None = None) -> Metric:
         return METRICS[name]
     own = Metric(name, "", better or "higher", OWN_COLUMN)
     guess = next(((way, role) for words, way, role in _GUESSES if re.search(words, name.casefold())), None)
+    # A bare `s` may be that of `requests_per_s`.
+    if not guess and unit_named(name, TIME).casefold() not in ("", "s"):
+        guess = ("lower", "")
     if not guess or better not in (None, guess[0]):
         return own
     in_ms = unit_factor(name, "ms") if guess[1] == "latency" else None

@@ -75,6 +75,6 @@ class Comparison:
             return "Neither a higher nor a lower value is better here, so there is no verdict."
         if len(self.rivals) > _MOST_PAIRED_GROUPS:
             return f"Over {_MOST_PAIRED_GROUPS} groups are too many to compare in pairs."
-        if self.metric.name == "cpu_s_per_gb" and len(baselines(self.rivals)) > 1:
+        if self.metric.has_baseline and len(baselines(self.rivals)) > 1:
             return "These CPU costs were measured against different baselines, so there is no verdict."
         return ""

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from vpnbench.model.link import ETHERNET_HEADER, TCP_HEADERS
+from vpnbench.model.metrics import CPU_COST
 from vpnbench.model.plan import DIRECT, OWN
 from vpnbench.model.trial import (
     COUNTERS_LAG,
@@ -52,7 +53,7 @@ def with_cpu_cost(trials: Sequence[Trial]) -> list[Trial]:
         else:
             return trial
         is_in_kernel = trial.ends and all(end.data_plane != "userspace" for end in trial.ends)
-        metrics = own | {"cpu_s_per_gb": cost if is_in_kernel else max(cost, own.get(_DAEMONS, cost))}
+        metrics = own | {CPU_COST: cost if is_in_kernel else max(cost, own.get(_DAEMONS, cost))}
         return trial.model_copy(update={"metrics": metrics, "details": trial.details | {CPU_BASELINE: name}})
 
     return [costed(trial) for trial in trials]

@@ -20,6 +20,7 @@ from vpnbench.model.units import plain_number
 
 Values = NDArray[np.float64]
 RoundKey = tuple[str, int]
+_FOLLOWING_THE_PATH = ("warmup", "duration", "rate_mbps")
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +34,12 @@ class Group:
     @property
     def is_direct(self) -> bool:
         return self.trials[0].is_direct
+
+    @property
+    def work(self) -> dict[str, str]:
+        """The parameters that say what was done. Times and rates follow the path or a pilot."""
+        own = self.trials[0].parameters.items()
+        return {name: str(value).casefold() for name, value in own if name not in _FOLLOWING_THE_PATH}
 
     def typical(self, metric: str) -> float:
         """The median of any metric over these trials; 0 if none has it."""

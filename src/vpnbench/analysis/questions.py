@@ -4,20 +4,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from vpnbench.model.metrics import Weights
 from vpnbench.model.units import BITS_PER_MBIT, BYTES_PER_GB
+from vpnbench.workloads.catalog import WEIGHED
 
 _MONTHLY_GB_PER_MBPS = 730 * 3600 * BITS_PER_MBIT / 8 / BYTES_PER_GB
-APPLICATION_ROLES = ("call", "web", "file")
-ROLES = ("throughput", "latency", "cpu", *APPLICATION_ROLES)
 # Only what a run measured shares the weight.
 READY_WEIGHTS: dict[str, Mapping[str, float]] = {
-    name: dict(zip(ROLES, weights, strict=True))
-    for name, weights in {
-        "default": (0.5, 0.3, 0.2, 0.5, 0.5, 0.3),
-        "bulk": (0.8, 0.05, 0.15, 0.05, 0.1, 0.8),
-        "interactive": (0.2, 0.7, 0.1, 0.7, 0.7, 0.1),
-        "small-device": (0.25, 0.15, 0.6, 0.15, 0.15, 0.1),
-    }.items()
+    use.replace("_", "-"): {role: getattr(one.weights, use) for role, one in WEIGHED.items()}
+    for use in Weights._fields
 }
 
 

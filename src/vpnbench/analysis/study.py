@@ -1,6 +1,6 @@
 """The one analysis behind the terminal, the exports and the report."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -17,14 +17,15 @@ from vpnbench.analysis.groups import (
     with_distinct_links,
     with_distinct_targets,
 )
-from vpnbench.analysis.questions import APPLICATION_ROLES, ROLES, Questions
+from vpnbench.analysis.questions import Questions
 from vpnbench.model.link import LONG_PATH_S, Link
+from vpnbench.model.metrics import Metric
 from vpnbench.model.run import RunInfo, SeveralStreams
 from vpnbench.model.settling import BBR_PERIOD_S, bbr_dip_s
 from vpnbench.model.source import Source
 from vpnbench.model.topology import link_label
 from vpnbench.model.trial import Trial
-from vpnbench.workloads.catalog import METRICS, WORKLOADS, family, headline_of, load_of
+from vpnbench.workloads.catalog import APPLICATIONS, METRICS, WEIGHED, WORKLOADS, family, headline_of, load_of
 
 # These three families give the answer's throughput, latency and CPU. Any other workload brings its own lead.
 _CLASSIC = ("tcp", "latency", "cpu")
@@ -53,6 +54,14 @@ def _margin(metric: str, groups: list[Group], questions: Questions) -> float:
 
 def _size(comparison: Comparison) -> int:
     return sum(len(group.values) for group in comparison.groups)
+
+
+def _one_of_each_kind(comparisons: Iterable[Comparison]) -> list[Comparison]:
+    """Of a metric and its stand-in, the one that more trials have, or else the metric itself."""
+    alike: dict[tuple[Scope, str], list[Comparison]] = {}
+    for one in comparisons:
+        alike.setdefault((one.scope, one.metric.stands_in_for or one.metric.name), []).append(one)
+    return [max(own, key=lambda one: (_size(one), not one.metric.stands_in_for)) for own in alike.values()]
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,6 +96,12 @@ class LinkStudy:
             if one.metric.name == metric and (not families or family(one.scope.kind) in families)
         ]
 
+    def find_best(self, metric: Metric, *families: str) -> list[Comparison]:
+        """As `find`, with its stand-in wherever that has more trials."""
+        names = [metric.name, *(one.name for one in METRICS.values() if one.stands_in_for == metric.name)]
+        found = [one for name in names for one in self.find(name, *families)]
+        return _one_of_each_kind([one for one in self.comparisons if one in found])
+
     @cached_property
     def main(self) -> list[Comparison]:
         if self.chosen_metrics:
@@ -99,7 +114,7 @@ class LinkStudy:
 
     def of_role(self, role: str) -> list[Comparison]:
         """Those that stand for throughput, latency (idle), loaded latency, cpu or an application."""
-        if role in APPLICATION_ROLES:
+        if any(one.role == role for one in APPLICATIONS.values()):
             return [one for one in self.leads if one.metric.role == role]
         own = {
             # A flood shows what survives overload, and a set rate only that rate.
@@ -109,26 +124,14 @@ class LinkStudy:
                 if not load_of(one.scope.kind).overloads
                 and not (one.scope.is_paced and one.scope.trials[0].round)
             ],
-            "latency": self._idle_latency,
+            "latency": self.find_best(WEIGHED["latency"], "latency"),
             "loaded": self.find("rtt_mean_ms", "tcp"),
-            "cpu": self.find("cpu_s_per_gb", "cpu"),
+            "cpu": self.find(WEIGHED["cpu"].name, "cpu"),
         }[role]
         others = (
             c for c in self.comparisons if c.metric.name not in METRICS or not main_metrics(c.scope.kind)
         )
-        found = [one for one in others if one.metric.role == role]
-        # Of the two that stand for latency, one is enough.
-        with_median = {one.scope for one in found if one.metric.name == "rtt_p50_ms"}
-        return own + [c for c in found if not (c.metric.name == "rtt_mean_ms" and c.scope in with_median)]
-
-    @cached_property
-    def _idle_latency(self) -> list[Comparison]:
-        """The median, which one stall does not move. Some tools' summaries have only the mean."""
-        means, medians = (
-            {c.scope: c for c in self.find(name, "latency")} for name in ("rtt_mean_ms", "rtt_p50_ms")
-        )
-        whole = {s: c for s, c in medians.items() if s not in means or _size(c) >= _size(means[s])}
-        return list((means | whole).values())
+        return own + _one_of_each_kind(one for one in others if one.metric.role == role)
 
     @cached_property
     def losses(self) -> list[Comparison]:
@@ -154,7 +157,7 @@ class LinkStudy:
     @cached_property
     def headline(self) -> list[Comparison]:
         """The comparisons that the answer names."""
-        by_role = [one for role in ROLES for one in self.of_role(role)]
+        by_role = [one for role in WEIGHED for one in self.of_role(role)]
         by_role += (one for one in self.leads if one not in by_role)
         return [
             one for one in (self.main if self.chosen_metrics or not by_role else by_role) if one.metric.better

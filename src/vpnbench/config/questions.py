@@ -4,21 +4,20 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from vpnbench.analysis.questions import READY_WEIGHTS, ROLES, Prices, Questions
+from vpnbench.analysis.questions import READY_WEIGHTS, Prices, Questions
 from vpnbench.config.given import Flags
 from vpnbench.errors import RefusalError, unknown
 from vpnbench.model.metrics import Better
 from vpnbench.model.selection import Selection
 from vpnbench.model.units import (
-    BITS_PER_MBIT,
     BYTES_PER_GB,
     parse_bytes,
-    parse_milliseconds,
+    parse_mbps,
     parse_number,
     parse_percent,
-    parse_rate,
-    parse_seconds,
+    parser_for,
 )
+from vpnbench.workloads.catalog import NEEDS, WEIGHED
 
 _STORED, _NONE = ("need", "cost", "weights", "peer_rate"), "none"
 UNASKED = dict.fromkeys(_STORED, _NONE)  # Sets aside every question that a run has stored.
@@ -26,27 +25,9 @@ _Value = TypeVar("_Value")
 _Parsers = Mapping[str, Callable[[str], float]]
 
 
-def _mbps(text: str) -> float:
-    return parse_rate(text) / BITS_PER_MBIT
-
-
-def _mos(text: str) -> float:
-    if not 1 <= (score := parse_number(text)) <= 5:
-        raise ValueError(f"a MOS is from 1 to 5, not {text}; a good call has 4")
-    return score
-
-
-_NEEDS: _Parsers = {
-    "rate": _mbps,
-    **dict.fromkeys(("latency", "p99", "jitter"), parse_milliseconds),
-    "loss": parse_percent,
-    "cpu": parse_number,
-    "mos": _mos,
-    "page": parse_milliseconds,
-    "transfer": parse_seconds,
-}
+_NEEDS: _Parsers = {name: need.parse or parser_for(one.unit) for name, (need, one) in NEEDS.items()}
 _COSTS: _Parsers = {
-    "rate": _mbps,
+    "rate": parse_mbps,
     "core": parse_number,
     "gb": parse_number,
     "volume": lambda text: parse_bytes(text) / BYTES_PER_GB,
@@ -67,7 +48,7 @@ def read_questions(flags: Flags) -> Questions:
         weights=given("weights", _weights, plain.weights),
         needs=given("need", lambda text: _pairs(text, _NEEDS), {}),
         prices=given("cost", _prices, None),
-        peer_rate_mbps=given("peer_rate", _mbps, None),
+        peer_rate_mbps=given("peer_rate", parse_mbps, None),
         asked={flag: flags[flag] for flag in _STORED if flags.get(flag) is not None},
     )
 
@@ -144,7 +125,7 @@ def _weights(text: str) -> Mapping[str, float]:
         if text not in READY_WEIGHTS:
             raise ValueError(unknown("set of weights", text, READY_WEIGHTS))
         return READY_WEIGHTS[text]
-    if not sum((weights := _pairs(text, dict.fromkeys(ROLES, parse_number))).values()):
+    if not sum((weights := _pairs(text, dict.fromkeys(WEIGHED, parse_number))).values()):
         raise ValueError("at least one weight must be above 0")
     return weights
 

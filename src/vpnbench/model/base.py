@@ -1,15 +1,12 @@
 """The base classes of what runs store."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Any
 
 from pydantic import (
     BaseModel,
     ConfigDict,
-    SerializationInfo,
-    SerializerFunctionWrapHandler,
     ValidationError,
-    model_serializer,
     model_validator,
 )
 
@@ -41,15 +38,6 @@ class OpenSpec(Spec):
     """It also has the keys that its VPN or its workload declares. A key that is null is not set."""
 
     model_config = ConfigDict(extra="allow")
-    # Readers of format 1 find these keys even where they are not set. A new key does not belong here.
-    stored_as_null: ClassVar[str] = ""
-
-    @model_serializer(mode="wrap", when_used="json")
-    def _with_nulls(self, dump: SerializerFunctionWrapHandler, info: SerializationInfo) -> Any:
-        fields = dump(self)
-        return fields | {
-            k: None for k in self.stored_as_null.split() if not (k in fields or info.exclude_none)
-        }
 
     def get(self, key: str) -> Any:
         return (self.model_extra or {}).get(key)

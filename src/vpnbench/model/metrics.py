@@ -1,9 +1,28 @@
 """The metrics that any workload may give. A workload declares those that are its own alone."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 Better = Literal["higher", "lower"]
+
+
+class Weights(NamedTuple):
+    """How much a metric counts in the choice, under each name that --weights takes."""
+
+    default: float
+    bulk: float
+    interactive: float
+    small_device: float
+
+
+@dataclass(frozen=True)
+class Need:
+    """A key of --need."""
+
+    name: str
+    noun: str = ""  # In a sentence, where the name will not do.
+    parse: Callable[[str], float] | None = None  # Where the metric's unit is not rule enough.
 
 
 @dataclass(frozen=True)
@@ -14,10 +33,15 @@ class Metric:
     meaning: str
     # Set where verdicts go by differences and not ratios: the difference that is too small to matter.
     margin: float | None = None
-    role: str = ""  # What it stands for in the answer and the ranking.
+    role: str = ""  # What it stands for in the choice. With `weights`, it is a key of --weights.
     label: str = ""
     heading: str = ""  # Over its column on the first screen.
     least_margin: float = 0  # Where it goes by ratios: a difference that nobody feels, whatever its ratio.
+    weights: Weights | None = None
+    need: Need | None = None
+    stands_in_for: str = ""  # A better metric of the same role, which some sources lack.
+    # It is what was measured less a baseline that each trial names, and so may be zero or less.
+    has_baseline: bool = False
 
     @property
     def title(self) -> str:
@@ -28,6 +52,7 @@ class Metric:
         return self.name.startswith("rtt_") or self.name in ("loss_pct", "jitter_ms")
 
 
+CPU_COST = "cpu_s_per_gb"
 CORE = "% of one core"
 FELT_MS = 0.5
 FELT_LOSS_PCT = 1
@@ -41,6 +66,8 @@ COMMON_METRICS = (
         role="throughput",
         label="Throughput",
         heading="Mbit/s",
+        weights=Weights(0.5, 0.8, 0.2, 0.25),
+        need=Need("rate"),
     ),
     Metric("throughput_peak_mbps", "Mbit/s", "higher", "The best step of the receiver's time series"),
     Metric(
@@ -69,6 +96,7 @@ COMMON_METRICS = (
         role="loss",
         label="Loss",
         heading="loss %",
+        need=Need("loss"),
     ),
     Metric(
         "jitter_ms",
@@ -77,6 +105,7 @@ COMMON_METRICS = (
         "Mean change of round-trip time between probes; in `udp*` and `call`, of one-way delay",
         label="Jitter",
         heading="jitter ms",
+        need=Need("jitter"),
     ),
     Metric(
         "rtt_mean_ms",
@@ -86,6 +115,7 @@ COMMON_METRICS = (
         role="latency",
         label="Mean RTT",
         heading="RTT ms",
+        stands_in_for="rtt_p50_ms",
         least_margin=FELT_MS,
     ),
     Metric("rtt_sd_ms", "ms", "lower", "Standard deviation of round-trip time"),
@@ -98,6 +128,8 @@ COMMON_METRICS = (
         role="latency",
         label="Median RTT",
         heading="median ms",
+        weights=Weights(0.3, 0.05, 0.7, 0.15),
+        need=Need("latency"),
         least_margin=FELT_MS,
     ),
     Metric(
@@ -109,12 +141,13 @@ COMMON_METRICS = (
         "lower",
         "99th percentile; the longest, with under 100 probes",
         label="99th percentile RTT",
+        need=Need("p99"),
         least_margin=FELT_MS,
     ),
     Metric("rtt_max_ms", "ms", "lower", "Longest round trip", least_margin=FELT_MS),
     Metric("probes", "probes", None, "Probes sent to the last hop in the measured duration"),
     Metric(
-        "cpu_s_per_gb",
+        CPU_COST,
         "CPU-s/GB",
         "lower",
         "The hosts' time less other programs' and the baseline in `cpu_baseline`. At least the daemons' own",
@@ -122,6 +155,9 @@ COMMON_METRICS = (
         "cpu",
         "CPU per GB",
         heading="s/GB",
+        weights=Weights(0.2, 0.15, 0.1, 0.6),
+        need=Need("cpu"),
+        has_baseline=True,
     ),
     Metric("host_cpu_s_per_gb", "CPU-s/GB", "lower", "Busy time of every host, less steal, in `cpu`", 0.25),
     Metric("daemon_cpu_s_per_gb", "CPU-s/GB", "lower", "Own time of both VPN daemons, in `cpu`", 0.25),

@@ -21,10 +21,6 @@ class Target(OpenSpec):
     vpn: str
     data_plane: str = "auto"
     encrypted: bool = True
-    stored_as_null = (
-        "mtu cipher transport inner mss queue_length socket_buffer fast_io threads keepalive rekey "
-        "config interface address server up down"
-    )
 
     @classmethod
     def from_text(cls, text: str) -> Mapping[str, Any]:
@@ -58,7 +54,6 @@ class Workload(OpenSpec):
     kind: str
     warmup: float = 1
     duration: float = 3
-    stored_as_null = "streams congestion window rate size peers event outage"
 
     @classmethod
     def from_text(cls, text: str) -> Mapping[str, Any]:

@@ -16,9 +16,10 @@ from vpnbench.model.trial import Trial
 from vpnbench.procedures.bench import Measure
 from vpnbench.tunnels.catalog import KINDS, tunnel_for
 from vpnbench.tunnels.settings import CIPHER, DATA_PLANE, MSS, MTU
+from vpnbench.workloads.catalog import WEIGHED
 
 Changes = dict[str, Any]
-GOALS = {"throughput": "throughput_mbps", "latency": "rtt_mean_ms", "cpu": "cpu_s_per_gb"}
+GOALS = {role: WEIGHED[role].name for role in ("throughput", "latency", "cpu")}
 
 TUNABLE = tuple(dict.fromkeys(one.name for kind in KINDS.values() for one in kind.settings if one.tries))
 FINALISTS = 3

@@ -13,10 +13,10 @@ from vpnbench.report.document import Block, Line
 from vpnbench.tunnels.catalog import tunnel_for
 
 _SHOWN = {
-    "throughput_mbps": "Throughput",
-    "rtt_mean_ms": "Loaded latency",
+    GOALS["throughput"]: "Throughput",
+    GOALS["latency"]: "Loaded latency",
     "retransmits": "Retransmits",
-    "cpu_s_per_gb": "CPU per GB",
+    GOALS["cpu"]: "CPU per GB",
 }
 
 
@@ -36,7 +36,7 @@ def outcomes(searches: Sequence[Search], confirming: Study | None, goal: str) ->
         couples = {
             one.metric.name: (one, tuned, default)
             for metric in _SHOWN
-            for one in link.find(metric, "cpu" if metric == "cpu_s_per_gb" else "tcp")
+            for one in link.find(metric, "cpu" if metric == GOALS["cpu"] else "tcp")
             if (tuned := one.group(search.best.name)) and (default := one.group(name))
         }
         failed = [

@@ -1,30 +1,12 @@
 """Every workload that a plan can name, and what they declare. Each is found by its module here."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 
 from vpnbench.model.metrics import COMMON_METRICS
 from vpnbench.model.plan import Workload
 from vpnbench.plugins import classes_in
 from vpnbench.workloads.keys import RATE, TIMES
-from vpnbench.workloads.load import APPLICATIONS, Headline, Load
-
-# Columns keep the order in which they were released. New ones follow, and need no entry here.
-_RELEASED_ORDER = """
-    streams congestion window size peers event outage
-    connect_ms recover_ms outage_ms lost_packets up_mbps down_mbps packets_per_s reordered_pct path_mtu
-    link_packets link_packets_per_mb fragments udp_drops tun_drops peer_mbps slowest_peer_mbps fairness
-    hub_cpu_per_peer_pct hub_memory_per_peer_mb stalls stalled_s rekeys reconnects
-    rise_pct
-""".split()  # noqa: SIM905
-_RELEASED_LATER = """
-    objects load mos mouth_to_ear_ms loss_up_pct jitter_up_ms loss_down_pct jitter_down_ms late_pct
-    load_mbps page_ms page_p95_ms ttfb_ms pages transfer_s
-""".split()  # noqa: SIM905
-
-
-def _in_order(names: Iterable[str]) -> list[str]:
-    return list(dict.fromkeys([*(name for name in _RELEASED_ORDER if name in names), *names]))
-
+from vpnbench.workloads.load import Headline, Load
 
 _KINDS: list[type[Load]] = sorted(
     (kind for kind in classes_in(__package__, Load) if "kind" in vars(kind)),
@@ -33,17 +15,12 @@ _KINDS: list[type[Load]] = sorted(
 WORKLOADS = {kind.kind: kind for kind in _KINDS}
 KEYS = {key.name: key for kind in reversed(_KINDS) for key in kind.keys}
 # The keys that are columns of an export under their own names.
-OPTIONS = _in_order([name for name, key in KEYS.items() if key not in (*TIMES, RATE)])
-_OF_ALL = {metric.name: metric for metric in COMMON_METRICS}
-_FIRST = [name for name in _OF_ALL if name not in _RELEASED_ORDER]
-_OF_ALL |= {metric.name: metric for kind in _KINDS for metric in kind.metrics}
-METRICS = {name: _OF_ALL[name] for name in (*_FIRST, *_in_order(_OF_ALL))}
-_APPLICATION_LEADS = {
-    one.kind: one.headline.metrics[0] for one in _KINDS if one.headline.topic == APPLICATIONS
-}
-# Their columns come after all that were released before them.
-_LATER = [name for name in (*OPTIONS, *METRICS) if name not in (*_FIRST, *_RELEASED_ORDER)]
-LATER_COLUMNS = sorted(_LATER, key=lambda name: name not in _RELEASED_LATER)
+OPTIONS = list(dict.fromkeys(key.name for kind in _KINDS for key in kind.keys if key not in (*TIMES, RATE)))
+METRICS = {one.name: one for own in (COMMON_METRICS, *(kind.metrics for kind in _KINDS)) for one in own}
+NEEDS = {one.need.name: (one.need, one) for one in METRICS.values() if one.need}
+WEIGHED = {one.role: one for one in METRICS.values() if one.weights}
+# The workloads that stand for a use of their own, and the metric that leads each.
+APPLICATIONS = {kind.kind: one for kind in _KINDS for one in kind.metrics if one.weights}
 
 
 def needs_pilot(workload: Workload) -> bool:
@@ -59,10 +36,10 @@ def kind_in_table(workload: str, metrics: Collection[str], is_exported: bool) ->
     """A table names only its workloads. Ours show an application by its leading metric, and in anybody
     else's, `web` or `file` may be anything."""
     if is_exported and (
-        kind := next((kind for kind, lead in _APPLICATION_LEADS.items() if lead in metrics), None)
+        kind := next((kind for kind, lead in APPLICATIONS.items() if lead.name in metrics), None)
     ):
         return kind
-    return f"their {workload}" if family(workload) in _APPLICATION_LEADS else workload
+    return f"their {workload}" if family(workload) in APPLICATIONS else workload
 
 
 def family(kind: str) -> str:

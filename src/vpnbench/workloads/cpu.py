@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from statistics import median_high
 
 from vpnbench.errors import TrialError
-from vpnbench.model.metrics import Metric
+from vpnbench.model.metrics import CPU_COST, Metric
 from vpnbench.model.settling import SHORTEST_DURATION_S, in_half_seconds, warmup_s
 from vpnbench.workloads.keys import RATE, TIMES
 from vpnbench.workloads.load import Headline, Load, Measurement
@@ -22,7 +22,7 @@ class Cpu(Load):
             "other_cpu_s_per_gb", "CPU-s/GB", None, "The part of `host_cpu_s_per_gb` that other programs used"
         ),
     )
-    headline = Headline(("cpu_s_per_gb",), place=6, topic="CPU cost")
+    headline = Headline((CPU_COST,), place=6, topic="CPU cost")
     share_of_link = 0.5
     needs_fixed_rate = True
     needs_hosts_alone = True

@@ -22,7 +22,7 @@ from vpnbench.workloads.keys import RATE, TIMES
 Direction = Literal["up", "down", "both"]  # Up is from the spoke to the hub.
 _EDGE_S = 0.05  # Half the shortest step: one that ends this early belongs to the warm-up.
 _READY_TIMEOUT_S, _READY_ROUND_TRIPS = 10, 30
-APPLICATIONS = "Calls, web pages and file copies"
+OFFICE_WORK = "Calls, web pages and file copies"
 
 
 class Controls(Protocol):

@@ -9,11 +9,11 @@ from typing import Literal
 from vpnbench.analysis.changes.environment import environment_of
 from vpnbench.analysis.comparison import Comparison
 from vpnbench.analysis.groups import Group, baselines
-from vpnbench.analysis.questions import APPLICATION_ROLES
 from vpnbench.analysis.statistics.verdict import Pair, judge
 from vpnbench.analysis.study import LinkStudy, Study
 from vpnbench.model.metrics import FELT_LOSS_PCT
 from vpnbench.model.units import significant, with_sizes
+from vpnbench.workloads.catalog import APPLICATIONS
 
 UNPAIRED = (
     "`compare` cannot see drift between runs. Two runs are not paired, and often differ by more than "
@@ -24,7 +24,6 @@ UNPAIRED = (
 _SIDE_FIGURES = ("loss_pct", "jitter_ms")
 _FELT_JITTER_MS = 0.1
 _SAME_RATE_SHARE = 0.05
-_OF_THE_WORK = ("size", "objects", "load")
 _OUTCOMES = {"a_better": "better", "b_better": "worse"}
 
 Gap = Literal["now fails", "skipped", "missing", "not comparable"]
@@ -92,7 +91,7 @@ class Change:
 
 def result_changes(old: Study, new: Study) -> list[Change]:
     """Each side figure is a family of its own, so that it makes no other test less sharp."""
-    headline = [_as_gated(link, one) for link in old.links for one in link.headline]
+    headline = [_as_in_both(link, one, new) for link in old.links for one in link.headline]
     changes = list(_family(headline, new, False))
     for name in _SIDE_FIGURES:
         changes += _family(
@@ -101,21 +100,23 @@ def result_changes(old: Study, new: Study) -> list[Change]:
     return changes
 
 
-def _as_gated(link: LinkStudy, comparison: Comparison) -> Comparison:
-    """Latency goes by its mean here, which every tool reports and which new stalls do move."""
-    means = (one for one in link.find("rtt_mean_ms") if one.scope is comparison.scope)
-    is_default = comparison.metric.name == "rtt_p50_ms" and not link.chosen_metrics
-    return next(means, comparison) if is_default else comparison
+def _key(one: Comparison) -> tuple[str, str, str]:
+    return one.scope.link, one.scope.label, one.metric.name
+
+
+def _as_in_both(link: LinkStudy, comparison: Comparison, new: Study) -> Comparison:
+    """Its stand-in, where the later run has that for more targets."""
+    counts = {_key(one): len(one.groups) for one in new.comparisons}
+    own = (one for one in link.comparisons if one.scope is comparison.scope)
+    stand_ins = [one for one in own if one.metric.stands_in_for == comparison.metric.name]
+    return max([comparison, *stand_ins], key=lambda one: counts.get(_key(one), 0))
 
 
 def _family(comparisons: list[Comparison], new: Study, is_side_figure: bool) -> Iterator[Change]:
-    def key(one: Comparison) -> tuple[str, str, str]:
-        return (one.scope.link, one.scope.label, one.metric.name)
-
-    later = {key(one): one for one in new.comparisons}
+    later = {_key(one): one for one in new.comparisons}
     statuses = {(t.link, t.workload, t.target, t.status) for t in new.trials}
     changes = [
-        Change(one, group, later[key(one)].group(group.name) if key(one) in later else None, is_side_figure)
+        Change(one, group, later[_key(one)].group(group.name) if _key(one) in later else None, is_side_figure)
         for one in comparisons
         for group in one.groups
     ]
@@ -140,9 +141,8 @@ def _why_unlike(comparison: Comparison, old: Group, new: Group) -> str:
     earlier, later = old.trials[0], new.trials[0]
     if earlier.topology != later.topology:
         return f"it was {earlier.topology}, and is now {later.topology}. Give both runs the same --topology."
-    for name in _OF_THE_WORK if earlier.kind in APPLICATION_ROLES else ():
-        was, now = (str(trial.parameters.get(name)).casefold() for trial in (earlier, later))
-        if was != now:
+    for name in old.work | new.work if earlier.kind in APPLICATIONS else ():
+        if (was := old.work.get(name, "none")) != (now := new.work.get(name, "none")):
             return with_sizes(f"it had {name}={was}, and now has {name}={now}") + "."
     before, after = (group.trials[0].parameters.get("rate_mbps") for group in (old, new))
     if (
@@ -154,7 +154,7 @@ def _why_unlike(comparison: Comparison, old: Group, new: Group) -> str:
             f"it was sent at {significant(before)} Mbit/s, and now at {significant(after)}. "
             "Give the workload a `rate` in the plan."
         )
-    if comparison.metric.name == "cpu_s_per_gb" and len(baselines([old, new])) > 1:
+    if comparison.metric.has_baseline and len(baselines([old, new])) > 1:
         return "only one of the costs is taken against `direct`. Let it run in both."
     return ""
 

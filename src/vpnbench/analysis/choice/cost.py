@@ -8,6 +8,7 @@ from vpnbench.analysis.groups import Group
 from vpnbench.analysis.questions import Prices
 from vpnbench.analysis.statistics.interval import Mean
 from vpnbench.analysis.study import LinkStudy
+from vpnbench.model.metrics import CPU_COST
 from vpnbench.model.source import TABLE
 from vpnbench.model.units import BITS_PER_MBIT, BYTES_PER_GB
 
@@ -40,7 +41,7 @@ def _cost(link: LinkStudy, target: str, prices: Prices) -> Cost:
         return [(one, group) for one in found if (group := one.group(target))]
 
     gb_per_s = prices.rate_mbps * BITS_PER_MBIT / 8 / BYTES_PER_GB
-    cpu = next((group.mean for _, group in groups("cpu_s_per_gb", "cpu", TABLE)), None)
+    cpu = next((group.mean for _, group in groups(CPU_COST, "cpu", TABLE)), None)
     rates = (
         min(group.mean.value, link.line.ceiling(one, group) or math.inf)
         for one, group in groups("throughput_mbps", "tcp", TABLE)

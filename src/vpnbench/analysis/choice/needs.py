@@ -6,23 +6,12 @@ from typing import Literal
 
 from vpnbench.analysis.comparison import Comparison
 from vpnbench.analysis.groups import Scope
-from vpnbench.analysis.questions import APPLICATION_ROLES
 from vpnbench.analysis.study import LinkStudy, Study
+from vpnbench.model.metrics import Metric
 from vpnbench.model.source import TABLE
 from vpnbench.model.units import significant, unit_factor, with_sizes
-from vpnbench.workloads.catalog import METRICS
+from vpnbench.workloads.catalog import APPLICATIONS, METRICS, NEEDS
 
-NEED_METRICS = {
-    "rate": "throughput_mbps",
-    "latency": "rtt_mean_ms",
-    "p99": "rtt_p99_ms",
-    "loss": "loss_pct",
-    "jitter": "jitter_ms",
-    "cpu": "cpu_s_per_gb",
-    "mos": "mos",
-    "page": "page_ms",
-    "transfer": "transfer_s",
-}
 _LINE_ERROR = 0.02  # One transfer has no confidence interval.
 Outcome = Literal["enough", "unclear", "not enough"]
 
@@ -60,7 +49,7 @@ def unmet_needs(study: Study) -> list[str]:
 
 def is_least(need: str) -> bool:
     """Whether its limit is a floor."""
-    return METRICS[NEED_METRICS[need]].better == "higher"
+    return NEEDS[need][1].better == "higher"
 
 
 def place_of(scope: Scope) -> str:
@@ -68,20 +57,20 @@ def place_of(scope: Scope) -> str:
     return {TABLE: "", "latency": " on the idle path"}.get(scope.label, f" in {with_sizes(scope.label)}")
 
 
-def _relevant(link: LinkStudy, need: str) -> list[Comparison]:
-    if need == "rate":
-        return link.of_role("throughput")
-    return link.find(NEED_METRICS[need]) or (link.of_role(need) if need == "latency" else [])
+def _relevant(link: LinkStudy, metric: Metric) -> list[Comparison]:
+    if metric.role == "throughput":
+        return link.of_role(metric.role)
+    return link.find_best(metric) or (link.of_role(metric.role) if metric.role == "latency" else [])
 
 
 def _doubts(link: LinkStudy, target: str, need: str, limit: float) -> Iterator[tuple[Outcome, str]]:
-    if not (comparisons := _relevant(link, need)):
+    if not (comparisons := _relevant(link, NEEDS[need][1])):
         hidden = ", or --metric leaves it out" if link.chosen_metrics else ""
-        role = METRICS[NEED_METRICS[need]].role
-        hint = f" (`{role}` measures it)" if role in APPLICATION_ROLES else ""
+        role = NEEDS[need][1].role
+        hint = f" (`{role}` measures it)" if role in APPLICATIONS else ""
         yield "unclear", f"{need} was not measured{hint}{hidden}"
     for one in comparisons:
-        where, unit = f"{need}{place_of(one.scope)}", METRICS[NEED_METRICS[need]].unit
+        where, unit = f"{need}{place_of(one.scope)}", NEEDS[need][1].unit
         if failed := sum(trial.target == target and trial.status == "failed" for trial in one.scope.trials):
             yield "unclear", f"{where}: {failed} of its trials failed"
         factor = 1 if one.metric.name in METRICS else unit_factor(one.metric.name, unit)

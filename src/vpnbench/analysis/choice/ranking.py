@@ -12,11 +12,11 @@ from scipy.special import stdtrit
 
 from vpnbench.analysis.comparison import Comparison
 from vpnbench.analysis.groups import Group, Values
-from vpnbench.analysis.questions import APPLICATION_ROLES, READY_WEIGHTS, ROLES
+from vpnbench.analysis.questions import READY_WEIGHTS
 from vpnbench.analysis.statistics.verdict import ALPHA
 from vpnbench.analysis.study import LinkStudy
 from vpnbench.model.metrics import FELT_LOSS_PCT
-from vpnbench.workloads.catalog import family
+from vpnbench.workloads.catalog import APPLICATIONS, WEIGHED, family
 
 _DRAWS = 1000
 _TIE = 1e-9
@@ -71,7 +71,7 @@ def tolerance(comparison: Comparison, best: float) -> float:
 
 
 def is_below_resolution(comparison: Comparison) -> bool:
-    return comparison.metric.name == "cpu_s_per_gb" and any(g.mean.spans_zero for g in comparison.rivals)
+    return comparison.metric.has_baseline and any(g.mean.spans_zero for g in comparison.rivals)
 
 
 def _has_spread(comparison: Comparison, target: str) -> bool:
@@ -85,7 +85,7 @@ def _has_failed(comparison: Comparison, target: str) -> bool:
 class Ranker:
     def __init__(self, link: LinkStudy) -> None:
         self._link = link
-        by_role = {role: own for role in ROLES if (own := link.of_role(role))}
+        by_role = {role: own for role in WEIGHED if (own := link.of_role(role))}
         # A plan or a table with none of those weighs its own leading figures, all alike.
         self.has_roles = bool(by_role)
         for one in () if by_role or link.only_sent else link.headline:
@@ -198,7 +198,7 @@ class Ranker:
         """Loss that anybody would feel. What TCP or a call lost is in its own score already."""
         for one in self._link.losses:
             is_shared = self.targets and all(_has_spread(one, name) for name in self.targets)
-            if is_shared and self.has_roles and family(one.scope.kind) not in ("tcp", *APPLICATION_ROLES):
+            if is_shared and self.has_roles and family(one.scope.kind) not in ("tcp", *APPLICATIONS):
                 return one if max(group.mean.value for group in self._groups(one)) >= FELT_LOSS_PCT else None
         return None
 

@@ -7,7 +7,8 @@ from vpnbench.tunnels.catalog import kind_of
 
 def ciphers(study: Study) -> Experiment:
     findings, curves = [], []
-    for one in (*found(study, "throughput_mbps", "tcp-up", "tcp-down"), *found(study, "cpu_s_per_gb", "cpu")):
+    costs = (one for link in study.links for one in link.of_role("cpu"))
+    for one in (*found(study, "throughput_mbps", "tcp-up", "tcp-down"), *costs):
         named = [group for group in one.rivals if setting(group, "cipher")]
         if len(named) < 2:
             continue

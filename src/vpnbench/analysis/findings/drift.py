@@ -1,10 +1,10 @@
 """A trend in the bare link's throughput over a run's rounds."""
 
 from collections.abc import Iterable
-from statistics import linear_regression, stdev
 
-from scipy.special import stdtrit
+import scipy
 
+from vpnbench.analysis.statistics.verdict import ALPHA
 from vpnbench.model.trial import Trial
 
 _DRIFT_SHARE = 0.1
@@ -21,11 +21,10 @@ def drifts(trials: Iterable[Trial]) -> dict[tuple[str, str], float]:
 
 def _trend(by_round: dict[int, float]) -> float | None:
     """The fitted change over the run as a share of its start, if it is both large and significant."""
-    rounds, rates, n = list(by_round), list(by_round.values()), len(by_round)
-    if n < 4:
+    rounds, rates = list(by_round), list(by_round.values())
+    if len(rounds) < 4:
         return None
-    slope, intercept = linear_regression(rounds, rates)
-    scatter = sum((rate - intercept - slope * number) ** 2 for number, rate in by_round.items()) / (n - 2)
-    slope_error = (scatter / (n - 1)) ** 0.5 / stdev(rounds)
-    change = slope * (max(rounds) - min(rounds)) / max(intercept + slope * min(rounds), min(rates))
-    return change if abs(change) > _DRIFT_SHARE and abs(slope) > stdtrit(n - 2, 0.975) * slope_error else None
+    line = scipy.stats.linregress(rounds, rates)
+    span, start = max(rounds) - min(rounds), line.intercept + line.slope * min(rounds)
+    change = float(line.slope * span / max(start, min(rates)))
+    return change if abs(change) > _DRIFT_SHARE and line.pvalue < ALPHA else None

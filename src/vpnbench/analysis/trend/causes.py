@@ -35,7 +35,7 @@ def blame(figure: Figure, figures: Sequence[Figure]) -> Blame:
     assert figure.shift
     if figure.is_direct:
         return Blame("link")
-    if figure.metric.name == "cpu_s_per_gb":
+    if figure.metric.has_baseline:
         return Blame("vpn")  # The cost of `direct` has been taken out of it.
     direct = next((one for one in figures if one.is_direct and one.key[:3] == figure.key[:3]), None)
     if not (direct and direct.track.normal):

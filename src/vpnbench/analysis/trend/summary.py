@@ -19,8 +19,6 @@ from vpnbench.model.source import ROW_FACTS, TABLE
 from vpnbench.model.trial import CPU_BASELINE, Trial
 from vpnbench.workloads.catalog import METRICS, family
 
-# They follow the path or a pilot, and so differ from run to run without changing what is measured.
-_NOT_OF_THE_WORK = ("warmup", "duration", "rate_mbps")
 # The cost of a GB depends on the rate, and `cpu` takes its rate from each run's own pilot.
 _LIKE_RATE_SHARE = 0.25
 _FELT_STEAL_PCT = 5
@@ -129,11 +127,6 @@ def _watched(link: LinkStudy) -> list[Comparison]:
 
 def _point(comparison: Comparison, group: Group) -> Point:
     trial, count = group.trials[0], len(group.values)
-    work = {
-        name: str(value).casefold()
-        for name, value in trial.parameters.items()
-        if name not in _NOT_OF_THE_WORK
-    }
     rate = trial.parameters.get("rate_mbps")
     return Point(
         comparison.metric,
@@ -141,7 +134,7 @@ def _point(comparison: Comparison, group: Group) -> Point:
         float(group.values.mean()),
         float(group.values.std(ddof=1)) / math.sqrt(count) if count > 1 else 0,
         float(group.values.min() if comparison.metric.better == "lower" else group.values.max()),
-        work | {CPU_BASELINE: str(trial.details.get(CPU_BASELINE, DIRECT))},
+        group.work | {CPU_BASELINE: str(trial.details.get(CPU_BASELINE, DIRECT))},
         rate if isinstance(rate, int | float) else None,
     )
 

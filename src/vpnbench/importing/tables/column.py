@@ -4,19 +4,12 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from vpnbench.importing.tables.headings import (
-    DIFFERENCE,
-    RATE,
-    TIME,
-    heading_key,
-    is_measured,
-    scale_of,
-    split_unit,
-)
+from vpnbench.importing.tables.headings import DIFFERENCE, heading_key, is_measured, split_unit
 from vpnbench.importing.tables.numbers import MARGIN, AmbiguousError, decimal_mark, read_number
 from vpnbench.importing.tables.table import Rows, Table, cell_at, is_gap
 from vpnbench.model.metrics import Metric
 from vpnbench.model.selection import column_key
+from vpnbench.model.units import RATE, TIME, scale_of
 
 UNNAMED = "value"
 _ROUND_TRIP = re.compile(r"(?!.*(?:sd|dev|jitter|loss|lost|min)).*(?<![a-z])(?:latency|rtt|ping)(?![a-z])")
@@ -45,9 +38,8 @@ def read_column(table: Table, index: int, rows: Rows, mark: str | None, ours: Ma
     kind, scale = scale_of(unit.removesuffix(" of one core"))
     scales = {own: scale_of(own) for own in {number[1] for number in numbers if number}}
     column = Column(metric.name if metric else name, [])
-    least, most = _bounds(
-        column.name, {number[0] for number in numbers if number}, "trial_id" in table.columns
-    )
+    is_unbounded = "trial_id" in table.columns or bool(metric and metric.has_baseline)
+    least, most = _bounds(column.name, {number[0] for number in numbers if number}, is_unbounded)
     for position, ((line, row), number) in enumerate(zip(rows, numbers, strict=True)):
         value, own = number or (None, "")
         if value is not None and (own or is_mixed):
@@ -67,10 +59,10 @@ def _common_unit(unit: str) -> str:
     return kind if kind in (RATE, TIME) else unit
 
 
-def _bounds(name: str, values: set[float], is_ours: bool) -> tuple[float, float]:
+def _bounds(name: str, values: set[float], is_unbounded: bool) -> tuple[float, float]:
     """Scripts write -1 or 0 where they measured nothing. A difference may be anything, as CPU per GB is."""
     folded, anything = name.casefold(), float("inf")
-    if is_ours or DIFFERENCE.search(name) or name == "cpu_s_per_gb":
+    if is_unbounded or DIFFERENCE.search(name):
         return -anything, anything
     is_amount = is_measured(name) or name == UNNAMED or {value for value in values if value <= 0} == {-1}
     least = 0 if is_amount else -anything

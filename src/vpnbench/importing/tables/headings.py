@@ -5,14 +5,9 @@ from collections.abc import Iterable
 from itertools import takewhile
 
 from vpnbench.model.selection import column_key
+from vpnbench.model.units import RATE, TIME, UNIT, scale_of
 
-RATE, TIME = "Mbps", "ms"  # The units into which others of their kind are converted.
-_BITS = r"([kmgt]?)(?:bits?(?:[/_]s(?:ec)?)?|(?-i:b)/s|(?-i:b)ps|(?-i:BPS))"
-_IPERF_BYTES = r"(?-i:([KMGT]?)Bytes/sec)"
-_SECONDS = r"([mu\u00b5\u03bc]?)s(?:ecs?|econds?)?"
-_UNIT = rf"{_BITS}|{_IPERF_BYTES}|{_SECONDS}|(?:[kmgt]i?b|[kmgt]?bytes?)(?:/s|ps)?|%|pct|percent|pps"
-_LAST_UNIT = re.compile(rf"(?:^|[\s_,(\[\uff08]+|(?=%))(?:in )?(?P<unit>{_UNIT})[)\]\uff09]?$", re.IGNORECASE)
-_POWERS = {"": 0, "k": 1, "m": 2, "g": 3, "t": 4}
+_LAST_UNIT = re.compile(rf"(?:^|[\s_,(\[\uff08]+|(?=%))(?:in )?(?P<unit>{UNIT})[)\]\uff09]?$", re.IGNORECASE)
 
 
 def _words(choices: str) -> re.Pattern[str]:
@@ -53,17 +48,6 @@ def as_unit(text: str) -> str:
     """The unit that is all of this text, if it is one."""
     rest, unit = split_unit(text)
     return "" if rest else unit
-
-
-def scale_of(unit: str) -> tuple[str, float]:
-    """The unit's kind, and how much of that it is. MB/s goes by 1000s or 1024s, and so is its own kind."""
-    if match := re.fullmatch(_BITS, unit, re.IGNORECASE):
-        return RATE, 1000.0 ** (_POWERS[match[1].lower()] - 2)
-    if match := re.fullmatch(_IPERF_BYTES, unit):
-        return RATE, 8 * 1024 ** _POWERS[match[1].lower()] / 1e6
-    if match := re.fullmatch(_SECONDS, unit, re.IGNORECASE):
-        return TIME, {"": 1e3, "m": 1}.get(match[1].lower(), 1e-3)
-    return "%" if unit.casefold() in ("pct", "percent") else unit.casefold(), 1
 
 
 def heading_key(name: str) -> str:

@@ -9,18 +9,16 @@ from vpnbench.importing.tables.grid import Cell
 from vpnbench.importing.tables.headings import (
     DIFFERENCE,
     QUANTITY,
-    RATE,
     RUN,
     STATISTIC,
-    TIME,
     WHICH_RUN,
     is_measured,
-    scale_of,
     split_unit,
 )
 from vpnbench.importing.tables.numbers import unit_in
 from vpnbench.importing.tables.table import WORDS, Holds, Table, cell_at, text_at, with_unit
 from vpnbench.model.selection import Selection, column_key
+from vpnbench.model.units import RATE, TIME, scale_of
 
 _CONDITIONS = ("streams", "parallel", "threads", "mtu", "size", "duration", "port", "window")
 _OUR_LABELS = ("workload", "link", "status", "reason", "run_id", "direction")

@@ -12,12 +12,13 @@ from vpnbench.config.questions import with_stored
 from vpnbench.config.reading import Reading
 from vpnbench.errors import RefusalError, unknown
 from vpnbench.importing.sources import open_source
-from vpnbench.importing.tables.headings import heading_key, scale_of, split_unit
+from vpnbench.importing.tables.headings import heading_key, split_unit
 from vpnbench.model.cluster import SOURCE_PREFIX
 from vpnbench.model.fingerprint import repeats
 from vpnbench.model.selection import Selection, column_key, matches
 from vpnbench.model.source import Source
 from vpnbench.model.trial import ENCRYPTED, Trial
+from vpnbench.model.units import scale_of
 from vpnbench.report.sheets.columns import COLUMNS
 from vpnbench.report.sheets.sheet import exact
 from vpnbench.store.layout import RESULTS

@@ -4,14 +4,12 @@ from collections.abc import Iterator, Mapping
 
 from vpnbench.analysis.answer import listing
 from vpnbench.analysis.choice.cost import costs
-from vpnbench.analysis.choice.needs import NEED_METRICS, is_least, judge_needs
+from vpnbench.analysis.choice.needs import is_least, judge_needs
 from vpnbench.analysis.questions import Prices
 from vpnbench.analysis.study import LinkStudy, Study
 from vpnbench.model.units import plain_number, significant
 from vpnbench.report.sheets.sheet import Figures, Sheet
-from vpnbench.workloads.catalog import METRICS
-
-_NEED_NOUNS = {"mos": "call quality", "page": "page load time", "transfer": "transfer time"}
+from vpnbench.workloads.catalog import NEEDS
 
 
 def weights_in_words(shares: Mapping[str, float]) -> str:
@@ -22,8 +20,8 @@ def weights_in_words(shares: Mapping[str, float]) -> str:
 
 def needs_in_words(needs: Mapping[str, float]) -> str:
     def said(need: str, limit: float) -> str:
-        amount = f"{plain_number(limit)} {METRICS[NEED_METRICS[need]].unit}".replace(" %", "%")
-        return f"a {_NEED_NOUNS.get(need, need)} of at {'least' if is_least(need) else 'most'} {amount}"
+        amount = f"{plain_number(limit)} {NEEDS[need][1].unit}".replace(" %", "%")
+        return f"a {NEEDS[need][0].noun or need} of at {'least' if is_least(need) else 'most'} {amount}"
 
     return listing([said(need, limit) for need, limit in needs.items()])
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from vpnbench.model.source import Source, series_readers
 from vpnbench.model.trial import CPU_BASELINE, ENCRYPTED, ENDS_AT_ROUTER, Sample, Trial
 from vpnbench.report.sheets.sheet import Sheet
-from vpnbench.workloads.catalog import LATER_COLUMNS, METRICS, OPTIONS
+from vpnbench.workloads.catalog import METRICS, OPTIONS
 
 _IDENTITY = ("run_id", "trial_id", "round", "target", "workload", "link", "status")
 
@@ -34,8 +34,8 @@ COLUMNS: dict[str, Callable[[Trial], object]] = {
     **{name: _field(name) for name in ("run_id", "round", "target")},
     "data_plane": _observed("data_plane"),
     **{name: _field(name) for name in ("workload", "link", "status", "reason", "tunnel_verified")},
-    **{name: _field(name) for name in ("trial_id", "vpn", "started")},
-    **{fact: _observed(fact) for fact in ("implementation", "version", "cipher", "mtu")},
+    **{name: _field(name) for name in ("trial_id", "vpn", "started", "topology", "slices")},
+    **{fact: _observed(fact) for fact in ("implementation", "version", "cipher", "mtu", "path")},
     "warmup_s": _parameter("warmup"),
     "duration_s": _parameter("duration"),
     "rate_mbps": _parameter("rate_mbps"),
@@ -43,11 +43,7 @@ COLUMNS: dict[str, Callable[[Trial], object]] = {
     "checks": lambda trial: "; ".join(trial.checks),
     **{key: _detail(key) for key in (CPU_BASELINE, ENDS_AT_ROUTER)},
     **{name: _metric(name) for name in METRICS},
-    "slices": _field("slices"),
-    "path": _observed("path"),
-    "topology": _field("topology"),
 }
-COLUMNS |= {name: COLUMNS.pop(name) for name in LATER_COLUMNS}
 
 
 def trials_sheet(trials: Sequence[Trial]) -> Sheet:

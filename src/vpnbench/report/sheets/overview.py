@@ -11,7 +11,7 @@ from vpnbench.model.plan import DIRECT
 from vpnbench.model.source import TABLE
 from vpnbench.model.units import significant
 from vpnbench.report.sheets.sheet import Figures, Sheet
-from vpnbench.workloads.catalog import METRICS, family, headline_of
+from vpnbench.workloads.catalog import METRICS, WEIGHED, family, headline_of
 
 _Column = tuple[str, Scope, str]  # Its heading, and where its figures are.
 _MOST_COLUMNS = 10  # Beyond that, targets go across and figures down.
@@ -80,10 +80,10 @@ def _columns(study: Study, link: LinkStudy) -> list[_Column]:
     others = [scope for scope in link.scopes if scope not in (*bulk, *idle, *paced)]
     return [
         *(column(scope, "throughput_mbps") for scope in bulk),
-        *(column(scope, idle_metrics.get(scope, "rtt_p50_ms")) for scope in idle),
+        *(column(scope, idle_metrics.get(scope, WEIGHED["latency"].name)) for scope in idle),
         *(column(scope, "rtt_mean_ms") for scope in bulk),
         *(column(scope, "loss_pct") for scope in idle + bulk if scope in lossy),
-        *(column(scope, "cpu_s_per_gb") for scope in paced),
+        *(column(scope, WEIGHED["cpu"].name) for scope in paced),
         *(
             column(scope, metric)
             for scope in others
@@ -123,7 +123,7 @@ def _cell(link: LinkStudy, scope: Scope, metric: str, target: str) -> str:
 def mean_cell(comparison: Comparison, target: str) -> str:
     group = comparison.group(target)
     assert group
-    mean, is_cost = group.mean, comparison.metric.name == "cpu_s_per_gb"
+    mean, is_cost = group.mean, comparison.metric.has_baseline
     text, notes = format_mean(mean), []
     if is_cost and mean.spans_zero:
         text = f"below resolution (<{significant(mean.value + (mean.margin or 0))})"

@@ -1,9 +1,10 @@
 """Where a study's figures came from, and what they leave out."""
 
-import json
 import shlex
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+
+import tomli_w
 
 from vpnbench.analysis.study import Study
 from vpnbench.model.run import RunInfo
@@ -160,16 +161,4 @@ def repeat_commands(study: Study) -> Iterator[tuple[str, str]]:
             word for name, text in info.question.items() for word in (f"--{name.replace('_', '-')}", text)
         )
         command = shlex.join(["./start.sh", "run", "repeat.toml", "--testbed", info.testbed, *flags])
-        yield (
-            "".join(f"{key} = {_toml(value)}\n" for key, value in plan.items()),
-            " ".join([*variables, command]),
-        )
-
-
-def _toml(value: object) -> str:
-    if isinstance(value, list):
-        return "[\n" + "".join(f"    {_toml(item)},\n" for item in value) + "]"
-    if isinstance(value, Mapping):
-        return "{ " + ", ".join(f"{key} = {_toml(item)}" for key, item in value.items()) + " }"
-    # JSON's strings, numbers and booleans are also TOML's.
-    return json.dumps(value, ensure_ascii=False)
+        yield tomli_w.dumps(plan), " ".join([*variables, command])

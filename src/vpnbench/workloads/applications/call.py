@@ -13,14 +13,15 @@ from vpnbench.hosts.network import endpoint, is_listening
 from vpnbench.hosts.software.tools import Tool
 from vpnbench.model import e_model
 from vpnbench.model.keys import Key
-from vpnbench.model.metrics import Metric
+from vpnbench.model.metrics import Metric, Need, Weights
 from vpnbench.model.plan import Workload
 from vpnbench.model.round_trips import mean_change
 from vpnbench.model.settling import SHORTEST_DURATION_S, warmup_s
 from vpnbench.model.trial import Sample
+from vpnbench.model.units import parse_number
 from vpnbench.nodes.node import WALL_CLOCK, read_time
 from vpnbench.workloads.keys import TIMES
-from vpnbench.workloads.load import APPLICATIONS, Headline, Load, Measurement
+from vpnbench.workloads.load import OFFICE_WORK, Headline, Load, Measurement
 from vpnbench.workloads.tools.irtt_report import Exchange, read_conversation
 from vpnbench.workloads.tools.stream import Stream
 
@@ -33,6 +34,12 @@ _LONGEST_S = 600  # irtt keeps a kilobyte for each packet.
 _OVERRUN_S = 120  # It is stopped once its window has been answered.
 _LAST_REPLIES_S = 0.25
 _OPENING_TRIES = 12
+
+
+def _parse_mos(text: str) -> float:
+    if not 1 <= (score := parse_number(text)) <= 5:
+        raise ValueError(f"a MOS is from 1 to 5, not {text}; a good call has 4")
+    return score
 
 
 class Call(Load):
@@ -48,6 +55,8 @@ class Call(Load):
             role=kind,
             label="Call quality",
             heading="MOS",
+            weights=Weights(0.5, 0.05, 0.7, 0.15),
+            need=Need("mos", "call quality", _parse_mos),
         ),
         Metric("mouth_to_ear_ms", "ms", "lower", "The delay that the E-model was given", least_margin=5),
         *(
@@ -67,7 +76,7 @@ class Call(Load):
         ),
         Metric("load_mbps", "Mbit/s", "higher", "The upload beside a call"),
     )
-    headline = Headline(("mos", "loss_pct", "jitter_ms"), place=7, topic=APPLICATIONS, plan="office")
+    headline = Headline(("mos", "loss_pct", "jitter_ms"), place=7, topic=OFFICE_WORK, plan="office")
     tools = (Tool("irtt", "irtt", None, version_flag="version"),)
     protocol = "udp"
 

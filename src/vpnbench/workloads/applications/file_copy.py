@@ -7,10 +7,10 @@ from pydantic import BeforeValidator, Field, JsonValue
 
 from vpnbench.errors import CapReachedError, TrialError
 from vpnbench.model.keys import Key
-from vpnbench.model.metrics import Metric
+from vpnbench.model.metrics import Metric, Need, Weights
 from vpnbench.model.plan import Workload
 from vpnbench.model.units import BYTES_PER_GB, BYTES_PER_MB, parse_bytes
-from vpnbench.workloads.load import APPLICATIONS, Headline, Measurement
+from vpnbench.workloads.load import OFFICE_WORK, Headline, Measurement
 from vpnbench.workloads.tools.served import CURL, Served
 
 _SIZE = Key("size", Annotated[int, Field(ge=1000, le=20 * BYTES_PER_GB), BeforeValidator(parse_bytes)])
@@ -42,9 +42,11 @@ class FileCopy(Served):
             role=kind,
             label="Transfer time",
             heading="s",
+            weights=Weights(0.3, 0.8, 0.1, 0.1),
+            need=Need("transfer", "transfer time"),
         ),
     )
-    headline = Headline(("transfer_s",), place=9, topic=APPLICATIONS, plan="office")
+    headline = Headline(("transfer_s",), place=9, topic=OFFICE_WORK, plan="office")
     is_timed = False
     needs_hosts_alone = True
 

@@ -11,14 +11,14 @@ from pydantic import BeforeValidator, Field, JsonValue
 from vpnbench.errors import CapReachedError, SkipError, TrialError
 from vpnbench.hosts.pki import Authority
 from vpnbench.model.keys import Key, whole
-from vpnbench.model.metrics import Metric
+from vpnbench.model.metrics import Metric, Need, Weights
 from vpnbench.model.plan import Workload
 from vpnbench.model.round_trips import nearest_rank
 from vpnbench.model.settling import in_half_seconds
 from vpnbench.model.trial import Sample
 from vpnbench.model.units import parse_bytes
 from vpnbench.workloads.keys import TIMES
-from vpnbench.workloads.load import APPLICATIONS, Headline, Measurement
+from vpnbench.workloads.load import OFFICE_WORK, Headline, Measurement
 from vpnbench.workloads.tools.served import CURL, Served
 
 OBJECTS = Key("objects", whole(1, 500))
@@ -66,6 +66,8 @@ class Web(Served):
             role=kind,
             label="Page load time",
             heading="page ms",
+            weights=Weights(0.5, 0.1, 0.7, 0.15),
+            need=Need("page", "page load time"),
             least_margin=_FELT_MS,
         ),
         Metric(
@@ -86,7 +88,7 @@ class Web(Served):
         ),
         Metric("pages", "pages", None, "Pages that were timed"),
     )
-    headline = Headline(("page_ms", "page_p95_ms", "ttfb_ms"), place=8, topic=APPLICATIONS, plan="office")
+    headline = Headline(("page_ms", "page_p95_ms", "ttfb_ms"), place=8, topic=OFFICE_WORK, plan="office")
     share_of_link = 0.7
 
     @classmethod
