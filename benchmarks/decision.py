@@ -17,6 +17,7 @@ from itertools import combinations
 from pathlib import Path
 from statistics import fmean, median
 
+from support.said import study_of_folder
 from vpnbench.analysis.choice.recommendation import recommend
 from vpnbench.analysis.comparison import Comparison
 from vpnbench.analysis.questions import Questions
@@ -29,7 +30,6 @@ from vpnbench.model.link import PLAIN_LINK, Link
 from vpnbench.model.plan import AUTO, Target
 from vpnbench.model.source import Source
 from vpnbench.nodes.namespace import choose_privilege
-from vpnbench.operations.reading.sources import study_of_folder
 from vpnbench.procedures.bench import Bench
 from vpnbench.testbeds.lab import Lab
 from vpnbench.tunnels.catalog import TUNNELS
@@ -46,7 +46,7 @@ def timed_run(plan: str, folder: Path) -> tuple[Study, float]:
     began = time.monotonic()
     command = [sys.executable, "-m", "vpnbench", "run", plan, "--testbed", "lab", "--out", str(folder)]
     subprocess.run(command, stdout=subprocess.DEVNULL, check=False)
-    return study_of_folder(folder, Questions()), time.monotonic() - began
+    return study_of_folder(folder), time.monotonic() - began
 
 
 def reaches(comparisons: list[Comparison], is_corrected: bool) -> Iterator[float]:

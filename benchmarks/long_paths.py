@@ -16,14 +16,12 @@ from pathlib import Path
 
 from support.hosts import SERVER, SPOKE, Internet
 from support.long_path import Line, use_congestion
-from vpnbench.analysis.findings.limits import Cause, explain
-from vpnbench.analysis.questions import Questions
+from support.said import explain, study_of_folder
 from vpnbench.config.measuring import Invocation, run_request
 from vpnbench.hosts.network import is_listening
 from vpnbench.model.link import PLAIN_LINK
 from vpnbench.nodes.node import wait_until
 from vpnbench.operations.measuring.preparing import prepare_testbed
-from vpnbench.operations.reading.sources import study_of_folder
 from vpnbench.tunnels.catalog import tunnel_for
 from vpnbench.tunnels.tunnel import Tunnel
 from vpnbench.workloads.tools.iperf3_report import mean_mbps, read_report
@@ -81,14 +79,14 @@ def measure(path: str, folder: Path) -> bool:
                 status = subprocess.run(command, stdout=log, stderr=log, check=False).returncode
             seconds = time.monotonic() - began
             steady = json.loads(subprocess.check_output([*at_office, __file__, "--references"]))
-    study = study_of_folder(folder, Questions())
+    study = study_of_folder(folder)
     link = study.links[0]
     errors = {
         f"{group.name} {one.scope.kind}": group.mean.value / steady[group.name][one.scope.kind] - 1
         for one in link.find("throughput_mbps", "tcp")
         for group in one.groups
     }
-    limits = {one.findings[0].cause for one in explain(study, link)}
+    limits = {one.findings[0].cause for one in explain(study)}
     winners = [
         pair.winner for one in link.find("throughput_mbps", "tcp") for pair in one.pairs if pair.winner
     ]
@@ -101,7 +99,7 @@ def measure(path: str, folder: Path) -> bool:
     is_met = (
         not status
         and max(map(abs, errors.values())) <= ALLOWED[congestion]
-        and limits == {Cause.TCP_WINDOW if is_wide else Cause.LINK_RATE}
+        and limits == {"tcp_window" if is_wide else "link_rate"}
         and seconds <= LONGEST_S
     )
     print(

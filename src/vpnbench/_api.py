@@ -103,12 +103,12 @@ class Results:
     def analysis(self, **flags: Unpack[Asking]) -> dict[str, Any]:
         """What `export --format json` prints."""
         from vpnbench.config.reading import reading_request
-        from vpnbench.operations.reading.sources import study_of
+        from vpnbench.operations.reading.sources import conclusions_of
         from vpnbench.report.as_json import to_json
 
         reading = reading_request(self._names, self._with(flags, Asking))
         return dict(
-            json.loads(to_json(study_of(self._opened(reading), reading.selection, reading.questions)))
+            json.loads(to_json(conclusions_of(self._opened(reading), reading.selection, reading.questions)))
         )
 
     @as_error()
@@ -169,10 +169,11 @@ def compare(
     from vpnbench.config.reading import compare_request
     from vpnbench.operations.reading import compare as operation
     from vpnbench.report.changes import changes_as_data
+    from vpnbench.wording.changes import refuse_if_unjudged
 
     named = {"old": _named(old), "new": _named(new), "fail_beyond": fail_beyond}
     contrast = operation.compare(compare_request(_as_flags(flags, Judging) | named))
-    contrast.check()
+    refuse_if_unjudged(contrast)
     return changes_as_data(contrast)
 
 

@@ -12,6 +12,7 @@ import pytest
 from support import made_up
 from support.browser import chromium
 from support.product import FIXTURES, SHORT, vpnbench
+from vpnbench.analysis.conclusions import conclude
 from vpnbench.analysis.questions import Questions
 from vpnbench.analysis.study import Study
 from vpnbench.model.source import Source
@@ -126,7 +127,7 @@ def test_no_label_is_cut_or_covered_in_a_font_wider_than_the_charts_own(browser,
             ("cpu", "cpu_s_per_gb", 10),
         )
     ]
-    figures = build_report(Study([Source("made", trials)], trials, Questions())).figures
+    figures = build_report(conclude(Study([Source("made", trials)], trials, Questions()))).figures
     assert {"Radar", "Throughput against CPU cost", "What was weighed"} < {one.title for one in figures}
     page = browser.new_page(offline=True)
     for figure in figures:

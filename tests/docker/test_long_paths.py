@@ -10,12 +10,9 @@ from support.hosts import ROUTER, SERVER, SPOKE, firewall
 from support.long_path import Line
 from support.passes import noisy
 from support.product import rows, vpnbench
-from vpnbench.analysis.findings.caveats import Kind
-from vpnbench.analysis.findings.limits import Cause, explain
-from vpnbench.analysis.questions import Questions
+from support.said import explain, study_of_folder, warnings
 from vpnbench.hosts.ping import path_mtu
 from vpnbench.nodes.node import Node
-from vpnbench.operations.reading.sources import study_of_folder
 
 pytestmark = pytest.mark.early
 
@@ -29,7 +26,7 @@ def bare(workloads, *flags, **options):
 
 
 def limits(study):
-    return {(one.target, one.workload): one.findings[0] for one in explain(study, study.links[0])}
+    return {(one.target, one.workload): one.findings[0] for one in explain(study)}
 
 
 def assert_the_hosts_could_do_more(study):
@@ -44,7 +41,7 @@ def test_the_default_plan_follows_the_round_trip(net, spoke, server, at_office):
         before = spoke.state()
         done = vpnbench(*ONCE, "--vpn", "wireguard", "--link", "line=20mbit", **at_office)
         spoke.returns_to(before)
-    study = study_of_folder(RUN, Questions())
+    study = study_of_folder(RUN)
     info, trials = study.sources[0].info, {(t.target, t.kind): t for t in study.trials}
     assert "so TCP gets 1.5 s of warm-up and 3 s measured" in done.stderr
     assert {(t.parameters["warmup"], t.slices) for t in study.trials if t.kind != "latency"} == {(1.5, 1)}
@@ -56,7 +53,7 @@ def test_the_default_plan_follows_the_round_trip(net, spoke, server, at_office):
         info.pilots[0].cpu_rate_mbps
         == min(trials[name, "tcp-up"].metrics["throughput_mbps"] for name in study.targets) / 2
     )
-    assert Kind.SLOW_START not in {caveat.kind for caveat in study.caveats}
+    assert "slow_start" not in {caveat.kind for caveat in warnings(study)}
     assert info.conditions == {}
     minutes, seconds = re.search(r"testbed: about (?:(\d+) min )?(\d+) s", done.stderr).groups("0")
     with noisy():
@@ -70,7 +67,7 @@ def test_the_default_plan_follows_the_round_trip(net, spoke, server, at_office):
             assert trials["wireguard", kind].metrics["throughput_mbps"] > 0.87 * 20
         foreseen = timedelta(minutes=int(minutes), seconds=int(seconds))
         assert 0.6 < foreseen / (info.finished - min(t.started for t in study.trials)) < 2
-    assert {finding.cause for finding in limits(study).values()} == {Cause.LINK_RATE}
+    assert {finding.cause for finding in limits(study).values()} == {"link_rate"}
 
 
 def test_the_window_and_tcps_start_are_told_from_the_link(net, spoke, server, at_office):
@@ -79,19 +76,19 @@ def test_the_window_and_tcps_start_are_told_from_the_link(net, spoke, server, at
         { kind = "tcp-down", warmup = 0, duration = 1.4 }"""
     with Line(net, spoke, SPOKE, rtt_ms=150, mbps=30):
         done = bare(workloads, **at_office)
-    study = study_of_folder(RUN, Questions())
-    found, warnings = limits(study), {caveat.kind: str(caveat) for caveat in study.caveats}
+    study = study_of_folder(RUN)
+    found, warned = limits(study), {caveat.kind: str(caveat) for caveat in warnings(study)}
     assert [trial.parameters["warmup"] for trial in study.trials] == [2, 0]
-    assert "too short for a 15" in warnings[Kind.SLOW_START]
+    assert "too short for a 15" in warned["slow_start"]
     with noisy():
         assert_the_hosts_could_do_more(study)
         up, down = (trial.metrics for trial in study.trials)
         assert up["window_limited_pct"] >= 25 and up["rise_pct"] < 10 <= down["rise_pct"]
         assert down["retransmits"] == 0
-    assert found["direct", "tcp-up"].cause == Cause.TCP_WINDOW
+    assert found["direct", "tcp-up"].cause == "tcp_window"
     assert "8 streams at once get" in found["direct", "tcp-up"].evidence
-    assert found["direct", "tcp-down"].cause == Cause.RAMP
-    assert Kind.UNSETTLED in warnings
+    assert found["direct", "tcp-down"].cause == "ramp"
+    assert "unsettled" in warned
     assert "One stream does not fill the path" in done.stdout
 
 
@@ -99,7 +96,7 @@ def test_loss_that_a_short_path_would_not_feel_is_the_limit(net, spoke, server, 
     with Line(net, spoke, SPOKE, rtt_ms=40, mbps=100) as line:
         line.lose(0.2)
         bare('{ kind = "tcp-up", congestion = "cubic", warmup = 3, duration = 12 }', **at_office)
-    study = study_of_folder(RUN, Questions())
+    study = study_of_folder(RUN)
     metrics = study.trials[0].metrics
     with noisy():
         assert_the_hosts_could_do_more(study)
@@ -109,13 +106,13 @@ def test_loss_that_a_short_path_would_not_feel_is_the_limit(net, spoke, server, 
             metrics["throughput_mbps"] * (metrics["retransmits"] * 1448 / metrics["received_bytes"]) ** 0.5
             > 0.18
         )
-    assert limits(study)["direct", "tcp-up"].cause == Cause.LOSS
+    assert limits(study)["direct", "tcp-up"].cause == "loss"
 
 
 def test_a_long_flood_leaves_room_for_ssh(net, spoke, server, at_office):
     with Line(net, spoke, SPOKE, rtt_ms=40, mbps=5):
         bare('{ kind = "udp-flood", duration = 20 }', **at_office)
-    (trial,) = study_of_folder(RUN, Questions()).trials
+    (trial,) = study_of_folder(RUN).trials
     with noisy():
         assert trial.metrics["throughput_mbps"] < trial.details["flood_held_to_mbps"] < 8
 

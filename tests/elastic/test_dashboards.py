@@ -11,9 +11,9 @@ from elasticsearch.helpers import bulk
 
 from support import dashboards, made_up
 from support.product import vpnbench
+from support.said import study_of_folder
 from support.screen import from_link
 from support.screen.reader import assert_readable
-from vpnbench.analysis.questions import Questions
 from vpnbench.elastic.documents import Documents
 from vpnbench.elastic.mapping import INDICES, METRICBEAT
 from vpnbench.elastic.publisher import Publisher
@@ -21,7 +21,6 @@ from vpnbench.model.run import Run
 from vpnbench.model.source import Source
 from vpnbench.model.trial import EndFacts
 from vpnbench.operations.reading.publish import publish_source
-from vpnbench.operations.reading.sources import study_of_folder
 from vpnbench.report.charts.colours import colours, own_colours
 from vpnbench.store.reader import read_run
 
@@ -86,7 +85,7 @@ def ago(**length):
 
 def test_a_real_run_fills_every_panel_from_its_printed_links(first_run, screen):
     folder, done = first_run
-    run, study = read_run(folder), study_of_folder(folder, Questions())
+    run, study = read_run(folder), study_of_folder(folder)
     (_, following), (name, whole) = map(from_link, re.findall(r"http\S+#/view/\S+", done.stderr))
     shown = {name: screen(name, **whole) for name in NAMES}
     for one in (*shown.values(), screen("live", **following), screen("live", width=1100, **whole)):

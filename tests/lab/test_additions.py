@@ -35,6 +35,17 @@ def test_they_show_up_in_plans_doctor_the_report_and_the_exports():
     assert (analysis["metric"], analysis["unit"], analysis["better"]) == ("big_rtt_ms", "ms", "lower")
     assert analysis["groups"][1]["max"] == max(float(row["big_rtt_ms"]) for row in own)
 
+    def asked(*flags, status=0):
+        return vpnbench("export", "run", *flags, env=env, status=status)
+
+    assert re.search(r"With \w+, large RTT is [\d.]+ ms\.", done.stdout)
+    (link,) = json.loads(asked("--weights", "big=3,cpu=1", "--format", "json").stdout)["links"]
+    assert link["recommendation"]["weights"] == {"big": 1}
+    assert link["rankings"].keys() == {"yours", "default", "bulk", "interactive", "small-device"}
+    assert "a large round trip of at most 1000 ms" in asked("--need", "big=1s", "--fail-unmet").stdout
+    assert "big in big-ping is" in asked("--need", "big=1us", "--fail-unmet", status=1).stderr
+    assert "write it like 20ms" in asked("--need", "big=5", status=2).stderr
+
     # A vpnbench without them still opens the run, and says why it cannot go on with it.
     assert [row["big_rtt_ms"] for row in rows("run") if row["vpn"] == "wgpsk"] == [
         row["big_rtt_ms"] for row in own

@@ -25,17 +25,16 @@ from support.product import (
     trials_so_far,
     vpnbench,
 )
-from vpnbench.analysis.experiments.catalog import experiments
-from vpnbench.analysis.questions import Questions
+from support.said import study_of_folder
 from vpnbench.model.link import PLAIN_LINK
 from vpnbench.model.plan import Target, Workload
 from vpnbench.model.units import significant
-from vpnbench.operations.reading.sources import study_of_folder
 from vpnbench.runner.connection import probe, run_trial
 from vpnbench.runner.steps import alone
 from vpnbench.store.reader import read_run
 from vpnbench.tunnels.catalog import TUNNELS
 from vpnbench.tunnels.ipsec import Ipsec
+from vpnbench.wording.experiments.catalog import experiments
 
 VPNS = ("wireguard", "openvpn", "ipsec")
 
@@ -43,7 +42,7 @@ VPNS = ("wireguard", "openvpn", "ipsec")
 def ready(plan, experiment, *flags):
     """Run it as a user would. Its finding must be on the screen and in the report, beside its own chart."""
     screen = vpnbench("run", plan, "--rounds", 1, *SHORT, *flags, "--out", "run", timeout=900).stdout
-    (own,) = (one for one in experiments(study_of_folder(Path("run"), Questions())) if one.name == experiment)
+    (own,) = (one for one in experiments(study_of_folder(Path("run"))) if one.name == experiment)
     report = Path("run/report.html").read_text().replace("&#39;", "&#x27;")
     assert own.findings[0] in screen
     assert escape(own.findings[0].replace("`", "")) in report

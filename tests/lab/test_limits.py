@@ -11,13 +11,12 @@ from support import made_up
 from support.measuring import assert_measured
 from support.passes import noisy
 from support.product import shim
-from vpnbench.analysis.findings.limits import Cause, explain
+from support.said import explain, study_of_folder
 from vpnbench.analysis.questions import Questions
 from vpnbench.analysis.study import Study
 from vpnbench.model.link import PLAIN_LINK
 from vpnbench.model.plan import DIRECT_TARGET, Workload
 from vpnbench.model.source import Source
-from vpnbench.operations.reading.sources import study_of_folder
 from vpnbench.procedures.bench import Bench
 from vpnbench.store.reader import read_run
 
@@ -25,11 +24,11 @@ from vpnbench.store.reader import read_run
 pytestmark = pytest.mark.alone
 
 # This machine's hypervisor may steal at any time.
-UNCAUSED = {Cause.STEAL}
+UNCAUSED = {"steal"}
 
 
 def findings_of(study):
-    found = explain(study, study.links[0])
+    found = explain(study)
     print(*found, *(trial.metrics for trial in study.trials), sep="\n")
     return {
         one.target: {f.cause: f.evidence for f in one.findings if f.cause not in UNCAUSED} for one in found
@@ -58,7 +57,7 @@ def causes(measure):
     def run(targets='"direct"', workload='"tcp-up"', **flags):
         plan = f"targets = [{targets}]\nworkloads = [{workload}]"
         measure(plan, **{"rounds": 1, "warmup": 0.5, "duration": 1.5} | flags)
-        return findings_of(study_of_folder(Path("run"), Questions()))
+        return findings_of(study_of_folder(Path("run")))
 
     return run
 
@@ -67,8 +66,8 @@ def test_the_links_rate_and_then_nothing_else_but_fragments(causes):
     found = causes('"openvpn", { vpn = "wireguard", mtu = 2800 }', link="rate=30mbit")
     with noisy():
         assert min(typical(target, "throughput_mbps") for target in found) > 0.87 * 30
-    assert list(found["openvpn"]) == list(found["direct"]) == [Cause.LINK_RATE]
-    assert list(found["wireguard"]) == [Cause.LINK_RATE, Cause.FRAGMENTATION]
+    assert list(found["openvpn"]) == list(found["direct"]) == ["link_rate"]
+    assert list(found["wireguard"]) == ["link_rate", "fragmentation"]
 
 
 def test_loss(causes):
@@ -77,7 +76,7 @@ def test_loss(causes):
     with noisy():
         assert_cpu_to_spare("direct")
         assert typical("direct", "window_limited_pct") < 25 and typical("direct", "rtt_p50_ms") < 2
-    assert list(found["direct"]) == [Cause.LOSS]
+    assert list(found["direct"]) == ["loss"]
 
 
 def test_the_tcp_window(causes):
@@ -88,8 +87,8 @@ def test_the_tcp_window(causes):
     )
     with noisy():
         assert_cpu_to_spare("openvpn")
-    assert list(found["openvpn"]) == [Cause.TCP_WINDOW]
-    assert "bandwidth-delay product" in found["openvpn"][Cause.TCP_WINDOW]
+    assert list(found["openvpn"]) == ["tcp_window"]
+    assert "bandwidth-delay product" in found["openvpn"]["tcp_window"]
 
 
 def test_one_core_and_who_used_it(causes):
@@ -100,14 +99,14 @@ def test_one_core_and_who_used_it(causes):
         found = causes('"openvpn"', '{ kind = "tcp-up", congestion = "cubic", window = 65536 }')
     finally:
         os.sched_setaffinity(0, allowed)
-    assert Cause.USERSPACE in found["openvpn"]
-    assert not {"old_implementation", Cause.NO_AES, Cause.FRAGMENTATION} & found["openvpn"].keys()
+    assert "userspace" in found["openvpn"]
+    assert not {"old_implementation", "no_aes", "fragmentation"} & found["openvpn"].keys()
     with noisy():
         assert busiest("openvpn", "core") >= 90 and of_all_cores("openvpn") < 85
         assert busiest("openvpn", "daemon_cpu") > max(
             busiest("openvpn", "softirq"), typical("openvpn", "other_cpu_pct")
         )
-    assert "the largest share is OpenVPN on the" in found["openvpn"].get(Cause.ONE_CORE, "")
+    assert "the largest share is OpenVPN on the" in found["openvpn"].get("one_core", "")
 
 
 def test_all_cores(causes):
@@ -120,7 +119,7 @@ def test_all_cores(causes):
             hog.wait()
     with noisy():
         assert of_all_cores("direct") >= 85 and typical("direct", "other_cpu_pct") > 50 * os.cpu_count()
-    assert "other programs" in found["direct"].get(Cause.ALL_CORES, "")
+    assert "other programs" in found["direct"].get("all_cores", "")
 
 
 def test_softirq(lab):
@@ -137,7 +136,7 @@ def test_softirq(lab):
     with noisy():
         assert typical("direct", "hub_core_pct", trials) >= 90 and of_all_cores("direct", trials) < 85
         assert typical("direct", "hub_softirq_pct", trials) > typical("direct", "hub_cpu_pct", trials) / 2
-    assert "the largest share is softirq" in found["direct"].get(Cause.ONE_CORE, "")
+    assert "the largest share is softirq" in found["direct"].get("one_core", "")
 
 
 def test_iperf3_itself(causes, tmp_path, monkeypatch):
@@ -147,7 +146,7 @@ def test_iperf3_itself(causes, tmp_path, monkeypatch):
     found = causes(rounds=3, warmup=0.2, duration=0.8)
     with noisy():
         assert busiest("direct", "iperf3_cpu") >= max(80, 2 * busiest("direct", "softirq"))
-    assert list(found["direct"].keys() - {Cause.DRIFT}) == [Cause.IPERF3]
+    assert list(found["direct"].keys() - {"drift"}) == ["iperf3"]
 
 
 def test_drops_at_each_of_the_two_queues_and_an_old_implementation(causes):
@@ -159,16 +158,16 @@ def test_drops_at_each_of_the_two_queues_and_an_old_implementation(causes):
     found = causes(targets, '{ kind = "tcp-up", congestion = "cubic", streams = 4 }')
     is_old = "0.0.2022" in subprocess.check_output(["wireguard-go", "--version"], text=True)
     assert ("old_implementation" in found["wireguard"]) == is_old
-    drops = {Cause.TUN_DROPS, Cause.UDP_DROPS}
+    drops = {"tun_drops", "udp_drops"}
     with noisy():
         for target, other in (("tun", "udp"), ("udp", "tun")):
             segments = typical(target, "received_bytes") / 1368
             assert typical(target, f"{other}_drops") < 0.0005 * segments < typical(target, f"{target}_drops")
     assert (drops & found["tun"].keys(), drops & found["udp"].keys()) == (
-        {Cause.TUN_DROPS},
-        {Cause.UDP_DROPS},
+        {"tun_drops"},
+        {"udp_drops"},
     )
-    assert not any(Cause.LOSS in own for own in found.values())
+    assert not any("loss" in own for own in found.values())
 
 
 def test_a_baseline_that_drifts_and_a_limit_that_cannot_be_seen(causes, tmp_path, monkeypatch):
@@ -183,7 +182,7 @@ def test_a_baseline_that_drifts_and_a_limit_that_cannot_be_seen(causes, tmp_path
         assert_cpu_to_spare("direct")
         rates = [trial.metrics["throughput_mbps"] for trial in read_run(Path("run")).trials]
         assert rates == pytest.approx([100, 80, 60, 40, 20], abs=8)
-    assert list(found["direct"]) == [Cause.UNCLEAR, Cause.DRIFT]
+    assert list(found["direct"]) == ["unclear", "drift"]
 
 
 def test_no_userspace_vpn_drops_at_its_socket_by_default(measure):

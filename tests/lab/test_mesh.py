@@ -7,8 +7,7 @@ import pytest
 from support.passes import noisy
 from support.product import rows, vpnbench
 from support.programs import KEYS, built_programs
-from vpnbench.analysis.questions import Questions
-from vpnbench.operations.reading.sources import study_of_folder
+from support.said import study_of_folder, warnings
 from vpnbench.store.reader import read_run
 
 # TCP payload in a full packet, and that packet's Ethernet frame. A relayed one is a TLS record in TCP.
@@ -53,8 +52,8 @@ def test_each_is_named_as_observed_with_its_path(mesh):
 
 
 def test_userspace_is_no_fallback_and_the_relay_is_called_a_best_case(mesh):
-    study = study_of_folder(mesh[0], Questions())
-    said = [str(caveat) for caveat in study.caveats]
+    study = study_of_folder(mesh[0])
+    said = [str(caveat) for caveat in warnings(study)]
     assert not any("userspace" in one and re.search("tailscale|nebula", one) for one in said)
     assert any("(tailscale-relay), which is a relay's best case" in one for one in said)
 

@@ -16,17 +16,15 @@ from support.measuring import assert_measured, by_name
 from support.passes import noisy
 from support.product import SHORT, environment, eventually, finish, needs_root, rows, start, vpnbench
 from support.programs import MESH_TARGETS, programs  # noqa: F401
+from support.said import explain, study_of_folder
 from support.traces import Traces
 from vpnbench.analysis.derived import is_bundled, with_derived
-from vpnbench.analysis.findings.limits import Cause, explain
-from vpnbench.analysis.questions import Questions
 from vpnbench.config.entries import read_target
 from vpnbench.errors import RefusalError
 from vpnbench.hosts.software.go_build import build
 from vpnbench.model.link import PLAIN_LINK, Link
 from vpnbench.model.plan import Workload
 from vpnbench.nodes.namespace import choose_privilege
-from vpnbench.operations.reading.sources import study_of_folder
 from vpnbench.runner.connection import probe, run_trial
 from vpnbench.runner.steps import alone
 from vpnbench.testbeds.lab import Lab
@@ -148,9 +146,9 @@ def test_nebulas_other_cipher_ipv6_and_what_limits_a_relay(measure):
     assert trials["chacha", "tcp-up"].observed("cipher") == "ChaCha20-Poly1305"
     assert "cipher: chachapoly" in next(Path("run/configs").glob("chacha*/hub/nebula.yml")).read_text()
     assert trials["six", "tcp-up"].observed("mtu") == "1420"
-    study = study_of_folder(Path("run"), Questions())
-    (limit,) = (one.findings[0].cause for one in explain(study, study.links[0]) if one.target == "relay")
-    assert limit not in (Cause.LOSS, Cause.UNCLEAR)
+    study = study_of_folder(Path("run"))
+    (limit,) = (one.findings[0].cause for one in explain(study) if one.target == "relay")
+    assert limit not in ("loss", "unclear")
 
 
 @with_programs

@@ -53,6 +53,10 @@ def study(trials, **questions):
     return Study([Source("made up", trials)], trials, Questions(**questions))
 
 
+def study_of_run(made):
+    return Study([Source("made up", made.trials, info=made.info)], made.trials, Questions())
+
+
 def rounds(workload="tcp-up", metric="throughput_mbps", paired=True, **values):
     """One trial for each value of each named target."""
     return [

@@ -268,12 +268,24 @@ def test_the_released_columns_keep_their_names():
     assert set(released) <= rows(FIXTURES / "format-1")[0].keys()
 
 
-@pytest.mark.parametrize("is_released_title", [False, True])
-def test_the_tables_title_explains_its_figures_and_markdown_is_read_back_with_either(is_released_title):
-    trials = made_up.rounds(wireguard=[10, 11, 12], direct=[20, 21, 22])
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("## Testbed", "## Testbed"),
+        ("## Testbed .*", "## Whatever the report may say one day"),
+        ("<!--.*", ""),
+        ("confidence (interval of 3 trials).*\n\n<!--.*", r"\1"),
+    ],
+    ids=["as written", "another title", "stored without the mark", "stored with the shorter title"],
+)
+def test_markdown_is_read_back_with_its_link(old, new):
+    trials = [
+        one.model_copy(update={"link": 'a "b" --> c|d'})
+        for one in made_up.rounds(wireguard=[10, 11, 12], direct=[20, 21, 22])
+    ]
     text = vpnbench("export", made_up.save(made_up.run(trials), Path("titled")), "--format", "md").stdout
-    title = "95% confidence interval of 3 trials; direct means no VPN"
-    assert title in text
-    Path("own.md").write_text(text.replace(title, "95% interval of 3 trials") if is_released_title else text)
-    rows = vpnbench("export", "own.md", "--format", "csv").stdout.splitlines()[1:]
-    assert [row.split(",")[2] for row in rows] == ["wireguard", "direct"]
+    assert "95% confidence interval of 3 trials; direct means no VPN" in text
+    changed, count = re.subn(old, new, text)
+    Path("own.md").write_text(changed)
+    read = [(row["target"], row["link"], row["throughput_mbps"]) for row in rows("own.md")]
+    assert count and read == [("wireguard", trials[0].link, "11"), ("direct", trials[0].link, "21")]

@@ -8,8 +8,7 @@ import pytest
 
 from support import made_up
 from support.product import FIXTURES
-from vpnbench.analysis.experiments.catalog import experiments
-from vpnbench.analysis.findings.limits import Cause, explain
+from support.said import concluded, explain
 from vpnbench.analysis.questions import Questions
 from vpnbench.analysis.study import Study
 from vpnbench.model.link import Link
@@ -18,8 +17,9 @@ from vpnbench.model.source import Source
 from vpnbench.model.trial import EndFacts
 from vpnbench.procedures.tuning import Search
 from vpnbench.procedures.tuning_outcome import outcomes
-from vpnbench.report.sheets.limits import limits_in_a_line
 from vpnbench.store.reader import read_run
+from vpnbench.wording.experiments.catalog import experiments
+from vpnbench.wording.findings import limits_in_a_line
 
 
 def repeated(target, kind, metrics, parameters=None, **fields):
@@ -164,12 +164,12 @@ def test_advice_names_only_settings_that_the_vpn_and_its_data_plane_have(vpn, da
     metrics = {"throughput_mbps": 100, "received_bytes": 1e7, "udp_drops": 500, "tun_drops": 500}
     trials = repeated(vpn, "tcp-up", metrics, ends=[EndFacts(node="hub", data_plane=data_plane)])
     study = Study([Source("made up", trials, info=made_up.run(trials).info)], trials, Questions())
-    advice = " ".join(finding.advice for finding in explain(study, study.links[0])[0].findings)
+    advice = " ".join(finding.advice for finding in explain(study)[0].findings)
     assert "rmem_default" in advice
     assert {name for name in ("socket_buffer", "queue_length") if name in advice} == settings
 
 
-@pytest.mark.parametrize(("mbps", "cause"), [(84, Cause.LINK_RATE), (60, Cause.RELAY)])
+@pytest.mark.parametrize(("mbps", "cause"), [(84, "link_rate"), (60, "relay")])
 def test_a_relay_is_the_limit_unless_it_fills_the_link_with_its_larger_frames(mbps, cause):
     metrics = {"throughput_mbps": mbps, "received_bytes": 1e7, "retransmits": 200}
     ends = [EndFacts(node="hub", data_plane="userspace", path="relay")]
@@ -179,7 +179,7 @@ def test_a_relay_is_the_limit_unless_it_fills_the_link_with_its_larger_frames(mb
     study = Study(
         [Source("made up", trials, info=info.model_copy(update={"plan": plan}))], trials, Questions()
     )
-    assert explain(study, study.links[0])[0].findings[0].cause == cause
+    assert explain(study)[0].findings[0].cause == cause
 
 
 @pytest.mark.parametrize(
@@ -191,7 +191,7 @@ def test_loss_is_blamed_on_fragments_where_the_bare_link_has_none(bare_retransmi
     bare = {"throughput_mbps": 100, "received_bytes": 1e7, "retransmits": bare_retransmits}
     trials += repeated("direct", "tcp-up", bare)
     study = Study([Source("made up", trials, info=made_up.run(trials).info)], trials, Questions())
-    assert re.search(said, limits_in_a_line(study, study.links[0]))
+    assert re.search(said, limits_in_a_line(concluded(study)))
 
 
 @pytest.mark.parametrize("others", [["wireguard"], []])

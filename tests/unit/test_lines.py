@@ -8,9 +8,8 @@ from hypothesis import strategies as st
 
 from support import made_up
 from support.product import vpnbench
-from vpnbench.analysis.answer import answer
+from support.said import answer, warnings
 from vpnbench.analysis.choice.needs import judge_needs
-from vpnbench.analysis.findings.caveats import Kind
 from vpnbench.analysis.questions import Questions
 from vpnbench.analysis.study import Study
 from vpnbench.model.line import Sustained, tail_of
@@ -78,7 +77,7 @@ def test_a_transfer_through_a_vpn_proves_only_its_own_rate(sustained, thread_pct
     run = made_up.run(trials, sustained=[line])
     assert tuple(outcomes(run, need).values()) == expected
     study = study_of(run)
-    assert (Kind.BURST in {caveat.kind for caveat in study.caveats}) == is_burst
+    assert ("burst" in {caveat.kind for caveat in warnings(study)}) == is_burst
     (link,) = study.links
     rate = link.fullness(link.of_role("throughput")[0]).rate_mbps
     assert rate == (pytest.approx(sustained * 1.092) if is_burst else None)
@@ -86,7 +85,7 @@ def test_a_transfer_through_a_vpn_proves_only_its_own_rate(sustained, thread_pct
 
 def test_the_answer_does_not_give_a_bursts_rate_as_the_links():
     study = study_of(behind(47.82))
-    assert answer(study, study.links[0])[0].endswith("fills it in tcp-up, and it sustains 47.8 Mbit/s up.")
+    assert answer(study)[0].endswith("fills it in tcp-up, and it sustains 47.8 Mbit/s up.")
 
 
 @pytest.mark.parametrize(
@@ -94,7 +93,7 @@ def test_the_answer_does_not_give_a_bursts_rate_as_the_links():
 )
 def test_a_burst_is_claimed_only_where_busy_hosts_cannot_explain_the_gap(sustained, core_pct, is_burst):
     study = study_of(behind(sustained, hub_core_pct=core_pct))
-    assert (Kind.BURST in {caveat.kind for caveat in study.caveats}) == is_burst
+    assert ("burst" in {caveat.kind for caveat in warnings(study)}) == is_burst
 
 
 def test_a_steady_line_is_on_page_one_and_in_the_json(tmp_path):

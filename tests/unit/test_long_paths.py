@@ -8,9 +8,7 @@ from hypothesis import strategies as st
 
 from support import made_up
 from support.product import vpnbench
-from vpnbench.analysis.answer import answer
-from vpnbench.analysis.findings.caveats import Kind
-from vpnbench.analysis.findings.limits import Cause, explain
+from support.said import answer, explain, warnings
 from vpnbench.analysis.questions import Questions
 from vpnbench.analysis.study import Study
 from vpnbench.config.environment import gather
@@ -135,45 +133,44 @@ def study_of(several_mbps=None, rtt_s=0.1, congestion="cubic", rates=(47.8, 45.8
 @pytest.mark.parametrize(
     ("figures", "cause"),
     [
-        ({"retransmits": 900, "rtt_p50_ms": 180}, Cause.LINK_RATE),
-        ({"retransmits": 900, "several_mbps": 48}, Cause.LINK_RATE),
-        ({"hub_cpu_pct": 190, "several_mbps": 48}, Cause.LINK_RATE),
-        ({"window_limited_pct": 80, "several_mbps": 48}, Cause.LINK_RATE),
-        ({"window_limited_pct": 80, "several_mbps": 52}, Cause.TCP_WINDOW),
+        ({"retransmits": 900, "rtt_p50_ms": 180}, "link_rate"),
+        ({"retransmits": 900, "several_mbps": 48}, "link_rate"),
+        ({"hub_cpu_pct": 190, "several_mbps": 48}, "link_rate"),
+        ({"window_limited_pct": 80, "several_mbps": 48}, "link_rate"),
+        ({"window_limited_pct": 80, "several_mbps": 52}, "tcp_window"),
         (
             {"window_limited_pct": 80, "several_mbps": 200, "hub_cpu_pct": 190, "hub_core_pct": 99},
-            Cause.TCP_WINDOW,
+            "tcp_window",
         ),
-        ({"window_limited_pct": 80}, Cause.TCP_WINDOW),
-        ({"retransmits": 3, "several_mbps": 200}, Cause.LOSS),
-        ({"rise_pct": 40, "window_limited_pct": 80, "several_mbps": 200}, Cause.RAMP),
-        ({"several_mbps": 200}, Cause.ONE_STREAM),
+        ({"window_limited_pct": 80}, "tcp_window"),
+        ({"retransmits": 3, "several_mbps": 200}, "loss"),
+        ({"rise_pct": 40, "window_limited_pct": 80, "several_mbps": 200}, "ramp"),
+        ({"several_mbps": 200}, "one_stream"),
     ],
 )
 def test_the_answer_and_every_finding_name_the_same_limit(figures, cause):
     study = study_of(**figures)
-    link = study.links[0]
-    assert {one.findings[0].cause for one in explain(study, link)} == {cause}
-    assert ("The link is the limit" in answer(study, link)[0]) == (cause == Cause.LINK_RATE)
+    assert {one.findings[0].cause for one in explain(study)} == {cause}
+    assert ("The link is the limit" in answer(study)[0]) == (cause == "link_rate")
 
 
 def test_retransmits_without_a_byte_count_are_no_evidence_of_loss():
     study = study_of(rtt_s=0.0, retransmits=3, received_bytes=0)
-    assert "The link is the limit" in answer(study, study.links[0])[0]
+    assert "The link is the limit" in answer(study)[0]
 
 
 def test_one_stalled_trial_does_not_hide_that_a_vpn_fills_the_link():
     study = study_of(several_mbps=48)
     next(trial for trial in study.trials if trial.target == "openvpn").metrics["throughput_mbps"] = 20
-    assert {one.findings[0].cause for one in explain(study, study.links[0])} == {Cause.LINK_RATE}
+    assert {one.findings[0].cause for one in explain(study)} == {"link_rate"}
 
 
-@pytest.mark.parametrize(("congestion", "cause"), [("cubic", Cause.UDP_DROPS), ("bbr", Cause.TCP_WINDOW)])
+@pytest.mark.parametrize(("congestion", "cause"), [("cubic", "udp_drops"), ("bbr", "tcp_window")])
 def test_a_vpn_that_falls_behind_under_the_same_window_is_limited_by_its_drops(congestion, cause):
     figures = {"window_limited_pct": 33, "udp_drops": 50, "retransmits": 50}
     study = study_of(several_mbps=96, congestion=congestion, rates=(90, 86, 73), **figures)
-    limits = {one.target: one.findings[0].cause for one in explain(study, study.links[0])}
-    assert limits == {"direct": Cause.TCP_WINDOW, "wireguard": Cause.TCP_WINDOW, "openvpn": cause}
+    limits = {one.target: one.findings[0].cause for one in explain(study)}
+    assert limits == {"direct": "tcp_window", "wireguard": "tcp_window", "openvpn": cause}
 
 
 @pytest.mark.parametrize(("congestion", "margin"), [("bbr", 0.07), ("cubic", 0.05)])
@@ -193,7 +190,7 @@ def test_each_link_is_warned_of_by_its_own_round_trip():
         for link, rtt_s in (("near", 0.001), ("far", 0.2))
     ]
     study = Study([Source("run", trials, info=made_up.run(trials).info)], trials, Questions())
-    (warning,) = (str(one) for one in study.caveats if one.kind == Kind.SLOW_START)
+    (warning,) = (str(one) for one in warnings(study) if one.kind == "slow_start")
     assert "200 ms round trip on far" in warning
     assert "--warmup 3.5" in warning
 

@@ -12,9 +12,8 @@ import pytest
 from support import made_up
 from support.passes import noisy
 from support.product import vpnbench
-from vpnbench.analysis.answer import answer
+from support.said import answer, explain
 from vpnbench.analysis.experiments.capacity import Capacity
-from vpnbench.analysis.findings.limits import Cause, explain
 from vpnbench.analysis.questions import Questions
 from vpnbench.analysis.statistics.precision import rounds_needed
 from vpnbench.analysis.study import Study
@@ -176,8 +175,8 @@ def test_steal_is_named_when_it_is_large(steal, is_named):
     """No test can make a hypervisor steal."""
     run = made_up.run([made_up.trial(metrics={"throughput_mbps": 1, "steal_pct": steal})])
     study = Study([Source("made up", run.trials, info=run.info)], run.trials, Questions())
-    (result,) = explain(study, study.links[0])
-    assert (Cause.STEAL in [finding.cause for finding in result.findings]) == is_named
+    (result,) = explain(study)
+    assert ("steal" in [finding.cause for finding in result.findings]) == is_named
 
 
 @pytest.mark.parametrize("name", ["udp", "scale", "endurance"])
@@ -256,15 +255,15 @@ def limits_of(link, details=None, **metrics):
     info = made_up.run(trials).info
     info.plan = info.plan.model_copy(update={"links": (Link.model_validate(link),)})
     study = Study([Source("made up", trials, info=info)], trials, Questions())
-    return study, {one.target: one.findings[0].cause for one in explain(study, study.links[0])}
+    return study, {one.target: one.findings[0].cause for one in explain(study)}
 
 
 @pytest.mark.parametrize("link", ["rate=100mbit", "unshaped"])
 def test_loss_that_holds_every_target_to_one_figure_is_not_a_full_link(link):
     held = {"throughput_mbps": 4, "received_bytes": 1.5e6, "retransmits": 20, "rtt_mean_ms": 20.4}
     study, causes = limits_of(link, {"path_rtt_s": 0.02}, wireguard=held, direct=held)
-    assert set(causes.values()) == {Cause.LOSS}
-    assert link == "unshaped" or "fills it" not in answer(study, study.links[0])[0]
+    assert set(causes.values()) == {"loss"}
+    assert link == "unshaped" or "fills it" not in answer(study)[0]
 
 
 def test_the_kernels_work_that_is_charged_to_iperf3_is_not_blamed_on_it():
@@ -272,7 +271,7 @@ def test_the_kernels_work_that_is_charged_to_iperf3_is_not_blamed_on_it():
     _, causes = limits_of(
         "unshaped", ipsec=busy | {"throughput_mbps": 3e3}, direct=busy | {"throughput_mbps": 2e4}
     )
-    assert causes == {"ipsec": Cause.ONE_CORE, "direct": Cause.IPERF3}
+    assert causes == {"ipsec": "one_core", "direct": "iperf3"}
 
 
 def test_a_search_whose_default_gives_no_figure_claims_nothing():

@@ -4,6 +4,7 @@ import json
 import math
 import re
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import openpyxl
@@ -13,17 +14,20 @@ from scipy import stats
 from support import made_up
 from support.made_up import rounds, study, trial
 from support.product import vpnbench
+from support.said import concluded
 from vpnbench.analysis.choice.cost import costs
+from vpnbench.analysis.choice.grounds import grounds_of
 from vpnbench.analysis.choice.recommendation import recommend
+from vpnbench.analysis.conclusions import conclude
 from vpnbench.analysis.questions import READY_WEIGHTS, Prices
-from vpnbench.analysis.reasons import because
 from vpnbench.model.trial import FIRST_STAGE_ROUNDS
-from vpnbench.model.units import with_sizes
 from vpnbench.report.as_json import to_json
 from vpnbench.report.charts.choice import choice_chart
 from vpnbench.report.charts.trials import Charts
 from vpnbench.report.document import compose
 from vpnbench.report.writers.markup import to_markdown
+from vpnbench.wording import recommendation as wording
+from vpnbench.wording.names import value_of
 
 TRIES = 1000
 # 5%, and two standard errors of the simulation.
@@ -33,7 +37,11 @@ WOBBLE = np.array([0.99, 1.004, 1.01, 0.996, 1])
 
 
 def made(trials, **questions):
-    return recommend((whole := study(trials, **questions)).links[0], whole.questions)
+    return concluded(study(trials, **questions)).recommendation
+
+
+def because(found):
+    return wording.because(SimpleNamespace(recommendation=found, grounds=grounds_of(found)))
 
 
 def steady(**truths):
@@ -189,12 +197,12 @@ def test_sentences_give_sizes_in_units_and_exported_names_keep_their_bytes():
         for n in (1, 2, 3)
     ]
     whole = study(trials)
-    document = json.loads(to_json(whole))
+    document = json.loads(to_json(conclude(whole)))
     said = " ".join(document["links"][0]["answer"])
     assert "file (size=20 kB)" in said and "file (size=10 MB)" in said
     assert [one["where"]["size"] for one in document["analyses"]] == ["20000", "10000000"]
     assert any("size=10000000" in chart.title for chart in Charts(whole, whole.links[0]).dots())
-    assert with_sizes("udp-flood size=1400") == "udp-flood size=1400"
+    assert value_of("size", "1400") == "1400"
 
 
 def test_failed_trials_are_said_and_a_vpn_with_no_figure_takes_no_metric_from_the_others():
@@ -229,11 +237,11 @@ def test_a_cost_below_resolution_is_not_weighed_and_shows_the_most_that_it_may_b
     whole = study([*trials, *rounds("cpu", "cpu_s_per_gb", a=[10, 30, 50], b=[9, 10, 11])])
     found, charts = recommend(whole.links[0], whole.questions), Charts(whole, whole.links[0])
     assert (found.choose, list(found.ranking.weights)) == ("b", ["throughput", "latency"])
-    assert list(charts.radar(found.ranking)) == []
+    assert list(charts.radar(concluded(whole))) == []
     assert "the smaller upper bound on CPU cost decides" in because(found)
     assert "CPU only breaks a tie" in because(found)
     # 30 and t(2) = 4.303 times 20 / sqrt(3).
-    assert r"below resolution (\<79.7)" in to_markdown(compose(whole))
+    assert r"below resolution (\<79.7)" in to_markdown(compose(conclude(whole)))
 
 
 def test_a_cost_that_is_left_out_cannot_rule_out_the_cheaper_vpn():
@@ -267,7 +275,7 @@ def test_no_interval_is_drawn_below_zero():
     whole = study(rounds("latency", "rtt_p50_ms", a=[1, 9], b=[2, 3]))
     drawn = [
         *Charts(whole, whole.links[0]).dots(),
-        choice_chart([made(whole.trials)], {"a": "red", "b": "blue"}),
+        choice_chart([concluded(whole)], {"a": "red", "b": "blue"}),
     ]
     lows = re.findall(r'low": (-?[\d.]+)', json.dumps([chart.spec for chart in drawn]))
     assert min(map(float, lows)) == 0
@@ -277,7 +285,7 @@ def test_the_index_the_verdicts_and_the_recommendation_agree():
     random = np.random.default_rng(3)
     for _ in range(20):
         truths = {name: tuple(random.uniform(1, 1.3, 3) * (100, 20, 8)) for name in "abc"}
-        document = json.loads(to_json(study(simulated(random, truths, int(random.integers(2, 8))))))
+        document = json.loads(to_json(conclude(study(simulated(random, truths, int(random.integers(2, 8)))))))
         (link,) = document["links"]
         found, ranking = link["recommendation"], link["rankings"]["default"]
         assert ranking["standings"][0]["target"] == found["choose"]

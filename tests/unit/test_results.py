@@ -5,8 +5,8 @@ import pytest
 from support import made_up
 from support.made_up import trial
 from support.product import ROOT, rows, vpnbench
+from support.said import warnings
 from vpnbench.analysis.derived import with_cpu_cost, with_derived
-from vpnbench.analysis.findings.caveats import Kind, find_caveats
 from vpnbench.model.trial import EndFacts, Evidence
 from vpnbench.workloads.catalog import METRICS
 
@@ -16,7 +16,7 @@ def shown(tmp_path, trials):
 
 
 def kinds(trials):
-    return {caveat.kind for caveat in find_caveats(made_up.run(trials))} - {Kind.FEW_ROUNDS}
+    return {caveat.kind for caveat in warnings(made_up.study_of_run(made_up.run(trials)))} - {"few_rounds"}
 
 
 def cpu(target, number, busy):
@@ -82,9 +82,9 @@ def test_a_fallback_is_named_at_the_top_unless_the_plan_pinned_it(tmp_path):
     ("metrics", "expected"),
     [
         ({"other_cpu_pct": 3, "steal_pct": 2, "nic_throttled": 0}, set()),
-        ({"other_cpu_pct": 40}, {Kind.NOISE}),
-        ({"steal_pct": 40}, {Kind.NOISE}),
-        ({"nic_throttled": 5}, {Kind.THROTTLED}),
+        ({"other_cpu_pct": 40}, {"noise"}),
+        ({"steal_pct": 40}, {"noise"}),
+        ({"nic_throttled": 5}, {"throttled"}),
     ],
 )
 def test_noise(metrics, expected):
@@ -94,7 +94,7 @@ def test_noise(metrics, expected):
 @pytest.mark.parametrize(
     ("rates", "expected"),
     [
-        ((900, 820, 690, 610, 500), {Kind.DRIFT}),
+        ((900, 820, 690, 610, 500), {"drift"}),
         ((900, 600, 950, 580, 800), set()),
         ((95, 94, 93, 92, 91), set()),
     ],
@@ -112,7 +112,7 @@ def test_the_reference_page_lists_every_metric_as_declared():
         assert f"| `{metric.name}` | {metric.unit} | {metric.better or ''} | {metric.meaning} |" in page
 
 
-@pytest.mark.parametrize(("rtt_s", "expected"), [(0.2, {Kind.SLOW_START}), (0.03, set())])
+@pytest.mark.parametrize(("rtt_s", "expected"), [(0.2, {"slow_start"}), (0.03, set())])
 def test_a_warm_up_that_is_short_for_the_path(rtt_s, expected):
     fields = {"details": {"path_rtt_s": rtt_s}, "parameters": {"warmup": 1.0}}
     assert kinds([trial(metrics={"throughput_mbps": 5}, **fields)]) == expected
@@ -120,5 +120,5 @@ def test_a_warm_up_that_is_short_for_the_path(rtt_s, expected):
 
 def test_a_skip_that_nothing_can_mend_is_given_no_remedy():
     skipped = made_up.trial("direct", status="skipped", reason="it needs a VPN")
-    said = [str(one) for one in find_caveats(made_up.run([made_up.trial(), skipped]))]
+    said = [str(one) for one in warnings(made_up.study_of_run(made_up.run([made_up.trial(), skipped])))]
     assert "direct: 1 trial skipped: it needs a VPN. The results leave out skipped trials." in said

@@ -8,10 +8,11 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from support.made_up import rounds, study, trial
-from vpnbench.analysis.answer import answer
+from support.said import answer
 from vpnbench.analysis.choice.cost import costs
 from vpnbench.analysis.choice.needs import judge_needs
 from vpnbench.analysis.choice.ranking import Ranker
+from vpnbench.analysis.conclusions import conclude
 from vpnbench.analysis.questions import READY_WEIGHTS, Prices
 from vpnbench.report.as_json import to_json
 from vpnbench.report.document import compose
@@ -27,7 +28,7 @@ def only(trials, **questions):
 
 def said(trials, **questions):
     made = study(trials, **questions)
-    return answer(made, made.links[0])
+    return answer(made)
 
 
 def simulate(random, means, noise, count=5, drift=0.0, **names):
@@ -181,5 +182,5 @@ def test_any_groups_get_words_and_never_nan(a, b, direct, paired, names):
         trial("gone", workload=names[0], status="failed"),
     ]
     made = study(trials, needs={"rate": 1}, prices=Prices(10, 1, 1))
-    assert all(link["answer"] for link in json.loads(to_json(made))["links"])
-    assert not {"nan", "inf", "xnan", "xinf"} & set(to_markdown(compose(made)).lower().split())
+    assert all(link["answer"] for link in json.loads(to_json(conclude(made)))["links"])
+    assert not {"nan", "inf", "xnan", "xinf"} & set(to_markdown(compose(conclude(made))).lower().split())

@@ -17,9 +17,9 @@ from vpnbench.model.trial import EndFacts
 from vpnbench.operations.watching.trend import check_sources
 from vpnbench.operations.watching.watch import _precious
 from vpnbench.report.prometheus import to_prometheus
-from vpnbench.report.trend import changes_in_a_line
 from vpnbench.report.trend_json import check_as_data
 from vpnbench.store.history import History
+from vpnbench.wording.trend import changes_in_a_line
 
 START = datetime(2026, 3, 10, 8, tzinfo=UTC)
 

@@ -6,6 +6,7 @@ from itertools import combinations
 
 from vpnbench.analysis.derived import is_reference
 from vpnbench.analysis.groups import Group, Scope, baselines
+from vpnbench.analysis.observation import Observation
 from vpnbench.analysis.statistics.classical import Tests, post_hoc, run_tests
 from vpnbench.analysis.statistics.verdict import Pair, judge
 from vpnbench.model.metrics import Metric
@@ -35,12 +36,8 @@ class Comparison:
 
     @cached_property
     def pairs(self) -> list[Pair]:
-        couples = list(combinations(self.rivals, 2)) if self.can_be_judged else []
+        couples = [] if self.no_verdict else list(combinations(self.rivals, 2))
         return [judge(a, b, self.metric, self.margin, len(couples)) for a, b in couples]
-
-    @property
-    def can_be_judged(self) -> bool:
-        return not self._no_verdict
 
     @cached_property
     def overheads(self) -> list[Pair]:
@@ -63,18 +60,17 @@ class Comparison:
         return post_hoc(self.rivals, self.tests)
 
     @property
-    def notes(self) -> list[str]:
+    def notes(self) -> list[Observation]:
         present = {group.name for group in self.groups}
-        absent = sorted({trial.target for trial in self.scope.trials if trial.status != "ok"} - present)
-        missing = [f"No trial of {', '.join(absent)} was measured."] if absent else []
-        return [*missing, *filter(None, [self._no_verdict])]
+        absent = {trial.target for trial in self.scope.trials if trial.status != "ok"} - present
+        return [*[Observation("absent", targets=absent)] * bool(absent), *filter(None, [self.no_verdict])]
 
     @cached_property
-    def _no_verdict(self) -> str:
+    def no_verdict(self) -> Observation | None:
         if not self.metric.better:
-            return "Neither a higher nor a lower value is better here, so there is no verdict."
+            return Observation("no_verdict.direction")
         if len(self.rivals) > _MOST_PAIRED_GROUPS:
-            return f"Over {_MOST_PAIRED_GROUPS} groups are too many to compare in pairs."
+            return Observation("no_verdict.crowd", most=_MOST_PAIRED_GROUPS)
         if self.metric.has_baseline and len(baselines(self.rivals)) > 1:
-            return "These CPU costs were measured against different baselines, so there is no verdict."
-        return ""
+            return Observation("no_verdict.baselines")
+        return None

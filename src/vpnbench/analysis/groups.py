@@ -107,7 +107,7 @@ class Scope:
 
     @property
     def label(self) -> str:
-        return f"{self.workload} ({_describe(self.variant)})" if self.variant else self.workload
+        return with_variant(self.workload, self.variant)
 
     @property
     def is_paced(self) -> bool:
@@ -116,6 +116,9 @@ class Scope:
     @property
     def metric_names(self) -> list[str]:
         return list(dict.fromkeys(name for trial in self.trials for name in trial.metrics))
+
+    def failed(self, target: str) -> int:
+        return sum(trial.target == target and trial.status == "failed" for trial in self.trials)
 
     def groups(self, metric: str, order: Sequence[str]) -> list[Group]:
         by_target: dict[str, list[Trial]] = {name: [] for name in order}
@@ -159,7 +162,7 @@ def with_distinct_targets(trials: Sequence[Trial]) -> list[Trial]:
     for trial in trials:
         by_name.setdefault(trial.target, []).append(trial)
     renamed = {
-        id(trial): trial.model_copy(update={"target": f"{name} ({_describe(variant)})"})
+        id(trial): trial.model_copy(update={"target": with_variant(name, variant)})
         for name, own in by_name.items()
         for variant, members in _variants(own, identity)
         for trial in members
@@ -196,8 +199,8 @@ def _text(value: object) -> str:
     return plain_number(value) if isinstance(value, float) else "unset" if value in (None, "") else str(value)
 
 
-def _describe(variant: dict[str, str]) -> str:
-    return ", ".join(f"{name}={value}" for name, value in variant.items())
+def with_variant(name: str, variant: Mapping[str, str]) -> str:
+    return f"{name} ({', '.join(f'{key}={value}' for key, value in variant.items())})" if variant else name
 
 
 def as_number(parameter: object) -> float:

@@ -1,15 +1,14 @@
-"""The one analysis behind the terminal, the exports and the report."""
+"""The selected trials, sorted into what may be compared on each link."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 from vpnbench.analysis.column_metrics import metric_named
 from vpnbench.analysis.comparison import Comparison
-from vpnbench.analysis.findings.caveats import Caveat, Kind, caveats_of
 from vpnbench.analysis.findings.fullness import Fullness, idle_round_trip_s, is_bbr
 from vpnbench.analysis.findings.line import Line
-from vpnbench.analysis.findings.long_paths import long_path_caveats
 from vpnbench.analysis.groups import (
     Group,
     Scope,
@@ -73,11 +72,11 @@ class LinkStudy:
     targets: list[str]
     scopes: list[Scope]
     comparisons: list[Comparison]
-    chosen_metrics: Sequence[str] = field(default_factory=tuple)
-    several_streams: Mapping[tuple[str, str], SeveralStreams] = field(
-        default_factory=dict
-    )  # By run and kind.
-    line: Line = field(default_factory=Line)
+    chosen_metrics: Sequence[str]
+    several_streams: Mapping[tuple[str, str], SeveralStreams]  # By run and kind.
+    line: Line
+    black_holes: list[str]  # The targets through which TCP hung.
+    name_if_several: str  # Empty for a study's only link, which needs no naming.
 
     @cached_property
     def trials(self) -> list[Trial]:
@@ -88,6 +87,13 @@ class LinkStudy:
         return [
             name for name in self.targets if any(g.name == name for c in self.comparisons for g in c.rivals)
         ]
+
+    @cached_property
+    def failures(self) -> dict[str, tuple[int, int]]:
+        """For each target that had any, how many of its trials failed, and of how many."""
+        made = Counter(trial.target for trial in self.trials)
+        failed = Counter(trial.target for trial in self.trials if trial.status == "failed")
+        return {target: (count, made[target]) for target, count in failed.items()}
 
     def find(self, metric: str, *families: str) -> list[Comparison]:
         return [
@@ -186,7 +192,9 @@ class Study:
         """`chosen` are the sources' trials that the user selected, with their derived metrics."""
         self.sources, self.questions = sources, questions
         self.trials = with_distinct_targets(with_distinct_links(chosen))
-        plans = [source.info.plan for source in sources if source.info]
+        self.runs = [source.info for source in sources if source.info]
+        self.has_only_runs = len(self.runs) == len(sources)
+        plans = [run.plan for run in self.runs]
         present = dict.fromkeys(trial.target for trial in self.trials)
         planned = [target.name for plan in plans for target in plan.targets if target.name in present]
         direct = {trial.target for trial in self.trials if trial.is_direct}
@@ -201,13 +209,16 @@ class Study:
         listed = list(dict.fromkeys(workload.name for plan in plans for workload in plan.workloads))
         scopes.sort(key=lambda scope: _order(scope, listed))
         names = dict.fromkeys([*planned_links, *(scope.link for scope in scopes)])
+        has_several = len({scope.link for scope in scopes}) > 1
         self.links = [
-            self._study_link(name, planned_links.get(name), own)
+            self._study_link(name, planned_links.get(name), own, has_several)
             for name in names
             if (own := [scope for scope in scopes if scope.link == name])
         ]
 
-    def _study_link(self, link: str, planned: Link | None, scopes: list[Scope]) -> LinkStudy:
+    def _study_link(
+        self, link: str, planned: Link | None, scopes: list[Scope], has_several: bool
+    ) -> LinkStudy:
         questions, comparisons = self.questions, []
         present = {trial.target for scope in scopes for trial in scope.trials}
         targets = [name for name in self.targets if name in present]
@@ -219,45 +230,34 @@ class Study:
                 ):
                     metric = metric_named(name, questions.better)
                     comparisons.append(Comparison(scope, metric, groups, _margin(name, groups, questions)))
-        runs = [source.info for source in self.sources if source.info]
 
         def is_here(name: str, run: RunInfo) -> bool:
             return link in (name, link_label(name, run.plan.topology))
 
         several = {
             (run.run_id, one.kind): one
-            for run in runs
+            for run in self.runs
             for one in run.several_streams
             if is_here(one.link, run)
         }
-        line = Line([one for run in runs for one in run.sustained if is_here(one.link, run)])
-        return LinkStudy(link, planned, targets, scopes, comparisons, questions.metrics, several, line)
-
-    @property
-    def shown_links(self) -> list[LinkStudy]:
-        """The warnings say why another link has nothing to show."""
-        return [link for link in self.links if link.comparisons] or self.links
+        line = Line([one for run in self.runs for one in run.sustained if is_here(one.link, run)])
+        proofs = (one for run in self.runs for one in run.proofs if is_here(one.link, run))
+        holes = list(
+            dict.fromkeys(one.target for one in proofs if one.is_black_hole and one.target in present)
+        )
+        return LinkStudy(
+            link,
+            planned,
+            targets,
+            scopes,
+            comparisons,
+            questions.metrics,
+            several,
+            line,
+            holes,
+            link * has_several,
+        )
 
     @property
     def comparisons(self) -> list[Comparison]:
         return [one for link in self.links for one in link.comparisons]
-
-    @cached_property
-    def caveats(self) -> list[Caveat]:
-        guessed = {c.metric.name: c.metric.better for c in self.comparisons if c.metric.name not in METRICS}
-        found = caveats_of(self.sources)
-        for link in self.links:
-            transfers = [link.fullness(one) for one in link.find("throughput_mbps", "tcp")]
-            where = f" on {link.link}" if self.links[1:] else ""
-            found[:0] = [
-                *link.line.caveats(link.of_role("throughput"), where),
-                *long_path_caveats(transfers, where),
-            ]
-        if not guessed or self.questions.better:
-            return found
-        ways = "; ".join(f"{name}: {better}" for name, better in guessed.items())
-        seen = f"vpnbench guessed from the column names whether higher or lower is better ({ways})."
-        guess = Caveat(
-            Kind.IMPORTED, seen, "A wrong guess reverses a verdict.", "Set it with --metric and --better."
-        )
-        return [*found, guess]

@@ -21,7 +21,7 @@ from vpnbench.runner.planning.schedule import Visit
 from vpnbench.workloads.catalog import METRICS, headline_of
 
 if TYPE_CHECKING:
-    from vpnbench.analysis.study import Study
+    from vpnbench.analysis.conclusions import Conclusions
 
 _MOST_SHOWN = 6
 
@@ -35,10 +35,10 @@ class Screen(Watcher):
     def watching(self, plan: Plan, visits: Sequence[Visit], distances: Distances) -> "_Progress":
         return _Progress(plan, visits, distances)
 
-    def concluded(self, study: "Study") -> None:
+    def concluded(self, conclusions: "Conclusions") -> None:
         from vpnbench.report.document import last_screen
 
-        show(last_screen(study))
+        show(last_screen(conclusions))
 
 
 class _Progress(Observer):

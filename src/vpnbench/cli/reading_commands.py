@@ -116,6 +116,7 @@ def compare(
     from vpnbench.config.reading import compare_request
     from vpnbench.operations.reading.compare import compare
     from vpnbench.report.changes import changes_as_data, compose_changes
+    from vpnbench.wording.changes import refuse_if_unjudged
 
     is_json = wants_json(form)
     contrast = compare(compare_request(context.params))
@@ -123,7 +124,7 @@ def compare(
         show_json(changes_as_data(contrast))
     else:
         show(compose_changes(contrast))
-    contrast.check()
+    refuse_if_unjudged(contrast)
     return int(bool(contrast.regressions))
 
 

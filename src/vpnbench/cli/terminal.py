@@ -12,7 +12,7 @@ from vpnbench import user
 from vpnbench.errors import TRACEBACKS
 
 if TYPE_CHECKING:
-    from vpnbench.report.document import Block
+    from vpnbench.report.sheets.sheet import Block
 
 
 class _Outlet(io.FileIO):

@@ -156,8 +156,9 @@ def watch(
 
 
 def _conclude(check: "Check", is_json: bool, allows_short_history: bool) -> int:
-    from vpnbench.report.trend import compose_check, headline
+    from vpnbench.report.trend import compose_check
     from vpnbench.report.trend_json import check_as_data
+    from vpnbench.wording.trend import headline
 
     if is_json:
         show_json(check_as_data(check))

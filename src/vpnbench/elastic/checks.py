@@ -8,7 +8,7 @@ from vpnbench.analysis.trend.check import Check
 from vpnbench.elastic import mapping
 from vpnbench.elastic.documents import Action
 from vpnbench.model.topology import link_label
-from vpnbench.report.trend import alarms, changes_in_a_line, headline
+from vpnbench.wording.trend import alarms, changes_in_a_line, headline
 
 
 def check_documents(check: Check, site: str) -> Iterator[Action]:

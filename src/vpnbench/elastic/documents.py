@@ -17,7 +17,7 @@ from vpnbench.report.charts.colours import colours_of
 from vpnbench.workloads.catalog import METRICS
 
 if TYPE_CHECKING:
-    from vpnbench.analysis.study import Study
+    from vpnbench.analysis.conclusions import Conclusions
 
 Action = dict[str, Any]
 
@@ -150,14 +150,17 @@ class Documents:
                 body = self._body("hop", when, labels | {"hop": seen})
                 yield _action(mapping.HOPS, f"{self.run_id}:{number}:{place}", body)
 
-    def analysis(self, study: "Study") -> Iterator[Action]:
-        from vpnbench.analysis.answer import answer
-        from vpnbench.analysis.choice.recommendation import recommend
-        from vpnbench.analysis.experiments.catalog import experiments
-        from vpnbench.analysis.findings.limits import explain
-        from vpnbench.analysis.reasons import because, holds_for, qualifications, sentences
-        from vpnbench.report.sheets.statistics import effect, in_words
+    def analysis(self, conclusions: "Conclusions") -> Iterator[Action]:
+        from vpnbench.report.sheets.statistics import effect
+        from vpnbench.wording.basis import holds_for
+        from vpnbench.wording.caveats import caveats
+        from vpnbench.wording.experiments.catalog import experiments
+        from vpnbench.wording.findings import finding
+        from vpnbench.wording.recommendation import because, qualifications, sentences
+        from vpnbench.wording.verdicts import verdict_on
 
+        study = conclusions.study
+        alarms = [f"{one.seen} {one.matters}" for one in caveats(conclusions) if one.goes_first]
         vpns, end = {trial.target: trial.vpn for trial in study.trials}, self.span[1]
 
         def action(kind: str, key: Sequence[object], labels: dict[str, Any], **own: object) -> Action:
@@ -166,25 +169,25 @@ class Documents:
 
         for experiment in experiments(study):
             yield action("experiment", [experiment.name], {}, text=experiment.findings)
-        for link in study.links:
+        for concluded in conclusions.links:
+            link = concluded.link
             name = link_label(link.link, link.trials[0].topology)
-            for result in explain(study, link):
+            for result in concluded.explanations:
                 about = {"link": name, "workload": result.workload, "target": result.target}
-                causes, texts = zip(
-                    *((str(f.cause), f"{f.evidence} {f.advice}") for f in result.findings), strict=True
-                )
+                said = list(map(finding, result.findings))
+                causes, texts = [one.cause for one in said], [f"{one.evidence} {one.advice}" for one in said]
                 yield action(
                     "limit", [*about.values()], about | {"vpn": vpns[result.target]}, cause=causes, text=texts
                 )
-            found, workloads = recommend(link, study.questions), sorted({t.workload for t in link.trials})
+            workloads = sorted({t.workload for t in link.trials})
             yield action(
                 "answer",
                 [link.link],
                 {"link": name, "vpn": sorted(set(vpns.values())), "workload": workloads},
-                text=[because(found), *answer(study, link)],
-                choose=found.choose or "none",
-                recommendation=[*sentences(found), *qualifications(found), holds_for(study, [link])],
-                alarms=[f"{one.seen} {one.matters}" for one in study.caveats if one.goes_first],
+                text=[because(concluded)],
+                choose=concluded.recommendation.choose or "none",
+                recommendation=[*sentences(concluded), *qualifications(concluded), holds_for(study, [link])],
+                alarms=alarms,
             )
             for one in link.comparisons:
                 where = {"link": name, "workload": one.scope.label}
@@ -209,7 +212,7 @@ class Documents:
                         **what,
                         pair=f"{pair.a} against {pair.b}",
                         verdict=pair.verdict,
-                        text=in_words(pair),
+                        text=verdict_on(pair),
                         effect=effect(pair),
                         p_adjusted=pair.p_adjusted,
                     )

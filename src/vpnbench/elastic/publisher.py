@@ -14,7 +14,7 @@ from vpnbench.elastic.documents import Action, Documents
 from vpnbench.model.trial import Trial
 
 if TYPE_CHECKING:
-    from vpnbench.analysis.study import Study
+    from vpnbench.analysis.conclusions import Conclusions
 
 _CHUNK = 2000
 _RETRIES = 5
@@ -60,14 +60,14 @@ class Publisher:
         self._sample_counts, self._sent = counts, [trial.metrics for trial in trials]
         self._send([documents.run(len(trials))], deadline)
 
-    def publish(self, documents: Documents, study: Callable[[], "Study"]) -> bool:
+    def publish(self, documents: Documents, conclusions: Callable[[], "Conclusions"]) -> bool:
         """Send all that is missing, and the analysis. Say whether anything was."""
         self.prepare()
         digest = documents.digest
         if self._holds(documents, digest):
             return False
         self.catch_up(documents)
-        self._send(documents.analysis(study()))
+        self._send(documents.analysis(conclusions()))
         self._send([documents.run(len(documents.source.trials), digest)])
         with explained(), suppress(AuthorizationException):
             self._client.indices.refresh(index=mapping.INDICES)

@@ -7,6 +7,7 @@ from vpnbench.model.base import Record
 from vpnbench.model.link import ETHERNET_HEADER, ETHERNET_MTU, TCP_HEADERS, Link
 from vpnbench.model.units import BITS_PER_MBIT
 
+DIRECTIONS = ("up", "down")
 USUAL_LINE_S = 20
 # A rate that is given for a line counts whole frames, and TCP delivers this share of them.
 PAYLOAD_SHARE = (ETHERNET_MTU - TCP_HEADERS) / (ETHERNET_MTU + ETHERNET_HEADER)
@@ -36,7 +37,7 @@ class Sustained(Record):
 def limit_bps(link: Link, direction: str, measured: Sequence[Sustained]) -> float | None:
     """The most that a link carries for long, by what was set, stated or measured."""
     if direction == "both":
-        up, down = (limit_bps(link, way, measured) for way in ("up", "down"))
+        up, down = (limit_bps(link, way, measured) for way in DIRECTIONS)
         return up and down and up + down
     own = (one.rate_bps for one in measured if (one.link, one.direction) == (link.name, direction))
     return min(filter(None, (link.limit_bps(direction), *own)), default=None)

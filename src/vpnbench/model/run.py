@@ -1,11 +1,13 @@
 """One execution of a plan."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum, auto
+from typing import Any
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from vpnbench.model.base import Record
 from vpnbench.model.line import Sustained
@@ -52,6 +54,12 @@ class HostFacts(Record):
         return bool(_BURSTABLE.match(self.instance_type))
 
 
+def shared_host(hosts: Sequence[HostFacts]) -> HostFacts | None:
+    """The machine that ran both ends, if one did."""
+    spokes = {host.boot_id for host in hosts if host.node == "spoke"}
+    return next((host for host in hosts if host.node == "hub" and host.boot_id in spokes), None)
+
+
 class MarkerProof(Record):
     """What a capture of the link showed while a known marker crossed it."""
 
@@ -62,6 +70,14 @@ class MarkerProof(Record):
     tunnel_packets: int | None  # None for a user's own tunnel, whose packets cannot be told from others.
     marker_on_link: bool
     fault: str = ""
+    is_black_hole: bool = False  # That is the fault: TCP's full-size packets vanish between the sites.
+
+    @model_validator(mode="before")
+    @classmethod
+    def _migrate(cls, stored: Any) -> Any:
+        """A stored run may lack that field, and then has these words in its place."""
+        is_said = isinstance(stored, dict) and str(stored.get("fault")).startswith("MTU black hole: TCP")
+        return {"is_black_hole": True, **stored} if is_said else stored
 
 
 class Pilot(Record):

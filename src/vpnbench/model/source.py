@@ -9,6 +9,7 @@ from vpnbench.model.run import RunInfo
 from vpnbench.model.trial import Sample, Trial
 
 TABLE = "table"  # The workload of rows that name none.
+MEANS_MARK = "<!-- vpnbench means "  # In our Markdown, before a table of means. The link follows, as JSON.
 # Keys of a trial's details.
 LOOPBACK = "loopback"
 ROW_LINE, ROW_STARTED = "row_line", "row_started"  # As written, since only `trend` needs it to be a time.

@@ -25,7 +25,6 @@ SENDER_LIMITED = "sender_limited"
 TUNNEL_AGE = "tunnel_age_s"
 UNPROVEN = "unproven"  # What nothing could show, where the gateways are the user's.
 
-HANGING_TCP = "MTU black hole: TCP connects and then hangs"  # How such a trial's reason starts.
 ENCRYPTED = "encrypted"  # A key of its settings, there only where it is false.
 
 # How a mesh VPN reaches its peer.

@@ -97,17 +97,6 @@ def format_bytes(count: float) -> str:
     return f"{plain_number(round(count / scale, 1))} {unit}"
 
 
-def with_sizes(text: str) -> str:
-    """For a sentence: `size=10000000` reads as `size=10 MB`. A packet's size stays in bytes."""
-
-    def readable(found: re.Match[str]) -> str:
-        count = int(found[0])
-        units = ((BYTES_PER_GB, "GB"), (BYTES_PER_MB, "MB"), (1000, "kB"))
-        return next(f"{count / scale:g} {unit}" for scale, unit in units if count >= scale)
-
-    return re.sub(r"(?:(?<=\bsize=)|(?<=\bwindow=))[1-9]\d{4,14}(?![\w.])", readable, text)
-
-
 def plain_number(value: float) -> str:
     """Write a number with no exponent and no trailing zeros."""
     return f"{value:.6f}".rstrip("0").rstrip(".")

@@ -4,8 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from vpnbench.model.units import significant
 from vpnbench.procedures.calibration import Check
-from vpnbench.report.document import Block, Line
-from vpnbench.report.sheets.sheet import Sheet
+from vpnbench.report.sheets.sheet import Block, Line, Sheet
 
 
 def calibration_document(checks: Sequence[Check]) -> Iterator[Block]:

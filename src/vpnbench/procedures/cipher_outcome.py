@@ -5,8 +5,7 @@ from statistics import fmean, stdev
 
 from vpnbench.model.units import significant
 from vpnbench.procedures.cipher_speed import AS_IT_IS, NO_AES, OPERATIONS, Timing, maskings
-from vpnbench.report.document import Block, Line
-from vpnbench.report.sheets.sheet import Sheet
+from vpnbench.report.sheets.sheet import Block, Line, Sheet
 from vpnbench.tunnels.settings import CIPHERS
 
 _PACKET = 1400

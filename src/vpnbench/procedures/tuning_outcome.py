@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Sequence
 
 from vpnbench.analysis.derived import is_fragmenting
-from vpnbench.analysis.experiments.base import against
 from vpnbench.analysis.groups import Group
 from vpnbench.analysis.statistics.verdict import judge
 from vpnbench.analysis.study import Study
 from vpnbench.model.plan import Target
 from vpnbench.procedures.tuning import GOALS, Search
-from vpnbench.report.document import Block, Line
+from vpnbench.report.sheets.sheet import Block, Line
 from vpnbench.tunnels.catalog import tunnel_for
+from vpnbench.wording.experiments.base import against
 
 _SHOWN = {
     GOALS["throughput"]: "Throughput",

@@ -3,66 +3,68 @@
 import json
 from dataclasses import asdict
 
-from vpnbench.analysis.answer import answer
-from vpnbench.analysis.choice.cost import costs
-from vpnbench.analysis.choice.needs import judge_needs
-from vpnbench.analysis.choice.recommendation import recommend
 from vpnbench.analysis.comparison import Comparison
-from vpnbench.analysis.experiments.catalog import experiments
-from vpnbench.analysis.findings.limits import explain
-from vpnbench.analysis.findings.line import DIRECTIONS
-from vpnbench.analysis.reasons import because, holds_for
-from vpnbench.analysis.statistics.correlation import correlations
-from vpnbench.analysis.study import LinkStudy, Study
-from vpnbench.report.sheets.statistics import describe, rankings
+from vpnbench.analysis.conclusions import Conclusions, LinkConclusions
+from vpnbench.analysis.statistics.verdict import Pair
+from vpnbench.analysis.study import LinkStudy
+from vpnbench.model.line import DIRECTIONS
+from vpnbench.report.sheets.statistics import describe
+from vpnbench.wording.asked import DOUBTS
+from vpnbench.wording.basis import holds_for
+from vpnbench.wording.caveats import caveats
+from vpnbench.wording.experiments.catalog import experiments
+from vpnbench.wording.findings import finding
+from vpnbench.wording.names import subject
+from vpnbench.wording.recommendation import because
+from vpnbench.wording.verdicts import answer, note, note_on
 
 
-def to_json(study: Study) -> str:
+def to_json(conclusions: Conclusions) -> str:
+    study = conclusions.study
     document = {
         "analyses": [_analysis(link, one) for link in study.links for one in link.comparisons],
-        "links": [
-            {
-                "link": link.link,
-                "recommendation": _recommendation(study, link),
-                **_line(link),
-                "answer": answer(study, link),
-                "rankings": {
-                    name: {"weights": one.weights, "standings": one.standings, "is_firm": one.is_firm}
-                    for name, one in rankings(study, link).items()
-                },
-                "correlations": correlations(link),
-                "limits": explain(study, link),
-                "needs": judge_needs(link, study.questions.needs),
-                "costs": costs(link, study.questions.prices),
-            }
-            for link in study.links
-        ],
+        "links": list(map(_link, conclusions.links)),
         "experiments": [
             {"name": one.name, "findings": one.findings, "figures": one.figures} for one in experiments(study)
         ],
-        "warnings": study.caveats,
+        "warnings": caveats(conclusions),
         "question": study.questions.asked,
     }
     return json.dumps(document, indent=2, default=asdict, allow_nan=False) + "\n"
 
 
-def _line(link: LinkStudy) -> dict[str, object]:
+def _link(concluded: LinkConclusions) -> dict[str, object]:
+    link, found = concluded.link, concluded.recommendation
     rates = {f"{way}_mbps": link.line.mbps(way) for way in DIRECTIONS}
     through = {"through": link.line.through} if link.line.through else {}
-    return {"line": rates | through} if link.line.transfers else {}
-
-
-def _recommendation(study: Study, link: LinkStudy) -> dict[str, object]:
-    found = recommend(link, study.questions)
     return {
-        "choose": found.choose,
-        "contenders": found.contenders,
-        "ruled_out": found.ruled_out,
-        "because": because(found),
-        "gives_up": {metric: shortfall.share for metric, shortfall in found.gives_up.items()},
-        "weights": found.ranking.weights if found.ranking else {},
-        "holds_for": holds_for(study, [link]),
+        "link": link.link,
+        "recommendation": {
+            "choose": found.choose,
+            "contenders": found.contenders,
+            "ruled_out": found.ruled_out,
+            "because": because(concluded),
+            "gives_up": {metric: shortfall.share for metric, shortfall in found.gives_up.items()},
+            "weights": found.ranking.weights if found.ranking else {},
+            "holds_for": holds_for(concluded.study, [link]),
+        },
+        **({"line": rates | through} if link.line.transfers else {}),
+        "answer": answer(concluded),
+        "rankings": {
+            name: {"weights": one.weights, "standings": one.standings, "is_firm": one.is_firm}
+            for name, one in concluded.rankings.items()
+        },
+        "correlations": [
+            vars(one) | {"a": subject(one.a), "b": subject(one.b)} for one in concluded.correlations
+        ],
+        "limits": [vars(one) | {"findings": [*map(finding, one.findings)]} for one in concluded.explanations],
+        "needs": [vars(one) | {"reasons": [*map(DOUBTS.say, one.reasons)]} for one in concluded.needs],
+        "costs": concluded.costs,
     }
+
+
+def _pair(pair: Pair) -> dict[str, object]:
+    return asdict(pair) | {"note": note_on(pair)}
 
 
 def _analysis(link: LinkStudy, comparison: Comparison) -> dict[str, object]:
@@ -79,9 +81,9 @@ def _analysis(link: LinkStudy, comparison: Comparison) -> dict[str, object]:
         "kruskal": tests.kruskal,
         "levene": tests.levene,
         "pairs": [
-            asdict(pair) | {"post_hoc": method, "post_hoc_p": found.get((pair.a, pair.b))}
+            _pair(pair) | {"post_hoc": method, "post_hoc_p": found.get((pair.a, pair.b))}
             for pair in comparison.pairs
         ],
-        "against_direct": comparison.overheads,
-        "notes": [*tests.notes, *comparison.notes],
+        "against_direct": list(map(_pair, comparison.overheads)),
+        "notes": list(map(note, (*tests.notes, *comparison.notes))),
     }

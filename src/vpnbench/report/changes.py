@@ -4,33 +4,24 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
-from vpnbench.analysis.answer import subject
 from vpnbench.analysis.changes.gate import Contrast
-from vpnbench.analysis.changes.results import UNPAIRED, Change
-from vpnbench.report.document import Block, Line
-from vpnbench.report.sheets import statistics as tables
-from vpnbench.report.sheets.overview import format_mean
-from vpnbench.report.sheets.sheet import Sheet
-
-
-def _warnings(contrast: Contrast) -> Iterator[str]:
-    unlike = (one for one in contrast.changes if one.why_unlike and not one.is_side_figure)
-    yield from dict.fromkeys(f"{subject(one.comparison)} is not compared: {one.why_unlike}" for one in unlike)
-    yield from (f"{one}." for one in contrast.failures)
-    yield UNPAIRED
+from vpnbench.analysis.changes.results import Change
+from vpnbench.report.sheets import statistics
+from vpnbench.report.sheets.sheet import Block, Line, Sheet
+from vpnbench.wording.changes import figure_of, regressions, warnings
+from vpnbench.wording.verdicts import format_mean
 
 
 def compose_changes(contrast: Contrast) -> Iterator[Block]:
     changes, environment = contrast.changes, contrast.environment
-    has_links = len({change.comparison.scope.link for change in changes}) > 1
     rows = [
         [
-            subject(change.comparison) + (f", {change.comparison.scope.link}" if has_links else ""),
+            figure_of(contrast, change),
             change.old.name,
             change.outcome,
             format_mean(change.old.mean),
             change.new and format_mean(change.new.mean),
-            change.pair and tables.effect(change.pair),
+            change.pair and statistics.effect(change.pair),
         ]
         for change in changes
         if not change.is_side_figure
@@ -44,8 +35,8 @@ def compose_changes(contrast: Contrast) -> Iterator[Block]:
     yield Sheet(
         "Environment", ("what", "old", "new"), environment, "" if environment else "Nothing differs.", 3
     )
-    yield from (Line(f"Warning: {warning}", "warning") for warning in _warnings(contrast))
-    yield from (Line(f"Regression: {regression}.", "alarm") for regression in contrast.regressions)
+    yield from (Line(f"Warning: {warning}", "warning") for warning in warnings(contrast))
+    yield from (Line(f"Regression: {regression}.", "alarm") for regression in regressions(contrast))
 
 
 def changes_as_data(contrast: Contrast) -> dict[str, Any]:
@@ -55,8 +46,8 @@ def changes_as_data(contrast: Contrast) -> dict[str, Any]:
         "environment": [dict(zip(("what", "old", "new"), row, strict=True)) for row in contrast.environment],
         "fail_beyond": contrast.threshold,
         "passes": contrast.passes,
-        "regressions": contrast.regressions,
-        "warnings": list(_warnings(contrast)),
+        "regressions": regressions(contrast),
+        "warnings": list(warnings(contrast)),
     }
 
 
@@ -69,8 +60,8 @@ def _change(change: Change, threshold: float | None) -> dict[str, Any]:
         "where": {"workload": scope.workload, "link": scope.link, **scope.variant},
         "target": change.old.name,
         "change": change.outcome,
-        "old": tables.describe(change.old),
-        "new": change.new and tables.describe(change.new),
+        "old": statistics.describe(change.old),
+        "new": change.new and statistics.describe(change.new),
         "scale": pair and pair.scale,
         "estimate": pair and pair.estimate,
         "interval": pair and pair.interval and list(pair.interval),

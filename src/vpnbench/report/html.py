@@ -2,21 +2,21 @@
 
 from dataclasses import dataclass
 
-from vpnbench.analysis.answer import answer
-from vpnbench.analysis.experiments.catalog import experiments
-from vpnbench.analysis.reasons import qualifications, sentences
-from vpnbench.analysis.study import LinkStudy, Study
+from vpnbench.analysis.conclusions import Conclusions, LinkConclusions
 from vpnbench.report.charts.choice import choice_chart
 from vpnbench.report.charts.colours import colours
 from vpnbench.report.charts.experiments import draw
 from vpnbench.report.charts.trials import Charts
 from vpnbench.report.page_one import TITLE, page_one
-from vpnbench.report.sheets import provenance
-from vpnbench.report.sheets import statistics as tables
+from vpnbench.report.sheets import provenance, statistics
 from vpnbench.report.sheets.asked import decisions
 from vpnbench.report.sheets.limits import limits
-from vpnbench.report.sheets.overview import details, overview, wants_details
+from vpnbench.report.sheets.overview import details, overview
 from vpnbench.report.writers.page import Picture, fill, render
+from vpnbench.wording.basis import not_measured
+from vpnbench.wording.experiments.catalog import experiments
+from vpnbench.wording.recommendation import qualifications, sentences
+from vpnbench.wording.verdicts import answer
 
 _MOST_CHARTED_SCOPES = 6
 
@@ -27,9 +27,9 @@ class Report:
     figures: list[Picture]
 
 
-def build_report(study: Study) -> Report:
+def build_report(conclusions: Conclusions) -> Report:
     figures: list[Picture] = []
-    page = page_one(study)
+    page, study = page_one(conclusions), conclusions.study
     shown = [
         {
             "name": one.name,
@@ -39,8 +39,8 @@ def build_report(study: Study) -> Report:
         for one in experiments(study)
     ]
     figures += (figure for one in shown for figure in one["figures"] if isinstance(figure, Picture))
-    links = [_link_section(study, link, figures) for link in study.shown_links]
-    chart = choice_chart(page.recommendations, colours(study))
+    links = [_link_section(conclusions, one, figures) for one in page.links]
+    chart = choice_chart(page.links, colours(study))
     choice = render(chart) if chart else None
     html = fill(
         "report.html.j2",
@@ -56,19 +56,22 @@ def build_report(study: Study) -> Report:
         evidence=provenance.evidence(study),
         failures=provenance.failures(study),
         setup=[sheet for sheet in (provenance.implementations(study), provenance.hosts(study)) if sheet.rows],
-        not_measured=list(provenance.not_measured(study)),
+        not_measured=list(not_measured(study)),
         repeats=list(provenance.repeat_commands(study)),
     )
     return Report(html, [*figures, *filter(None, [choice])])
 
 
-def _link_section(study: Study, link: LinkStudy, figures: list[Picture]) -> dict[str, object]:
-    charts, ranked = Charts(study, link), tables.rankings(study, link)
+def _link_section(
+    conclusions: Conclusions, concluded: LinkConclusions, figures: list[Picture]
+) -> dict[str, object]:
+    study, link = concluded.study, concluded.link
+    charts = Charts(study, link)
     drawn = {
         "dots": charts.dots(),
         "over_time": charts.over_time(),
         "latency": charts.latency(),
-        "trade_offs": (*charts.efficiency(), *charts.radar(next(iter(ranked.values()), None))),
+        "trade_offs": (*charts.efficiency(), *charts.radar(concluded)),
     }
     # A matrix has its experiment's own charts, and would bury them under these.
     is_matrix = experiments(study) and sum(len(one.scopes) for one in study.links) > _MOST_CHARTED_SCOPES
@@ -76,12 +79,12 @@ def _link_section(study: Study, link: LinkStudy, figures: list[Picture]) -> dict
     figures += (figure for some in rendered.values() for figure in some)
     return {
         "name": link.link,
-        "answer": answer(study, link),
-        "overview": [overview(study, link), *([details(link)] if wants_details(study) else [])],
-        "limits": limits(study, link),
-        "decisions": list(decisions(study, link)),
-        "ranking": tables.ranking(ranked, study.questions),
-        "statistics": tables.statistics(link, {}, study.questions),
-        "summary": tables.summary(link.main),
+        "answer": answer(concluded),
+        "overview": [overview(study, link), *details(study, link)],
+        "limits": limits(concluded),
+        "decisions": list(decisions(conclusions, concluded)),
+        "ranking": statistics.ranking(concluded),
+        "statistics": statistics.statistics(concluded, has_ranking=False),
+        "summary": statistics.summary(link.main),
         **rendered,
     }

@@ -6,7 +6,7 @@ from typing import Any
 from vpnbench.analysis.trend.causes import Coincidence
 from vpnbench.analysis.trend.check import Check, Finding
 from vpnbench.analysis.trend.figures import Figure
-from vpnbench.report.trend import alarms, finding_in_words, headline, notes
+from vpnbench.wording.trend import alarms, finding_in_words, headline, notes
 
 
 def check_as_data(check: Check) -> dict[str, Any]:

@@ -7,7 +7,6 @@ from statistics import median
 
 from vpnbench.analysis.trend.check import Check
 from vpnbench.analysis.trend.figures import Figure
-from vpnbench.report import trend
 from vpnbench.report.charts.colours import colours_of
 from vpnbench.report.charts.vega import (
     Chart,
@@ -18,7 +17,9 @@ from vpnbench.report.charts.vega import (
     height_with_legend,
     layer_of,
 )
+from vpnbench.report.trend import changes_sheet, figures_sheet
 from vpnbench.report.writers.page import fill, render
+from vpnbench.wording import trend
 
 _MOST_CHARTS, _MOST_DOTS = 40, 250
 _ALARM_COLOUR = "#C00000"
@@ -36,6 +37,7 @@ def build_trend_page(check: Check) -> str:
         "trend.html.j2",
         check=check,
         trend=trend,
+        sheets=(changes_sheet(check), figures_sheet(check)),
         colours=colours,
         charts=[render(_chart(check, own, colours)) for own in charted[:_MOST_CHARTS]],
         uncharted=len(charted[_MOST_CHARTS:]),
@@ -102,7 +104,7 @@ def _chart(check: Check, figures: Sequence[Figure], colours: Mapping[str, str]) 
         ),
         layer_of(worse, ring, x=x, y=y),
     ]
-    title = trend.title_of(check, first) + ", without a VPN" * all(one.is_direct for one in figures)
+    title = trend.name_of(check, first) + ", without a VPN" * all(one.is_direct for one in figures)
     note = "A red ring marks each run since the change. A dashed line is what was normal." * bool(worse)
     return chart_of(
         title, note, {"layer": [one for one in layers if one["data"]["values"]]}, height_with_legend(names)

@@ -205,9 +205,7 @@ def _measure(load: Load, tunnel: Tunnel, outcome: Outcome, around: Circumstances
     in_tunnel = [
         later - earlier if later and earlier else None for earlier, later in zip(before, counted, strict=True)
     ]
-    _record_path(
-        trial, tunnel, zip(before, counted, strict=True), must_keep=load.is_timed or not load.is_of_pings
-    )
+    _record_path(trial, tunnel, zip(before, counted, strict=True), load.keeps_its_path())
     _prove(trial, load, tunnel, in_tunnel, tally, measured.received_bytes)
     if measured.fault:
         stall_s = stalled_s(metered, workload.duration) if metered else 0
@@ -236,7 +234,6 @@ def _counters(tunnel: Tunnel) -> list[Counters | None]:
 def _record_path(
     trial: Trial, tunnel: Tunnel, looks: Iterable[tuple[Counters | None, Counters | None]], must_keep: bool
 ) -> None:
-    """A trial that times a recovery may end on either path. Any other's figures would be of neither."""
     taken = [tunnel.path_between(earlier, later) for earlier, later in looks if earlier and later]
     if not (paths := [path for path in taken if path]):
         return

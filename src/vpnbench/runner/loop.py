@@ -289,6 +289,7 @@ class Runner:
             proof = send_marker(tunnel, visit.link, path)
             if self._info.plan.has_sites and not proof.fault:
                 proof.fault = black_hole(tunnel, path)
+                proof.is_black_hole = bool(proof.fault)
             self._info.proofs.append(proof)
             self._writer.save_info(self._info)
         if proof.fault:

@@ -181,6 +181,11 @@ class Load(ABC):
         return None
 
     @classmethod
+    def keeps_its_path(cls) -> bool:
+        """One that times a recovery may end on either path. Any other's figures would be of neither."""
+        return cls.is_timed or not cls.is_of_pings
+
+    @classmethod
     def rate_of(cls, workload: Workload) -> float | None:
         """In Mbit/s, for each spoke."""
         return workload.rate_mbps

@@ -5,13 +5,10 @@ from pathlib import Path
 import pytest
 
 from support.passes import noisy
-from vpnbench.analysis.findings.caveats import Kind
-from vpnbench.analysis.findings.limits import Cause, explain
-from vpnbench.analysis.questions import Questions
+from support.said import explain, study_of_folder, warnings
 from vpnbench.config.measuring import Invocation, doctor_request
 from vpnbench.model.plan import Workload
 from vpnbench.operations.doctor import doctor
-from vpnbench.operations.reading.sources import study_of_folder
 from vpnbench.procedures.calibration import Calibration
 from vpnbench.testbeds.lab import Lab
 
@@ -24,13 +21,11 @@ def test_doctor_says_what_it_costs_and_how_to_expose_them():
 
 def test_the_finding_is_for_aes_ciphers_alone(measure):
     measure(vpn="wireguard,ipsec", workload="tcp-up", rounds=1, warmup=1, duration=2, testbed="lab")
-    study = study_of_folder(Path("run"), Questions())
-    causes = {
-        one.target: {finding.cause for finding in one.findings} for one in explain(study, study.links[0])
-    }
-    assert {target for target, own in causes.items() if Cause.NO_AES in own} == {"ipsec"}
-    assert Kind.FALLBACK not in {caveat.kind for caveat in study.caveats}
-    assert not any(Cause.USERSPACE in own for own in causes.values())
+    study = study_of_folder(Path("run"))
+    causes = {one.target: {finding.cause for finding in one.findings} for one in explain(study)}
+    assert {target for target, own in causes.items() if "no_aes" in own} == {"ipsec"}
+    assert "fallback" not in {caveat.kind for caveat in warnings(study)}
+    assert not any("userspace" in own for own in causes.values())
 
 
 def test_calibrate_measures_a_known_delay():

@@ -6,7 +6,7 @@ from vpnbench.analysis.study import Study
 
 
 def environment_of(study: Study) -> Iterator[tuple[str, str]]:
-    for info in (source.info for source in study.sources if source.info):
+    for info in study.runs:
         yield from (("vpnbench", info.vpnbench_version), ("testbed", info.testbed))
         yield from ((str(condition), value) for condition, value in info.conditions.items())
         for host in info.hosts:

@@ -9,17 +9,12 @@ from typing import Literal
 from vpnbench.analysis.changes.environment import environment_of
 from vpnbench.analysis.comparison import Comparison
 from vpnbench.analysis.groups import Group, baselines
+from vpnbench.analysis.observation import Observation
 from vpnbench.analysis.statistics.verdict import Pair, judge
 from vpnbench.analysis.study import LinkStudy, Study
 from vpnbench.model.metrics import FELT_LOSS_PCT
-from vpnbench.model.units import significant, with_sizes
 from vpnbench.workloads.catalog import APPLICATIONS
 
-UNPAIRED = (
-    "`compare` cannot see drift between runs. Two runs are not paired, and often differ by more than "
-    "their own intervals when nothing has changed. To watch a link, use `vpnbench trend`, which learns that "
-    "drift from many runs."
-)
 # They decide no ranking, but a tunnel that got worse in them has regressed.
 _SIDE_FIGURES = ("loss_pct", "jitter_ms")
 _FELT_JITTER_MS = 0.1
@@ -37,13 +32,17 @@ class Change:
     is_side_figure: bool
     pair: Pair | None = None  # a is new and b old.
     gap: Gap | None = None  # Why there is no pair.
-    why_unlike: str = ""
+    why_unlike: Observation | None = None
 
     @property
     def outcome(self) -> str:
         if not self.pair:
             return str(self.gap)
         return "worse" if self._is_loss_sure else _OUTCOMES.get(self.pair.verdict, self.pair.verdict)
+
+    @property
+    def is_gone(self) -> bool:
+        return self.gap in ("missing", "skipped")
 
     def looks_worse(self, threshold: float) -> bool:
         """By the estimate alone."""
@@ -137,26 +136,23 @@ def _family(comparisons: list[Comparison], new: Study, is_side_figure: bool) -> 
             yield replace(change, pair=judge(unpaired, change.old, one.metric, one.margin, size))
 
 
-def _why_unlike(comparison: Comparison, old: Group, new: Group) -> str:
+def _why_unlike(comparison: Comparison, old: Group, new: Group) -> Observation | None:
     earlier, later = old.trials[0], new.trials[0]
     if earlier.topology != later.topology:
-        return f"it was {earlier.topology}, and is now {later.topology}. Give both runs the same --topology."
+        return Observation("unlike.topology", was=earlier.topology, now=later.topology)
     for name in old.work | new.work if earlier.kind in APPLICATIONS else ():
         if (was := old.work.get(name, "none")) != (now := new.work.get(name, "none")):
-            return with_sizes(f"it had {name}={was}, and now has {name}={now}") + "."
+            return Observation("unlike.work", was=(name, was), now=(name, now))
     before, after = (group.trials[0].parameters.get("rate_mbps") for group in (old, new))
     if (
         isinstance(before, int | float)
         and isinstance(after, int | float)
         and not math.isclose(before, after, rel_tol=_SAME_RATE_SHARE)
     ):
-        return (
-            f"it was sent at {significant(before)} Mbit/s, and now at {significant(after)}. "
-            "Give the workload a `rate` in the plan."
-        )
+        return Observation("unlike.rate", was=before, now=after)
     if comparison.metric.has_baseline and len(baselines([old, new])) > 1:
-        return "only one of the costs is taken against `direct`. Let it run in both."
-    return ""
+        return Observation("unlike.baseline")
+    return None
 
 
 def environment_changes(old: Study, new: Study) -> list[tuple[str, str, str]]:

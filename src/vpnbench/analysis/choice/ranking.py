@@ -78,10 +78,6 @@ def _has_spread(comparison: Comparison, target: str) -> bool:
     return bool((group := comparison.group(target)) and len(group.values) > 1)
 
 
-def _has_failed(comparison: Comparison, target: str) -> bool:
-    return any(trial.target == target and trial.status == "failed" for trial in comparison.scope.trials)
-
-
 class Ranker:
     def __init__(self, link: LinkStudy) -> None:
         self._link = link
@@ -90,7 +86,7 @@ class Ranker:
         self.has_roles = bool(by_role)
         for one in () if by_role or link.only_sent else link.headline:
             by_role.setdefault(one.metric.name, []).append(one)
-        every = [one for own in by_role.values() for one in own if one.can_be_judged]
+        every = [one for own in by_role.values() for one in own if not one.no_verdict]
         self.targets = self._rankable(every)
         shared = [one for one in every if self.targets and all(_has_spread(one, t) for t in self.targets)]
         self.unshared = [one for own in by_role.values() for one in own if one not in shared]
@@ -107,7 +103,7 @@ class Ranker:
         tested = [name for name in self._link.rivals if any(_has_spread(one, name) for one in every)]
         shared = [one for one in every if sum(_has_spread(one, name) for name in tested) > 1] or every
         sound = [
-            n for n in tested if all(_has_spread(c, n) or not _has_failed(c, n) for c in shared)
+            n for n in tested if all(_has_spread(c, n) or not c.scope.failed(n) for c in shared)
         ] or tested
         has = {name: frozenset(one for one in every if _has_spread(one, name)) for name in sound}
         options = dict.fromkeys([*has.values(), *(frozenset([one]) for one in every)])
@@ -163,9 +159,9 @@ class Ranker:
         """Its share of failed trials, and its CPU cost: below resolution, the most that this may be."""
         costs = [*self.weighed.get("cpu", ()), *self.unresolved]
         means = [(one, group.mean) for one in costs if (group := one.group(name))]
-        failed = [trial.status == "failed" for trial in self._link.trials if trial.target == name]
+        failed, made = self._link.failures.get(name, (0, 1))
         cost = sum(mean.value + (mean.margin or 0) * (one in self.unresolved) for one, mean in means)
-        return sum(failed) / len(failed), cost
+        return failed / made, cost
 
     def _better_than(self, row: int, index: _Scores) -> list[str]:
         if len(self.targets) < 2:

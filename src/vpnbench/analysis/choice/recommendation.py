@@ -34,6 +34,12 @@ class Recommendation:
     ruled_out: list[str] = field(default_factory=list)
     gives_up: dict[str, Shortfall] = field(default_factory=dict)
 
+    @property
+    def order(self) -> list[str]:
+        """Every VPN, the choice first."""
+        names = [*filter(None, [self.choose]), *self.contenders, *self.ruled_out, *self.link.rivals]
+        return list(dict.fromkeys(names))
+
     def outcome_of_needs(self, target: str) -> str:
         return next((one.outcome for one in self.needs if one.target == target), "enough")
 
@@ -53,13 +59,12 @@ def recommend(link: LinkStudy, questions: Questions) -> Recommendation:
     order = [standing.target for standing in ranking.standings]
     enough, unclear = ([t for t in order if outcomes.get(t, "enough") == o] for o in ("enough", "unclear"))
     choice = next(iter(enough + unclear), None)
-    failed = {trial.target for trial in link.trials if trial.status == "failed"}
 
     def is_out(target: str) -> bool:
         if outcomes.get(target) == "not enough":
             return True
         if target not in ranking.beaten_by:
-            return target in failed
+            return target in link.failures
         return any(better in (enough or unclear[:1]) for better in ranking.beaten_by[target])
 
     others = [name for name in dict.fromkeys([*order, *link.rivals]) if name != choice]

@@ -2,13 +2,16 @@
 
 import math
 from dataclasses import dataclass
+from statistics import fmean
 
 from vpnbench.analysis.comparison import Comparison
 from vpnbench.analysis.groups import Group
+from vpnbench.analysis.observation import Observation
 from vpnbench.model.link import LONG_PATH_S, TCP_HEADERS
 from vpnbench.model.run import SeveralStreams
 from vpnbench.model.trial import PATH_RTT, RELAYED_PATH, Trial
-from vpnbench.model.units import BITS_PER_MBIT, significant
+from vpnbench.model.units import BITS_PER_MBIT
+from vpnbench.workloads.catalog import load_of
 
 # Framing alone leaves a VPN 95% of what the bare link carries, and 91% of the link's rate.
 _SHARE_OF_DIRECT, _FULL_SHARE_OF_RATE = 0.9, 0.86
@@ -17,6 +20,7 @@ _RELAYED_SHARE_OF_RATE = 0.8
 _MORE = 1.05  # Several streams get more than one, beyond the noise of a single trial.
 _WAITING_PCT, _RISING_PCT = 25, 10
 LOSS_PCT = 0.3
+MOSTLY = 0.5  # What is seen in this share of a result's trials holds for the result.
 SATURATED_PCT, BUSY_THREAD_PCT = 85, 80
 # A queue adds this share of the idle round trip, and this much more.
 _QUEUE_SHARE, _QUEUE_MS = 0.25, 2
@@ -31,8 +35,12 @@ def is_bbr(trial: Trial) -> bool:
     return str(trial.details.get("congestion_control")).startswith("bbr")
 
 
-def is_relayed(group: Group) -> bool:
-    return all(trial.observed("path") == RELAYED_PATH for trial in group.trials)
+def is_relayed(trial: Trial) -> bool:
+    return RELAYED_PATH in trial.observed("path") and load_of(trial.kind).keeps_its_path()
+
+
+def is_on_long_path(group: Group) -> bool:
+    return idle_round_trip_s(group) >= LONG_PATH_S
 
 
 def has_queue(group: Group) -> bool:
@@ -61,7 +69,7 @@ def is_lossy(group: Group) -> bool:
     ):
         return False
     share, rtt_s = pct_of_segments(group, "retransmits") / 100, idle_round_trip_s(group)
-    if rtt_s < LONG_PATH_S or not share:
+    if not (share and is_on_long_path(group)):
         return 100 * share >= LOSS_PCT
     # On a long path far less is enough. By Mathis's formula, this is about what such loss leaves a stream.
     left_mbps = 1.22 * 8 * _segment_bytes(group) / rtt_s / math.sqrt(share) / BITS_PER_MBIT
@@ -114,56 +122,56 @@ class Fullness:
         direct, own = self.comparison.direct, group.typical("throughput_mbps")
         return bool(direct and own < _SHARE_OF_DIRECT * direct.typical("throughput_mbps"))
 
-    def by_rate(self, group: Group) -> str:
+    def by_rate(self, group: Group) -> Observation | None:
         """The evidence that the rate is known and reached, if it is."""
         if not self.rate_mbps or (self.needs_several and waits_for_window(group)):
-            return ""
+            return None
         share = group.typical("throughput_mbps") / self.rate_mbps
-        least = _RELAYED_SHARE_OF_RATE if is_relayed(group) else _FULL_SHARE_OF_RATE
-        rate = f"{self.rate_mbps:g}" if self.rate_mbps == self.given_mbps else significant(self.rate_mbps)
-        if self.measured_mbps and share > 1:
-            return f"it carries {rate} Mbit/s for long, and these short trials got more"
-        return f"the payload alone takes {share:.0%} of its {rate} Mbit/s" * (share >= least)
+        least = (
+            _RELAYED_SHARE_OF_RATE if fmean(map(is_relayed, group.trials)) >= MOSTLY else _FULL_SHARE_OF_RATE
+        )
+        code = "link_rate.outrun" if self.measured_mbps and share > 1 else "link_rate.reached"
+        rate = self.rate_mbps, self.rate_mbps == self.given_mbps
+        return Observation(code, share=share, rate=rate) if share >= least else None
 
     @property
     def is_surely_full(self) -> bool:
         """However busy the hosts are: a queue stands on the path, and several streams get no more."""
         return bool(self.several and (own := self._yardstick) and own.is_direct and has_queue(own))
 
-    def by_signs(self, group: Group) -> str:
+    def by_signs(self, group: Group) -> Observation | None:
         """Evidence that holds unless a host is the limit."""
         if self.needs_several or is_rising(group):
-            return ""
+            return None
         if not (yardstick := self._yardstick) or group is yardstick:
             return self._own_signs(group)
         is_full = self.by_rate(yardstick) or self._own_signs(yardstick)
         # Medians, so that a few disturbed trials do not hide what limits the rest.
         own, full = group.typical("throughput_mbps"), yardstick.typical("throughput_mbps")
         if is_full and own >= _SHARE_OF_DIRECT * full > 0:
-            return f"this target gets {own / full:.0%} of the throughput of {yardstick.name}, which fills it"
-        return ""
+            return Observation("link_rate.like_full", share=own / full, full=yardstick.name)
+        return None
 
-    def _own_signs(self, group: Group) -> str:
+    def _own_signs(self, group: Group) -> Observation | None:
         if self.several and group is self._yardstick:
-            theirs = significant(self.several.throughput_mbps)
-            return f"{self.several.streams} streams at once get about the same, {theirs} Mbit/s"
+            return Observation("link_rate.streams", several=self.several)
         # Without the bare link beside it, a VPN's queue may be its own.
         if not self.rate_mbps and group.is_direct and has_queue(group):
             idle, loaded = 1000 * idle_round_trip_s(group), group.typical("rtt_p50_ms")
-            return f"its queue raises the round trip from {significant(idle)} to {significant(loaded)} ms"
-        return ""
+            return Observation("link_rate.queue", idle_ms=idle, loaded_ms=loaded)
+        return None
 
-    def by_likeness(self) -> str:
+    def by_likeness(self) -> Observation | None:
         """Targets that cost very different work all get the same, and nothing else explains that."""
         direct, means = self.comparison.direct, [group.mean.value for group in self.comparison.rivals]
         if not (direct and means):
-            return ""
+            return None
         if min(means) < _SHARE_OF_DIRECT * direct.mean.value or max(means) > 1.1 * direct.mean.value:
-            return ""
+            return None
         is_held_back = self.needs_several or waits_for_window(direct) or is_lossy(direct) or is_rising(direct)
         if self.by_rate(direct) or self.by_signs(direct) or not (self.rate_mbps or is_held_back):
-            return f"every VPN gets about the bare link's {significant(direct.mean.value)} Mbit/s"
-        return ""
+            return Observation("link_rate.alike", mbps=direct.mean.value)
+        return None
 
     @property
     def is_filled_by_all(self) -> bool:

@@ -5,14 +5,12 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from vpnbench.analysis.comparison import Comparison
-from vpnbench.analysis.findings.caveats import Caveat, Kind
 from vpnbench.analysis.findings.fullness import keeps_a_core_busy
 from vpnbench.analysis.groups import Group
-from vpnbench.model.line import CLEARLY_BELOW, PAYLOAD_SHARE, Sustained
-from vpnbench.model.units import significant
+from vpnbench.analysis.observation import Observation
+from vpnbench.model.line import CLEARLY_BELOW, DIRECTIONS, PAYLOAD_SHARE, Sustained
 from vpnbench.workloads.catalog import load_of
 
-DIRECTIONS = ("up", "down")
 _FAR_BELOW = 0.5
 
 
@@ -84,35 +82,22 @@ class Line:
         groups = (group for group in comparison.groups if self.through in ("", group.name))
         return max((group.mean.value for group in groups), default=0)
 
-    def in_words(self) -> str:
-        rates = [f"{significant(mbps)} Mbit/s {way}" for way in DIRECTIONS if (mbps := self.mbps(way))]
-        return " and ".join(rates)
+    @property
+    def rates(self) -> dict[str, float]:
+        return {way: mbps for way in DIRECTIONS if (mbps := self.mbps(way))}
 
-    def caveats(self, throughputs: Sequence[Comparison], where: str) -> Iterator[Caveat]:
-        """`where` names the link, if there are several."""
-        through = f" through {self.through}" * bool(self.through)
+    def caveats(self, throughputs: Sequence[Comparison]) -> Iterator[Observation]:
         outrunning = [one for one in throughputs if self.outrun_by(one)]
-        if peaks := [
-            f"{significant(max(map(self._peak_mbps, own)))} Mbit/s {way}"
+        if peaks := {
+            way: max(map(self._peak_mbps, own))
             for way in DIRECTIONS
             if (own := [one for one in outrunning if load_of(one.scope.kind).direction == way])
-        ]:
-            yield Caveat(
-                Kind.BURST,
-                f"The line{where} sustains {self.in_words()}{through}, "
-                f"but short trials got {' and '.join(peaks)}.",
-                "It allows a burst, so a long transfer gets less than the trials show.",
-                "Needs are judged by the sustained rate.",
-            )
+        }:
+            yield Observation("burst", rates=self.rates, through=self.through, peaks=peaks)
         missing = [one for one in self.transfers if one.reason and not self.mbps(one.direction)]
         for reason in dict.fromkeys(one.reason for one in missing):
-            ways = " and ".join(dict.fromkeys(one.direction for one in missing if one.reason == reason))
-            yield Caveat(
-                Kind.LINE_UNKNOWN,
-                f"What the line{where} sustains {ways} was not measured: {reason.rstrip('.')}.",
-                "If it allows a burst, a long transfer gets less than the trials show.",
-                "So no VPN counts as enough for `--need rate`. With --line-time 0, a run goes by its trials.",
-            )
+            ways = dict.fromkeys(one.direction for one in missing if one.reason == reason)
+            yield Observation("line_unknown", ways=ways, reason=reason)
 
 
 def _with_headers(group: Group) -> float:

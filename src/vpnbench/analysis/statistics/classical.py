@@ -10,6 +10,7 @@ import numpy as np
 import scipy  # It loads `stats`, which takes over a second, only when that is used.
 
 from vpnbench.analysis.groups import Group, Values
+from vpnbench.analysis.observation import Observation
 from vpnbench.analysis.statistics.verdict import ALPHA
 
 _SHAPIRO_RANGE = range(3, 5001)
@@ -45,7 +46,7 @@ class Tests:
     welch: Test | None = None
     kruskal: Test | None = None
     levene: Test | None = None
-    notes: list[str] = field(default_factory=list)
+    notes: list[Observation] = field(default_factory=list)
 
 
 def shapiro(values: Values) -> Test | None:
@@ -56,15 +57,15 @@ def shapiro(values: Values) -> Test | None:
 
 def run_tests(groups: Sequence[Group]) -> Tests:
     if len(groups) < 2:
-        return Tests(notes=["Fewer than two targets have trials, so there is nothing to test."])
+        return Tests(notes=[Observation("untested.one_target")])
     if all(len(group.values) < 2 for group in groups):
-        return Tests(notes=["Each target has one trial, so there is no variance to test against."])
+        return Tests(notes=[Observation("untested.one_trial")])
     samples = _centred(groups)
     if not any(np.ptp(sample) for sample in samples):
-        return Tests(notes=["No target's trials vary, so there is no variance to test against."])
+        return Tests(notes=[Observation("untested.no_variance")])
     tests = Tests(anova=_anova(samples))
     if len({len(sample) for sample in samples}) > 1:
-        tests.notes.append("The targets have unequal numbers of trials; prefer Welch's ANOVA.")
+        tests.notes.append(Observation("unequal"))
     with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
         tests.kruskal = _finite(*scipy.stats.kruskal(*samples), len(samples) - 1)
         # With two trials, both lie equally far from their median.
@@ -73,7 +74,7 @@ def run_tests(groups: Sequence[Group]) -> Tests:
         if all(np.ptp(sample) for sample in samples):
             tests.welch = _welch(samples)
         else:
-            tests.notes.append("Welch's ANOVA needs every target's trials to vary.")
+            tests.notes.append(Observation("untested.welch"))
     return tests
 
 

@@ -7,7 +7,6 @@ from itertools import combinations
 
 import scipy
 
-from vpnbench.analysis.answer import subject
 from vpnbench.analysis.comparison import Comparison
 from vpnbench.analysis.study import LinkStudy
 
@@ -17,8 +16,8 @@ _MOST_METRICS = 12
 
 @dataclass(frozen=True)
 class Correlation:
-    a: str
-    b: str
+    a: Comparison
+    b: Comparison
     n: int
     pearson: float
     spearman: float
@@ -35,7 +34,7 @@ def correlations(link: LinkStudy) -> list[Correlation]:
             with warnings.catch_warnings(action="ignore"):
                 figures = (scipy.stats.pearsonr(x, y).statistic, *scipy.stats.spearmanr(x, y))
             if all(map(math.isfinite, figures)):
-                found.append(Correlation(subject(a), subject(b), len(x), *map(float, figures)))
+                found.append(Correlation(a, b, len(x), *map(float, figures)))
     return found
 
 

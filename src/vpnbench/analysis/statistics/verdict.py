@@ -29,10 +29,9 @@ class Pair:
     is_paired: bool
     n: int
     verdict: Verdict = "inconclusive"
-    interval: tuple[float, float] | None = None
+    interval: tuple[float, float] | None = None  # None where there is no variance.
     p_adjusted: float | None = None
     more_rounds: int | None = None
-    note: str = ""
 
     @property
     def winner(self) -> str | None:
@@ -102,17 +101,8 @@ def judge(a: Group, b: Group, metric: Metric, margin: float, comparisons: int) -
         is_paired=found.is_paired,
         n=n,
     )
-    if n < 2:
-        return replace(pair, note="One trial gives no variance, so there is no verdict.")
     if not error:
-        if abs(centre) <= bound:
-            return replace(
-                pair, verdict="equivalent", note="No variance: every trial gave the same difference."
-            )
-        return replace(
-            pair, note="No variance: every trial gave the same difference, so it cannot be tested."
-        )
-
+        return replace(pair, verdict="equivalent") if n > 1 and abs(centre) <= bound else pair
     alpha = ALPHA / comparisons
     half = float(stdtrit(df, 1 - alpha / 2)) * error
     p = min(2 * float(stdtr(df, -abs(centre) / error)) * comparisons, 1.0)

@@ -1,20 +1,18 @@
 """One check: the newest run judged against those before it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
-from vpnbench.analysis.column_metrics import OWN_COLUMN
 from vpnbench.analysis.trend.causes import Blame, Coincidence, blame, coincidences
 from vpnbench.analysis.trend.figures import Figure, follow_figures
 from vpnbench.analysis.trend.lineage import lineage
 from vpnbench.analysis.trend.outages import Outage, find_outages
-from vpnbench.analysis.trend.summary import RunSummary
+from vpnbench.analysis.trend.summary import Key, Outcomes, Point, RunSummary
 from vpnbench.errors import RefusalError
 
 Status = Literal["alarm", "ok", "too little history"]
-_MOST_NAMED = 6
 
 
 @dataclass(frozen=True)
@@ -42,7 +40,8 @@ class Check:
     figures: Sequence[Figure] = ()
     findings: Sequence[Finding] = ()
     outages: Sequence[Outage] = ()
-    notes: Sequence[str] = ()
+    left_out: int = 0  # Runs from elsewhere.
+    remarks: Sequence[str] = ()  # Of whoever asked for the check.
     unreached: Unreached | None = None  # With it, the runs and figures are only the past.
     unmet: Sequence[str] = ()  # Needs that --fail-unmet insists on.
 
@@ -62,6 +61,31 @@ class Check:
     def earlier_runs(self) -> int:
         """The most that any figure has."""
         return max((len(one.means) - 1 for one in self.figures if one.may_alarm), default=0)
+
+    @property
+    def troubled(self) -> list[tuple[str, Outcomes]]:
+        """Targets that lack trials in the newest run, short of an outage."""
+        whole = ((key, own) for key, own in self.runs[-1].outcomes.items() if not key[2]) if self.runs else ()
+        return [
+            (key[1], own) for key, own in whole if key[:2] not in self._down and (own.failed or not own.ok)
+        ]
+
+    @property
+    def gone(self) -> dict[Key, Point]:
+        """What the run before measured and the newest did not, short of an outage."""
+        earlier = self.runs[-2].points if self.runs[1:] else {}
+        missing = (key for key in earlier if key not in self.runs[-1].points)
+        return {key: earlier[key] for key in missing if (key.link, key.target) not in self._down}
+
+    @property
+    def _down(self) -> set[tuple[str, str]]:
+        return {(one.link, one.target) for one in self.outages}
+
+    @property
+    def all_coincidences(self) -> list[Coincidence]:
+        found = [one for finding in self.regressions for one in finding.coincidences]
+        found += (one for outage in self.outages for one in self.outage_coincidences(outage))
+        return sorted({(one.what, one.run): one for one in found}.values(), key=lambda one: one.run)
 
     def outage_coincidences(self, outage: Outage) -> list[Coincidence]:
         return list(coincidences(self.runs, outage.target, outage.since))
@@ -83,9 +107,7 @@ def check_newest(summaries: Sequence[RunSummary], threshold: float) -> Check:
         for one in figures
         if one.shift
     ]
-    outages = list(find_outages(runs))
-    notes = list(_notes(runs, len(summaries) - len(runs), figures, outages))
-    return Check(threshold, runs, figures, findings, outages, notes)
+    return Check(threshold, runs, figures, findings, list(find_outages(runs)), len(summaries) - len(runs))
 
 
 def _check_can_be_judged(runs: Sequence[RunSummary]) -> None:
@@ -100,33 +122,3 @@ def _check_can_be_judged(runs: Sequence[RunSummary]) -> None:
             f"the newest run, {newest.run_id!r}, has no figure of any VPN, though the run before it has.",
             "Make another run. To judge only the link, add --where target=direct.",
         )
-
-
-def _notes(
-    runs: Sequence[RunSummary], left_out: int, figures: Sequence[Figure], outages: Sequence[Outage]
-) -> Iterator[str]:
-    newest, down = runs[-1], {(one.link, one.target) for one in outages}
-    if left_out:
-        yield (
-            f"Left out: {left_out} of the runs, because they were made on another testbed, topology, link or "
-            "pair of machines than the newest one."
-        )
-    for (link, target, workload), own in newest.outcomes.items():
-        if not workload and (link, target) not in down and (own.failed or not own.ok):
-            total = own.ok + own.failed + own.skipped
-            what = f"{own.failed} of {total} trials failed" if own.failed else "every trial was skipped"
-            yield f"{target}: {what} in the newest run: {own.reason.rstrip('.')}."
-    gone = {
-        f"{key.target} ({point.subject})" if key.target in newest.vpns else key.target: None
-        for key, point in (runs[-2].points.items() if runs[1:] else ())
-        if key not in newest.points and (key.link, key.target) not in down
-    }
-    if gone:
-        more = ", and more" * (len(gone) > _MOST_NAMED)
-        names = ", ".join([*gone][:_MOST_NAMED])
-        yield f"The run before measured these, and the newest did not: {names}{more}."
-    if own_columns := {
-        one.metric.name: one.metric.better for one in figures if one.metric.meaning == OWN_COLUMN
-    }:
-        ways = "; ".join(f"{name}: {better} is better" for name, better in own_columns.items())
-        yield f"In the table's own columns ({ways}), --metric and --better set the direction."

@@ -19,7 +19,7 @@ Verdict = Literal["worse", "better", "steady", "too little history"]
 class Figure:
     key: Key
     metric: Metric
-    subject: str
+    kind: str  # Of its workload.
     is_direct: bool
     may_alarm: bool
     means: Mapping[int, float]  # By the run's place in the history.
@@ -101,7 +101,7 @@ def _figure(key: Key, runs: Sequence[RunSummary], threshold: float) -> Figure:
     track = _track(points, metric, is_ratio, threshold)
     track.family = f"{metric.name} {is_ratio} {is_direct}"
     may_alarm = not (is_direct and runs[-1].has_vpn)
-    return Figure(key, metric, last.subject, is_direct, may_alarm, means, is_ratio, track)
+    return Figure(key, metric, last.kind, is_direct, may_alarm, means, is_ratio, track)
 
 
 def _track(points: Mapping[int, Point], metric: Metric, is_ratio: bool, threshold: float) -> Track:

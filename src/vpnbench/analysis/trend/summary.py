@@ -8,7 +8,6 @@ from datetime import datetime
 from statistics import fmean
 from typing import NamedTuple
 
-from vpnbench.analysis.answer import subject
 from vpnbench.analysis.changes.environment import environment_of
 from vpnbench.analysis.comparison import Comparison
 from vpnbench.analysis.groups import Group
@@ -37,7 +36,7 @@ class Point:
     """One target's mean of one metric in one run."""
 
     metric: Metric
-    subject: str
+    kind: str  # Of its workload.
     mean: float
     error: float  # The mean's, from the run's own trials.
     best: float  # Of those trials.
@@ -78,7 +77,7 @@ class RunSummary:
 
 
 def summarize(study: Study, run_id: str, started: datetime) -> RunSummary:
-    info = next((source.info for source in study.sources if source.info), None)
+    info = next(iter(study.runs), None)
     facts = dict(environment_of(study)) | dict(_further_facts(study))
     # A target that ran on two data planes has two names in the study, and is one line here.
     given = {trial.target for source in study.sources for trial in source.trials}
@@ -130,7 +129,7 @@ def _point(comparison: Comparison, group: Group) -> Point:
     rate = trial.parameters.get("rate_mbps")
     return Point(
         comparison.metric,
-        subject(comparison),
+        comparison.scope.kind,
         float(group.values.mean()),
         float(group.values.std(ddof=1)) / math.sqrt(count) if count > 1 else 0,
         float(group.values.min() if comparison.metric.better == "lower" else group.values.max()),
@@ -140,7 +139,7 @@ def _point(comparison: Comparison, group: Group) -> Point:
 
 
 def _further_facts(study: Study) -> Iterator[tuple[str, str]]:
-    for info in (source.info for source in study.sources if source.info):
+    for info in study.runs:
         yield "site", info.site_name
         yield from ((role, info.machines[role]) for role in ("hub", "spoke") if role in info.machines)
         yield from ((f"{host.node} boot id", host.boot_id[:8]) for host in info.hosts)

@@ -28,6 +28,7 @@ class Grid:
     rows: list[tuple[int, list[Cell]]]  # With their line numbers; none is empty.
     delimiter: str = ""
     title: str | None = None  # Markdown has the text above a table, and its first row is surely the header.
+    means_of: str = ""  # The link, where vpnbench marked it as a table of means.
 
 
 def read_delimited(text: str, name: str) -> Grid:

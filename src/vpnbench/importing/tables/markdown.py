@@ -1,11 +1,13 @@
 """Markdown's tables, among prose."""
 
+import json
 import re
 from collections.abc import Iterator
 from functools import cache
 from typing import TYPE_CHECKING
 
 from vpnbench.importing.tables.grid import Cell, Grid, keep_row
+from vpnbench.model.source import MEANS_MARK
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
@@ -13,6 +15,7 @@ if TYPE_CHECKING:
 _RULE = re.compile(r"^(?=[^\n]*[|+])[ \t|:+]*-[- \t|:+]*$", re.MULTILINE)
 _BAR = re.compile(r"(?<!\\)\|")
 _MARKUP = re.compile(r"[*_`\\\[&<]")
+_MARK = re.compile(rf'{MEANS_MARK}("(?:[^"\\]|\\["\\bfnrt]|\\u[0-9a-f]{{4}})*") -->')
 _LONGEST_MARKUP = 1000
 
 
@@ -21,17 +24,19 @@ def read_tables(text: str, name: str) -> Iterator[Grid]:
     if "|" not in text or not _RULE.search(text):
         return
     lines = ["", *text.split("\n"), "", ""]
-    title, grid = "", None
+    title, link, grid = "", "", None
     for number, line in enumerate(lines[:-1]):
         is_rule = bool(_RULE.fullmatch(line))
         if grid and "|" not in line and not is_rule:
             yield grid
-            title, grid = "", None
+            title, link, grid = "", "", None
         if not grid and "|" in line and not is_rule and _RULE.fullmatch(lines[number + 1]):
-            grid = Grid(name, [], title=_plain(title))
+            grid = Grid(name, [], title=_plain(title), means_of=link)
         if grid and not is_rule:
             cells = _BAR.split(re.sub(r"^\||(?<!\\)\|$", "", line.strip()))
             keep_row(grid.rows, number, list[Cell](map(_plain, cells)), name)
+        elif mark := _MARK.fullmatch(line.strip()):
+            link = json.loads(mark[1], strict=False)
         # The nearest heading, or else the nearest line.
         elif re.search(r"\w", line) and (line.startswith("#") or not title.startswith("#")):
             title = line

@@ -8,7 +8,8 @@ from vpnbench.model.link import UNSHAPED
 from vpnbench.model.metrics import Metric
 from vpnbench.model.source import TABLE
 
-_TITLE = re.compile(
+# A file that was stored without the mark has this title, whatever the report says today.
+_STORED_TITLE = re.compile(
     r"## (?:Comparison|(?:Testbed .*?, l|L)ink (?P<link>.*)): "
     r"(?:mean ± 95% (?:confidence )?interval of [\d to]+ trials|one trial each|no figures)"
     r"(?:; direct means no VPN)?"
@@ -22,14 +23,15 @@ def as_trials(grids: Sequence[Grid], metrics: Mapping[str, Metric]) -> Grid | No
     figures: dict[tuple[str, str, str], dict[str, Cell]] = {}
     lines: dict[tuple[str, str, str], int] = {}
     for grid in grids:
-        if title := _TITLE.fullmatch(grid.title or ""):
+        title = _STORED_TITLE.fullmatch(grid.title or "")
+        if link := grid.means_of or (title and (title["link"] or UNSHAPED)):
             first = ""
             for line, target, heading, cell in _cells(grid):
                 workload, metric = _meaning(heading, metrics)
                 first = first or workload
                 # This heading alone leaves out its workload.
                 workload = first if heading == metrics["hub_memory_mb"].heading else workload
-                key = (title["link"] or UNSHAPED, workload, target)
+                key = (link, workload, target)
                 lines.setdefault(key, line)
                 # A footnote's mark, or the bound of a cost that is below resolution, is no figure.
                 figures.setdefault(key, {})[metric] = re.sub(r"[†*]$|^below res.*|^skipped", "", cell)

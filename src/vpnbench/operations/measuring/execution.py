@@ -27,7 +27,7 @@ from vpnbench.user import tell
 from vpnbench.workloads.catalog import WORKLOADS
 
 if TYPE_CHECKING:
-    from vpnbench.analysis.study import Study
+    from vpnbench.analysis.conclusions import Conclusions
 
 
 class Watcher:
@@ -38,7 +38,7 @@ class Watcher:
     ) -> AbstractContextManager[Observer]:
         return nullcontext(Observer())
 
-    def concluded(self, study: "Study") -> None:
+    def concluded(self, conclusions: "Conclusions") -> None:
         return
 
 

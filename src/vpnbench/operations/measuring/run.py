@@ -45,16 +45,16 @@ def run(request: RunRequest, watcher: Watcher) -> Measured:
     publishing = LivePublishing(request.elastic, request.invocation)
     measured = measure(request, watcher, publishing)
     # Only now, since the libraries behind them are large.
-    from vpnbench.analysis.choice.needs import unmet_needs
     from vpnbench.operations.reading.report import write_report
-    from vpnbench.operations.reading.sources import study_of_folder
+    from vpnbench.operations.reading.sources import conclusions_of_folder
+    from vpnbench.wording.asked import unmet_needs
 
-    study = study_of_folder(measured.folder, request.questions)
+    conclusions = conclusions_of_folder(measured.folder, request.questions)
     # This comes first, as it needs no disk.
-    watcher.concluded(study)
-    write_report(measured.folder, study)
+    watcher.concluded(conclusions)
+    write_report(measured.folder, conclusions)
     publishing.finish(measured.folder)
-    return replace(measured, unmet=tuple(unmet_needs(study))) if request.fails_unmet else measured
+    return replace(measured, unmet=tuple(unmet_needs(conclusions))) if request.fails_unmet else measured
 
 
 def preview(request: RunRequest, measured: Distances | None) -> list[str]:

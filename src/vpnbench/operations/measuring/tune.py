@@ -15,11 +15,11 @@ from vpnbench.operations.measuring.execution import Execution, Watcher, describe
 from vpnbench.operations.measuring.preparing import open_testbed
 from vpnbench.operations.measuring.traffic import agree_on_traffic
 from vpnbench.operations.reading.report import write_report
-from vpnbench.operations.reading.sources import study_of_folder
+from vpnbench.operations.reading.sources import conclusions_of_folder
 from vpnbench.procedures.bench import Bench
 from vpnbench.procedures.tuning import FINALISTS, Search, Tuner, candidates
 from vpnbench.procedures.tuning_outcome import outcomes
-from vpnbench.report.document import Block
+from vpnbench.report.sheets.sheet import Block
 from vpnbench.runner.planning.distances import measure_distances, scaled
 from vpnbench.runner.planning.estimate import estimate
 from vpnbench.runner.planning.pilot import pilot_visits
@@ -85,9 +85,10 @@ def tune(request: TuneRequest, watcher: Watcher) -> Tuned:
             describe_testbed(run.info, testbed, request)
             tell("Confirming against the defaults, in fresh rounds.")
             Execution(run, testbed, writer, skips, watcher, request.invocation).execute(guard)
-    study = study_of_folder(folder, Questions()) if folder else None
-    if folder and study:
-        write_report(folder, study)
+    study = None
+    if folder:
+        write_report(folder, conclusions := conclusions_of_folder(folder, Questions()))
+        study = conclusions.study
     has_failed = len(searches) < len(defaults) - len(skips.targets.keys() - {plan.direct.name})
     has_failed |= any(trial.status == "failed" for trial in (study.trials if study else ()))
     return Tuned(list(outcomes(searches, study, goal)), has_failed)

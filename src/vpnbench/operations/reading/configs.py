@@ -6,10 +6,7 @@ from contextlib import suppress
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
 
-from vpnbench.analysis.answer import listing
-from vpnbench.analysis.choice.recommendation import recommend
 from vpnbench.analysis.derived import is_fragmenting
-from vpnbench.analysis.reasons import sentences
 from vpnbench.config.deploying import ConfigsRequest
 from vpnbench.config.entries import read_target
 from vpnbench.config.given import checked
@@ -23,13 +20,15 @@ from vpnbench.model.plan import Target
 from vpnbench.model.run import RunInfo
 from vpnbench.model.source import Source
 from vpnbench.model.trial import Trial
-from vpnbench.operations.reading.sources import open_sources, study_of
+from vpnbench.operations.reading.sources import conclusions_of, open_sources
 from vpnbench.store import layout
 from vpnbench.testbeds.ports import port_setting
 from vpnbench.tunnels.catalog import tunnel_for
 from vpnbench.tunnels.deployment import ROLES, Blueprint, Deployment
 from vpnbench.tunnels.settings import CLAMP, INNER, MTU, REKEY
 from vpnbench.tunnels.wiring import Addressing
+from vpnbench.wording.names import listing
+from vpnbench.wording.recommendation import sentences
 
 PAGE = "README.md"
 # Far from the usual offices and VPCs. Two sites and a hub's address cannot cover all four.
@@ -98,9 +97,8 @@ def _check_ranges(title: str, deployment: Deployment, request: ConfigsRequest) -
 
 def _recommended(source: Source, reading: Reading) -> tuple[str, list[str]]:
     """With the reasons, where there is one link."""
-    study = study_of([source], reading.selection, reading.questions)
-    found = [recommend(link, study.questions) for link in study.shown_links]
-    choices = {one.link.link: one.choose for one in found if one.choose}
+    found = conclusions_of([source], reading.selection, reading.questions).shown_links
+    choices = {one.link.link: choice for one in found if (choice := one.recommendation.choose)}
     names = dict.fromkeys(trial.target for trial in source.trials if trial.tunnel_verified)
     remedy = (
         f"Name one with --target: {', '.join(names)}." if names else "Make a run in which a VPN is proven."

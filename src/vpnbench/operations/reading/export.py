@@ -1,6 +1,7 @@
 """Write trials or their statistics in one of the formats."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 from typing import TYPE_CHECKING, TextIO
 
 from vpnbench.config.questions import check_has_needs
@@ -8,7 +9,7 @@ from vpnbench.config.reading import ExportRequest, Reading
 from vpnbench.errors import RefusalError
 from vpnbench.model.source import LOOPBACK, Source
 from vpnbench.model.trial import Trial
-from vpnbench.operations.reading.sources import elasticsearch, open_sources, select, study_of
+from vpnbench.operations.reading.sources import conclusions_of, elasticsearch, open_sources, select
 from vpnbench.report.sheets.columns import series_sheet, trials_sheet
 from vpnbench.report.writers.console import make_console
 from vpnbench.report.writers.spreadsheet import write_csv
@@ -16,7 +17,7 @@ from vpnbench.store.files import check_not_a_source, replacing
 from vpnbench.user import warn
 
 if TYPE_CHECKING:
-    from vpnbench.analysis.study import Study
+    from vpnbench.analysis.conclusions import Conclusions
 
 
 def export(request: ExportRequest, stream: TextIO) -> list[str]:
@@ -27,21 +28,21 @@ def export(request: ExportRequest, stream: TextIO) -> list[str]:
         raise RefusalError("xlsx is not for a terminal.", "Give --out FILE.xlsx.")
     # The screen has them among its warnings.
     sources = open_sources(request.reading, tells_doubts=bool(request.form or request.out))
-    unmet = _unmet(sources, request.reading) if request.fails_unmet else []
+    conclusions = cache(lambda: conclusions_of(sources, request.reading.selection, request.reading.questions))
+    unmet = _unmet(conclusions()) if request.fails_unmet else []
     if request.out:
         with replacing(request.out) as draft, draft.open("w", encoding="utf-8", newline="") as file:
-            _write(request, sources, file)
+            _write(request, sources, conclusions, file)
     else:
-        _write(request, sources, stream)
+        _write(request, sources, conclusions, stream)
     return unmet
 
 
-def _unmet(sources: Sequence[Source], reading: Reading) -> list[str]:
-    from vpnbench.analysis.choice.needs import unmet_needs
+def _unmet(conclusions: "Conclusions") -> list[str]:
+    from vpnbench.wording.asked import unmet_needs
 
-    study = study_of(sources, reading.selection, reading.questions)
-    check_has_needs(study.questions)
-    return unmet_needs(study)
+    check_has_needs(conclusions.study.questions)
+    return unmet_needs(conclusions)
 
 
 def with_metricbeat(trials: list[Trial], reading: Reading) -> list[Trial]:
@@ -56,7 +57,9 @@ def with_metricbeat(trials: list[Trial], reading: Reading) -> list[Trial]:
     return extended
 
 
-def _write(request: ExportRequest, sources: Sequence[Source], output: TextIO) -> None:
+def _write(
+    request: ExportRequest, sources: Sequence[Source], concluded: Callable[[], "Conclusions"], output: TextIO
+) -> None:
     def with_extras(trials: list[Trial]) -> list[Trial]:
         return with_metricbeat(trials, reading) if request.with_metricbeat else trials
 
@@ -71,28 +74,23 @@ def _write(request: ExportRequest, sources: Sequence[Source], output: TextIO) ->
                 warn(f"Warning: {source.name} ran over loopback, so it passed no link and no tunnel.")
         return
     from vpnbench.report import as_json, document
-    from vpnbench.report.sheets import statistics as tables
+    from vpnbench.report.sheets.statistics import summary
     from vpnbench.report.writers import markup, terminal
 
-    study = study_of(sources, reading.selection, reading.questions)
+    conclusions = concluded()
     if form == "xlsx":
-        output.buffer.write(_workbook(study, with_extras(study.trials)))
+        from vpnbench.report.writers.workbook import to_xlsx
+
+        data = [summary(conclusions.study.comparisons), trials_sheet(with_extras(conclusions.study.trials))]
+        opening = document.opening(conclusions, has_title=True)
+        output.buffer.write(to_xlsx(opening, list(document.particulars(conclusions)), data))
     elif form == "csv":
-        write_csv(tables.summary(study.comparisons), output)
+        write_csv(summary(conclusions.study.comparisons), output)
     elif form == "json":
-        output.write(as_json.to_json(study))
+        output.write(as_json.to_json(conclusions))
     elif form == "md":
-        output.write(markup.to_markdown(document.compose(study, has_title=True)))
+        output.write(markup.to_markdown(document.compose(conclusions, has_title=True)))
     elif form:
-        output.write(markup.to_latex(document.compose(study)))
+        output.write(markup.to_latex(document.compose(conclusions)))
     else:
-        terminal.print_document(document.compose(study), make_console(file=output))
-
-
-def _workbook(study: "Study", trials: Sequence[Trial]) -> bytes:
-    from vpnbench.report import document
-    from vpnbench.report.sheets import statistics as tables
-    from vpnbench.report.writers.workbook import to_xlsx
-
-    data = [tables.summary(study.comparisons), trials_sheet(trials)]
-    return to_xlsx(document.opening(study, has_title=True), list(document.particulars(study)), data)
+        terminal.print_document(document.compose(conclusions), make_console(file=output))

@@ -13,7 +13,7 @@ from vpnbench.errors import RefusalError
 from vpnbench.model.cluster import SOURCE_PREFIX, Cluster
 from vpnbench.model.selection import Selection
 from vpnbench.model.source import Source
-from vpnbench.operations.reading.sources import open_sources, study_of
+from vpnbench.operations.reading.sources import conclusions_of, open_sources
 from vpnbench.user import tell
 
 
@@ -46,7 +46,7 @@ def publish(request: PublishRequest) -> Published:
 
 def publish_source(publisher: Publisher, source: Source, site: str) -> tuple[Documents, bool]:
     documents = Documents(source, site)
-    return documents, publisher.publish(documents, lambda: study_of([source], Selection(), Questions()))
+    return documents, publisher.publish(documents, lambda: conclusions_of([source], Selection(), Questions()))
 
 
 def comparison_link(cluster: Cluster, documents: Documents) -> str | None:

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from vpnbench.analysis.study import Study
+from vpnbench.analysis.conclusions import Conclusions
 from vpnbench.config.reading import ReportRequest
 from vpnbench.errors import RefusalError
 from vpnbench.model.source import Source
-from vpnbench.operations.reading.sources import open_sources, study_of
+from vpnbench.operations.reading.sources import conclusions_of, open_sources
 from vpnbench.report.html import build_report
 from vpnbench.store import layout
 from vpnbench.store.files import check_not_a_source, replacing
@@ -25,10 +25,10 @@ def report(request: ReportRequest, opened: Sequence[Source] = ()) -> Path:
     elif out.is_dir():
         out /= layout.REPORT
     check_not_a_source(out, reading.sources)
-    study = study_of(sources, reading.selection, reading.questions)
-    if not study.trials:
+    conclusions = conclusions_of(sources, reading.selection, reading.questions)
+    if not conclusions.study.trials:
         raise RefusalError("there is no trial to report on yet.", "Finish the run with --resume.")
-    page = build_report(study)
+    page = build_report(conclusions)
     _save(out, page.html.encode())
     if charts := request.charts:
         charts.mkdir(parents=True, exist_ok=True)
@@ -39,9 +39,9 @@ def report(request: ReportRequest, opened: Sequence[Source] = ()) -> Path:
     return out
 
 
-def write_report(folder: Path, study: Study) -> None:
+def write_report(folder: Path, conclusions: Conclusions) -> None:
     with RunWriter(folder) as writer:
-        writer.save_whole(layout.REPORT, build_report(study).html)
+        writer.save_whole(layout.REPORT, build_report(conclusions).html)
     tell(f"The report is {folder / layout.REPORT}")
 
 

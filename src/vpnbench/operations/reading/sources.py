@@ -29,6 +29,7 @@ from vpnbench.workloads.catalog import METRICS
 if TYPE_CHECKING:
     from elasticsearch import Elasticsearch
 
+    from vpnbench.analysis.conclusions import Conclusions
     from vpnbench.analysis.study import Study
 
 _MOST_CHOICES = 20
@@ -167,6 +168,12 @@ def study_of(sources: Sequence[Source], selection: Selection, questions: Questio
     return Study(sources, trials, replace(questions, metrics=metrics))
 
 
+def conclusions_of(sources: Sequence[Source], selection: Selection, questions: Questions) -> "Conclusions":
+    from vpnbench.analysis.conclusions import conclude
+
+    return conclude(study_of(sources, selection, questions))
+
+
 def _metric_named(given: str, present: Sequence[str]) -> str:
     """A column whose cells name their unit has it added to its name."""
     known = {heading_key(name): name for name in (*METRICS, *present)}
@@ -185,8 +192,8 @@ def with_derived_metrics(source: Source) -> Source:
     return replace(source, trials=with_derived(source.trials))
 
 
-def study_of_folder(folder: Path, questions: Questions) -> "Study":
-    return study_of([open_run(folder)], Selection(), questions)
+def conclusions_of_folder(folder: Path, questions: Questions) -> "Conclusions":
+    return conclusions_of([open_run(folder)], Selection(), questions)
 
 
 def _column(flag: str, name: str) -> Callable[[Trial], object]:

@@ -22,12 +22,12 @@ from vpnbench.operations.reading.sources import (
     study_of,
     with_derived_metrics,
 )
-from vpnbench.report.trend import when
 from vpnbench.report.trend_page import build_trend_page
 from vpnbench.store import layout
 from vpnbench.store.files import check_not_a_source, replacing
 from vpnbench.store.history import runs_in
 from vpnbench.user import tell, warn
+from vpnbench.wording.trend import when
 
 
 def trend(request: TrendRequest) -> Check:
@@ -75,7 +75,7 @@ def check_sources(request: TrendRequest, names: Sequence[str]) -> Check:
     check = check_newest(_from(request.since, list(summaries.values())), request.threshold)
     if unmatched and (last := max(unmatched)) > check.runs[-1].started:
         note = f"A later run ({when(last.astimezone(UTC))}) is not judged: {unmatched[last].cause}"
-        return replace(check, notes=[note, *check.notes])
+        return replace(check, remarks=[note])
     return check
 
 

@@ -12,7 +12,7 @@ from vpnbench.operations.measuring.execution import Watcher
 from vpnbench.operations.measuring.live import LivePublishing
 from vpnbench.operations.measuring.run import measure
 from vpnbench.operations.measuring.traffic import describe_bound
-from vpnbench.operations.reading.sources import open_run, study_of_folder
+from vpnbench.operations.reading.sources import conclusions_of_folder, open_run
 from vpnbench.store import layout
 from vpnbench.store.files import replacing
 from vpnbench.store.history import History
@@ -68,7 +68,7 @@ def _make_run(request: WatchRequest, history: History, watcher: Watcher) -> Unre
 
 
 def _with_needs(check: "Check", request: WatchRequest) -> "Check":
-    from vpnbench.analysis.choice.needs import unmet_needs
+    from vpnbench.wording.asked import unmet_needs
 
     run = request.run
     assert run.out
@@ -77,8 +77,10 @@ def _with_needs(check: "Check", request: WatchRequest) -> "Check":
             f"{request.history} holds a run that is dated later than this one, so this one was not judged.",
             "Check this machine's clock, and move that run away.",
         )
-    unmet = unmet_needs(study_of_folder(run.out, run.questions)) if run.questions.needs else []
-    return replace(check, unmet=unmet) if run.fails_unmet else replace(check, notes=[*unmet, *check.notes])
+    unmet = unmet_needs(conclusions_of_folder(run.out, run.questions)) if run.questions.needs else []
+    return (
+        replace(check, unmet=unmet) if run.fails_unmet else replace(check, remarks=[*unmet, *check.remarks])
+    )
 
 
 def _precious(check: "Check", first: int) -> Iterator[str]:

@@ -2,17 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 
-from vpnbench.analysis.answer import subject
-from vpnbench.analysis.choice.recommendation import Recommendation
 from vpnbench.analysis.comparison import Comparison
-from vpnbench.model.units import significant, with_sizes
+from vpnbench.analysis.conclusions import LinkConclusions, Recommendation
+from vpnbench.model.units import significant
 from vpnbench.report.charts.vega import Chart, Spec, colour_scale, panels_of
+from vpnbench.wording.names import topic
 
 _MOST_PANELS, _MOST_BARS = 6, 8
 _NOTE = "The recommended VPN is in full colour."
 
 
-def choice_chart(found: Sequence[Recommendation], colours: Mapping[str, str]) -> Chart | None:
+def choice_chart(links: Sequence[LinkConclusions], colours: Mapping[str, str]) -> Chart | None:
+    found = [one.recommendation for one in links]
     if len(found) > 1:
         panels = [_panel([one.link.link], _indices(one), colours) for one in found if one.ranking]
         title, note = "The weighted index on each link", f"{_NOTE} An index of 1 means best in every metric."
@@ -28,14 +29,14 @@ def choice_chart(found: Sequence[Recommendation], colours: Mapping[str, str]) ->
             ]
             title = "What was weighed" if one.choose else "What was measured"
             note = f"{_NOTE if one.choose else ''} Bars show means, and lines show 95% confidence intervals."
-    rows = (name for one in found for name in _order(one))
+    rows = (name for one in found for name in one.order[:_MOST_BARS])
     return panels_of(title, note, panels[: 2 * _MOST_PANELS], rows) if panels else None
 
 
 def _heading(comparison: Comparison) -> list[str]:
     metric = comparison.metric
     return [
-        with_sizes(subject(comparison)),
+        topic(comparison),
         ", ".join(filter(None, (metric.unit, f"{metric.better} is better"))),
     ]
 
@@ -52,19 +53,14 @@ def _bar(found: Recommendation, target: str, value: float, low: float, high: flo
     }
 
 
-def _order(found: Recommendation) -> list[str]:
-    names = [*filter(None, [found.choose]), *found.contenders, *found.ruled_out, *found.link.rivals]
-    return list(dict.fromkeys(names))[:_MOST_BARS]
-
-
 def _means(found: Recommendation, comparison: Comparison) -> list[Spec]:
-    groups = filter(None, map(comparison.group, _order(found)))
+    groups = filter(None, map(comparison.group, found.order[:_MOST_BARS]))
     return [_bar(found, group.name, group.mean.value, *group.drawn_interval) for group in groups]
 
 
 def _indices(found: Recommendation) -> list[Spec]:
     indices = {one.target: one.index for one in found.ranking.standings} if found.ranking else {}
-    return [_bar(found, name, *[indices[name]] * 3) for name in _order(found) if name in indices]
+    return [_bar(found, name, *[indices[name]] * 3) for name in found.order[:_MOST_BARS] if name in indices]
 
 
 def _panel(title: list[str], bars: list[Spec], colours: Mapping[str, str]) -> Spec:

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import asdict
 
-from vpnbench.analysis.experiments.base import Curve, Point
 from vpnbench.model.plan import DIRECT
 from vpnbench.model.units import significant
 from vpnbench.report.charts.vega import (
@@ -17,6 +16,7 @@ from vpnbench.report.charts.vega import (
     layer_of,
     legend_of,
 )
+from vpnbench.wording.experiments.base import Curve, Point
 
 
 def draw(curve: Curve, colours: Mapping[str, str]) -> Chart:

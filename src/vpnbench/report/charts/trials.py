@@ -7,9 +7,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from vpnbench.analysis.answer import subject
-from vpnbench.analysis.choice.ranking import Ranking
 from vpnbench.analysis.comparison import Comparison
+from vpnbench.analysis.conclusions import LinkConclusions
 from vpnbench.analysis.groups import Group, Scope
 from vpnbench.analysis.study import LinkStudy, Study
 from vpnbench.model.source import series_readers
@@ -26,6 +25,7 @@ from vpnbench.report.charts.vega import (
     height_with_legend,
     layer_of,
 )
+from vpnbench.wording.names import subject
 from vpnbench.workloads.catalog import family
 
 _MOST_DOTS, _MOST_LINES, _MOST_POINTS, _MOST_PROBED_TRIALS, _MOST_TARGETS = 200, 5, 150, 30, 24
@@ -145,7 +145,7 @@ class Charts:
                     order={"field": "share"},
                 )
                 yield chart_of(
-                    " against ".join(s.label.replace("latency", "idle") for s in scopes),
+                    " against ".join("idle" if s.label == "latency" else s.label for s in scopes),
                     "Dashed lines show the idle link, and solid lines the link under load."
                     if len(scopes) > 1
                     else "",
@@ -180,7 +180,8 @@ class Charts:
                     _height(groups),
                 )
 
-    def radar(self, ranking: Ranking | None) -> Iterator[Chart]:
+    def radar(self, concluded: LinkConclusions) -> Iterator[Chart]:
+        ranking = next(iter(concluded.rankings.values()), None)
         if not ranking or len(roles := list(ranking.weights)) < 3:
             return
 

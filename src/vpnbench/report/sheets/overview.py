@@ -1,16 +1,15 @@
 """The comparison table: a row for each target."""
 
-import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from vpnbench.analysis.comparison import Comparison
 from vpnbench.analysis.groups import Scope, baselines
-from vpnbench.analysis.statistics.interval import Mean
 from vpnbench.analysis.study import LinkStudy, Study, main_metrics
 from vpnbench.model.plan import DIRECT
 from vpnbench.model.source import TABLE
 from vpnbench.model.units import significant
 from vpnbench.report.sheets.sheet import Figures, Sheet
+from vpnbench.wording.verdicts import format_mean
 from vpnbench.workloads.catalog import METRICS, WEIGHED, family, headline_of
 
 _Column = tuple[str, Scope, str]  # Its heading, and where its figures are.
@@ -49,15 +48,15 @@ def figures_of(study: Study, link: LinkStudy, columns: list[_Column], verdicts: 
     )
     if DIRECT in verdicts and any(trial.target == DIRECT and trial.is_direct for trial in link.trials):
         how += f"; {DIRECT} means no VPN"
-    testbeds = ", ".join(sorted({source.info.testbed for source in study.sources if source.info}))
+    testbeds = ", ".join(sorted({run.testbed for run in study.runs}))
     where = f"Testbed {testbeds}, link {link.link}" if testbeds else f"Link {link.link}"
     title = f"{where if testbeds or len(study.links) > 1 else 'Comparison'}: {how}"
     names = ["target", *(["verdict"] if has_verdicts else []), *(["data\nplane"] if has_planes else [])]
     headings = [*names, *(heading for heading, _, _ in columns)]
     if len(columns) > max(_MOST_COLUMNS, len(rows)):
         turned = zip((heading.replace("\n", " ") for heading in headings), *rows, strict=True)
-        return Sheet(title, ["", *next(turned)[1:]], list(turned))
-    return Sheet(title, headings, rows, text_columns=len(names))
+        return Sheet(title, ["", *next(turned)[1:]], list(turned), means_of=link.link)
+    return Sheet(title, headings, rows, text_columns=len(names), means_of=link.link)
 
 
 def heading_of(scope: Scope, metric: str) -> str:
@@ -70,7 +69,7 @@ def _columns(study: Study, link: LinkStudy) -> list[_Column]:
     def column(scope: Scope, metric: str) -> _Column:
         return (heading_of(scope, metric), scope, metric)
 
-    if link.chosen_metrics or not all(source.info for source in study.sources):
+    if link.chosen_metrics or not study.has_only_runs:
         return [column(one.scope, one.metric.name) for one in link.main]
     bulk, idle, paced = (
         [s for s in link.scopes if family(s.kind) == kind] for kind in ("tcp", "latency", "cpu")
@@ -98,18 +97,15 @@ def _columns(study: Study, link: LinkStudy) -> list[_Column]:
     ]
 
 
-def details(link: LinkStudy) -> Sheet:
-    """A row for each of the classic test's figures, and a column for each target."""
-    rows = [
-        [scope.label, metric, *(_cell(link, scope, metric, target) for target in link.targets)]
-        for scope in link.scopes
-        for metric in (_LATENCY_DETAILS if scope.kind == "latency" else _TRANSFER_DETAILS)
-    ]
-    return Sheet("Details", ["workload", "metric", *link.targets], rows, text_columns=2)
-
-
-def wants_details(study: Study) -> bool:
-    return not study.questions.metrics and any(s.info and s.info.plan.details for s in study.sources)
+def details(study: Study, link: LinkStudy) -> Iterator[Sheet]:
+    """Where a plan asks: a row for each of the classic test's figures, and a column for each target."""
+    if not study.questions.metrics and any(run.plan.details for run in study.runs):
+        rows = [
+            [scope.label, metric, *(_cell(link, scope, metric, target) for target in link.targets)]
+            for scope in link.scopes
+            for metric in (_LATENCY_DETAILS if scope.kind == "latency" else _TRANSFER_DETAILS)
+        ]
+        yield Sheet("Details", ["workload", "metric", *link.targets], rows, text_columns=2)
 
 
 def _cell(link: LinkStudy, scope: Scope, metric: str, target: str) -> str:
@@ -131,12 +127,3 @@ def mean_cell(comparison: Comparison, target: str) -> str:
     if mark := "†" if is_cost and "idle" in baselines([group]) else "*" * comparison.ends_at_router(group):
         notes.append(mark)
     return Figures(text + mark, mean.value, {"±": mean.margin} | ({"note": " ".join(notes)} if notes else {}))
-
-
-def format_mean(mean: Mean) -> str:
-    """Three significant digits, and the margin to the same place."""
-    if mean.value and not 1e-3 <= abs(mean.value) < 1e15:
-        return significant(mean.value) + ("" if mean.margin is None else f" ±{significant(mean.margin, 2)}")
-    decimals = max(2 - math.floor(math.log10(abs(mean.value))), 0) if mean.value else 0
-    text = f"{mean.value:.{decimals}f}"
-    return text if mean.margin is None else f"{text} ±{mean.margin:.{decimals}f}"

@@ -7,19 +7,13 @@ from collections.abc import Iterator
 import tomli_w
 
 from vpnbench.analysis.study import Study
-from vpnbench.model.run import RunInfo
-from vpnbench.model.topology import HOST_TO_HOST, SITE_TO_SITE, link_label
+from vpnbench.model.topology import link_label
 from vpnbench.model.trial import UNPROVEN, Trial
 from vpnbench.model.units import format_bytes
 from vpnbench.report.sheets.sheet import Sheet
-from vpnbench.workloads.catalog import WORKLOADS, headline_of
 
 _MOST_FAILURES = 100
 _VARIABLES = {"hub_address": "HUB_ADDRESS", "ssh_port": "SSH_PORT"}
-
-
-def _runs(study: Study) -> list[RunInfo]:
-    return [source.info for source in study.sources if source.info]
 
 
 def _by_target(study: Study) -> dict[tuple[str, str], list[Trial]]:
@@ -32,7 +26,7 @@ def _by_target(study: Study) -> dict[tuple[str, str], list[Trial]]:
 def evidence(study: Study) -> Sheet:
     proofs = {
         (proof.target, link_label(proof.link, info.plan.topology)): proof
-        for info in _runs(study)
+        for info in study.runs
         for proof in info.proofs
     }
     names = ["received_bytes", "tunnel_bytes", "link_bytes"]
@@ -98,7 +92,7 @@ def hosts(study: Study) -> Sheet:
             " ".join(filter(None, (host.hypervisor or "none", host.instance_type))),
             ", ".join(f"{name} {version}" for name, version in host.versions.items()),
         )
-        for info in _runs(study)
+        for info in study.runs
         for host in info.hosts
     )
     return Sheet("Hosts", ("node", "system", "CPU", "hypervisor", "tools"), list(rows), text_columns=5)
@@ -122,32 +116,9 @@ def implementations(study: Study) -> Sheet:
     return Sheet("Tunnels, as observed", columns, list(rows), text_columns=5)
 
 
-def not_measured(study: Study) -> Iterator[str]:
-    kinds = {trial.kind for trial in study.trials if trial.status == "ok"}
-    if all(trial.topology == HOST_TO_HOST for trial in study.trials):
-        yield f"Forwarding for a whole site: --topology {SITE_TO_SITE} measures that."
-    yield "How secure each VPN is, how easy it is to run, and ciphers or settings other than those shown."
-    if _runs(study):
-        if not any("streams" in trial.parameters for trial in study.trials):
-            yield "Parallel streams: the plan streams measures that."
-        covered = {"", *(headline_of(kind).topic for kind in kinds)}
-        absent = {
-            load.headline.topic: load for load in WORKLOADS.values() if load.headline.topic not in covered
-        }
-        for topic, load in sorted(absent.items(), key=lambda item: not item[1].headline.plan):
-            plan = load.headline.plan
-            yield (
-                f"{topic}: the plan {plan} measures that."
-                if plan
-                else f"{topic}: there is no `{load.kind}` trial."
-            )
-    if any(info.testbed == "lab" for info in _runs(study)):
-        yield "A real network: the link was emulated by a router in a network namespace."
-
-
 def repeat_commands(study: Study) -> Iterator[tuple[str, str]]:
     """For each run, its whole plan as a file, and the command that runs it in the same order."""
-    for info in _runs(study):
+    for info in study.runs:
         plan = info.plan.model_dump(mode="json", exclude_none=True)
         machines = dict(info.machines)
         if "spoke_user" in machines and "@" not in machines.get("spoke", "@"):

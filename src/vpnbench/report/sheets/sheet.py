@@ -1,9 +1,9 @@
-"""A table that every output format can print."""
+"""The tables and the lines of text that every output format can print."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Self
+from typing import Literal, Self
 
 from vpnbench.model.units import plain_number, significant
 
@@ -27,6 +27,16 @@ class Sheet:
     rows: Iterable[Sequence[object]]
     note: str = ""
     text_columns: int = 1  # So many stand first, and the rest hold figures.
+    means_of: str = ""  # The link, for a table of each target's means, which can be read back.
+
+
+@dataclass(frozen=True)
+class Line:
+    text: str
+    tone: Literal["title", "alarm", "answer", "plain", "warning"] = "plain"
+
+
+Block = Line | Sheet
 
 
 def exact(value: object) -> str:

@@ -4,18 +4,18 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from vpnbench.analysis.answer import subject, what_would_settle
-from vpnbench.analysis.choice.ranking import Ranker, Ranking
 from vpnbench.analysis.comparison import Comparison
+from vpnbench.analysis.conclusions import LinkConclusions
 from vpnbench.analysis.groups import Group
-from vpnbench.analysis.questions import READY_WEIGHTS, Questions
+from vpnbench.analysis.observation import Observation
 from vpnbench.analysis.statistics.classical import Test, shapiro
-from vpnbench.analysis.statistics.correlation import correlations
 from vpnbench.analysis.statistics.verdict import Pair
-from vpnbench.analysis.study import LinkStudy, Study
-from vpnbench.model.units import significant, with_sizes
-from vpnbench.report.sheets.asked import weights_in_words
+from vpnbench.analysis.study import LinkStudy
+from vpnbench.model.units import significant
 from vpnbench.report.sheets.sheet import Figures, Sheet
+from vpnbench.wording.asked import weights_in_words
+from vpnbench.wording.names import subject, topic
+from vpnbench.wording.verdicts import note, verdict_on
 
 _PERCENTILES = (5, 25, 75, 95, 99)
 
@@ -60,7 +60,7 @@ def p_value(p: float | None) -> str:
 
 def anova(comparisons: Iterable[Comparison]) -> Sheet:
     rows: list[list[object]] = []
-    reasons: dict[str, list[str]] = {}
+    reasons: dict[str, tuple[Observation, list[str]]] = {}
     for one in comparisons:
         if table := one.tests.anova:
             effect = [table.f, p_value(table.p), table.eta_squared, table.omega_squared]
@@ -68,9 +68,9 @@ def anova(comparisons: Iterable[Comparison]) -> Sheet:
                 [subject(one), "between", table.ss_between, table.df_between, table.ms_between, *effect]
             )
             rows.append(["", "within", table.ss_within, table.df_within, table.ms_within, "", "", "", ""])
-        for note in (*one.tests.notes, *one.notes):
-            reasons.setdefault(note, []).append(with_sizes(subject(one)))
-    notes = [f"{note[:-1]} ({'; '.join(names)})." for note, names in reasons.items()]
+        for seen in (*one.tests.notes, *one.notes):
+            reasons.setdefault(note(seen), (seen, []))[1].append(topic(one))
+    notes = [note(seen, about) for seen, about in reasons.values()]
     columns = ("metric", "source", "SS", "df", "MS", "F", "p", "eta sq.", "omega sq.")
     return Sheet("One-way ANOVA, without direct", columns, rows, " ".join(notes), 2)
 
@@ -102,16 +102,6 @@ def effect(pair: Pair) -> str:
     return Figures(form(pair.estimate) + ends, pair.estimate, {"low": low, "high": high, "scale": pair.scale})
 
 
-def in_words(pair: Pair) -> str:
-    if pair.winner:
-        return f"{pair.winner} is better"
-    if pair.verdict == "equivalent":
-        return "equivalent" + (", with no variance" if pair.note else "")
-    if pair.n < 2:
-        return "none: one trial"
-    return "inconclusive: " + what_would_settle(pair).removeprefix(f"{pair.a} against {pair.b} ")
-
-
 def verdicts(comparisons: Iterable[Comparison]) -> Sheet:
     rows = []
     for one in comparisons:
@@ -120,15 +110,23 @@ def verdicts(comparisons: Iterable[Comparison]) -> Sheet:
             p = found.get((pair.a, pair.b))
             beside = "-" if p is None else Figures(f"{p_value(p)} {method}", p, {"method": method})
             rows.append(
-                [subject(one), pair.a, pair.b, in_words(pair), effect(pair), p_value(pair.p_adjusted), beside]
+                [
+                    subject(one),
+                    pair.a,
+                    pair.b,
+                    verdict_on(pair),
+                    effect(pair),
+                    p_value(pair.p_adjusted),
+                    beside,
+                ]
             )
     columns = ("metric", "a", "b", "verdict", "a against b (interval)", "Bonferroni p", "post hoc p")
-    note = (
+    remark = (
         "Each verdict is about one metric, and is corrected for the number of pairs compared. "
         "The recommendation combines the metrics and only asks which VPNs are worse than the best, "
         "so it can be settled in fewer rounds."
     )
-    return Sheet("Verdicts", columns, rows, note, 4)
+    return Sheet("Verdicts", columns, rows, remark, 4)
 
 
 def overheads(link: LinkStudy) -> Sheet:
@@ -136,45 +134,34 @@ def overheads(link: LinkStudy) -> Sheet:
     return Sheet("Overhead", ("metric", "target", "against direct (interval)"), rows, text_columns=2)
 
 
-def rankings(study: Study, link: LinkStudy) -> dict[str, Ranking]:
-    """The user's weights come first."""
-    ranker, chosen = Ranker(link), study.questions.weights
-    own = next((name for name, weights in READY_WEIGHTS.items() if weights == chosen), "yours")
-    ranked = {name: ranker.rank(weights) for name, weights in {own: chosen, **READY_WEIGHTS}.items()}
-    return {name: ranking for name, ranking in ranked.items() if ranking and len(ranking.standings) > 1}
-
-
-def ranking(ranked: dict[str, Ranking], questions: Questions) -> Sheet:
+def ranking(concluded: LinkConclusions) -> Sheet:
     rows: list[list[object]] = []
-    for name, one in ranked.items():
+    for name, one in concluded.rankings.items():
         for place, standing in enumerate(one.standings):
             names = ["", ""] if place else [name, weights_in_words(one.weights)]
             status = "surely behind" if one.beaten_by[standing.target] else "may lead" if place else "leads"
             rows.append([*names, standing.target, status, standing.index])
-    note = (
+    remark = (
         "An index of 1 means that a VPN is the best, or within the margin of the best, in every metric. "
         "The weights in use are listed first."
     )
-    if questions.needs:
-        note += " The index ignores the needs, but the recommendation checks them first."
+    if concluded.study.questions.needs:
+        remark += " The index ignores the needs, but the recommendation checks them first."
     columns = ("use", "weights", "target", "by the index", "index")
-    return Sheet("Efficiency index", columns, rows, note if rows else "", 4)
+    return Sheet("Efficiency index", columns, rows, remark if rows else "", 4)
 
 
-def correlation(link: LinkStudy) -> Sheet:
-    rows = [[one.a, one.b, one.n, one.pearson, one.spearman, p_value(one.p)] for one in correlations(link)]
-    note = "These pool the trials of all VPNs, so differences between VPNs affect them too." if rows else ""
-    return Sheet("Correlations", ("a", "b", "n", "Pearson", "Spearman", "Spearman p"), rows, note, 2)
-
-
-def statistics(link: LinkStudy, ranked: dict[str, Ranking], questions: Questions) -> list[Sheet]:
-    sheets = [
-        anova(link.main),
-        other_tests(link.main),
-        verdicts(link.main),
-        overheads(link),
-        ranking(ranked, questions),
+def correlation(concluded: LinkConclusions) -> Sheet:
+    rows = [
+        [subject(one.a), subject(one.b), one.n, one.pearson, one.spearman, p_value(one.p)]
+        for one in concluded.correlations
     ]
-    return [
-        sheet for sheet in (*sheets, correlation(link)) if sheet.rows or (sheet is sheets[0] and sheet.note)
-    ]
+    remark = "These pool the trials of all VPNs, so differences between VPNs affect them too." if rows else ""
+    return Sheet("Correlations", ("a", "b", "n", "Pearson", "Spearman", "Spearman p"), rows, remark, 2)
+
+
+def statistics(concluded: LinkConclusions, has_ranking: bool = True) -> list[Sheet]:
+    link = concluded.link
+    first, ranked = anova(link.main), [ranking(concluded)] if has_ranking else []
+    rest = (other_tests(link.main), verdicts(link.main), overheads(link), *ranked, correlation(concluded))
+    return [*[first] * bool(first.rows or first.note), *(sheet for sheet in rest if sheet.rows)]

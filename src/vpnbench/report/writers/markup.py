@@ -1,10 +1,11 @@
 """A document as Markdown or LaTeX."""
 
+import json
 import re
 from collections.abc import Callable, Iterable, Sequence
 
-from vpnbench.report.document import Block, Line
-from vpnbench.report.sheets.sheet import Sheet, brief
+from vpnbench.model.source import MEANS_MARK
+from vpnbench.report.sheets.sheet import Block, Line, Sheet, brief
 
 _MARKS = {"title": "# {}", "answer": "**{}**", "alarm": "> {}"}
 _LATEX = {
@@ -50,7 +51,9 @@ def to_markdown(blocks: Iterable[Block]) -> str:
         rows = [_cells(block.columns, markdown_text), _sides(block, "---", "---:")]
         rows += [_cells(row, markdown_text) for row in block.rows]
         table = "\n".join(f"| {' | '.join(row)} |" for row in rows) if block.rows else ""
-        parts += [f"## {markdown_text(block.title)}", table, markdown_text(block.note)]
+        link = json.dumps(block.means_of).replace(">", r"\u003e").replace("|", r"\u007c")
+        mark = f"{MEANS_MARK}{link} -->" if block.means_of and table else ""
+        parts += [f"## {markdown_text(block.title)}", mark, table, markdown_text(block.note)]
     return "\n\n".join(filter(None, parts)) + "\n"
 
 

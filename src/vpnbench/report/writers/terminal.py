@@ -7,8 +7,7 @@ from rich.console import Console
 from rich.measure import Measurement
 from rich.table import Table
 
-from vpnbench.report.document import Block, Line
-from vpnbench.report.sheets.sheet import Sheet, brief
+from vpnbench.report.sheets.sheet import Block, Line, Sheet, brief
 
 _STYLES = {"title": "bold", "alarm": "bold yellow", "answer": "bold", "plain": "", "warning": "yellow"}
 

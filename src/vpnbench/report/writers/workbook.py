@@ -12,8 +12,7 @@ from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 from openpyxl.styles import Font
 from openpyxl.utils import get_column_letter
 
-from vpnbench.report.document import Block, Line
-from vpnbench.report.sheets.sheet import Figures, Sheet, exact
+from vpnbench.report.sheets.sheet import Block, Figures, Line, Sheet, exact
 
 _LONGEST_TITLE = 31
 _WIDTHS = (12, 40)

@@ -5,7 +5,6 @@ from contextlib import ExitStack
 
 from vpnbench.hosts.counters.sockets import COMMAND, Sockets
 from vpnbench.model.link import TCP_AND_IP_HEADERS
-from vpnbench.model.trial import HANGING_TCP
 from vpnbench.nodes.node import wait_until
 from vpnbench.tunnels.tunnel import Tunnel
 from vpnbench.workloads.load import Direction, Path
@@ -34,7 +33,8 @@ def black_hole(tunnel: Tunnel, path: Path) -> str:
                     f"clamp TCP's MSS to {mss} on the gateways{how}, "
                     'or let ICMP "fragmentation needed" reach the hosts'
                 )
-            return f"{HANGING_TCP} from the {way}, though it flows in small packets; {cure}"
+            hanging = f"TCP connects and then hangs from the {way}, though it flows in small packets"
+            return f"MTU black hole: {hanging}; {cure}"
     return ""
 
 

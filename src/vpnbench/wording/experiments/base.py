@@ -7,7 +7,7 @@ from typing import Literal
 from pydantic import JsonValue
 
 from vpnbench.analysis.comparison import Comparison
-from vpnbench.analysis.groups import Group, as_number
+from vpnbench.analysis.groups import Group
 from vpnbench.analysis.statistics.verdict import judge
 from vpnbench.analysis.study import Study
 from vpnbench.model.units import significant
@@ -39,25 +39,6 @@ class Experiment:
     findings: list[str]
     curves: list[Curve]
     figures: list[dict[str, JsonValue]] = field(default_factory=list)  # For programs.
-
-
-def found(study: Study, metric: str, *kinds: str) -> list[Comparison]:
-    return [one for one in study.comparisons if one.metric.name == metric and one.scope.kind in kinds]
-
-
-def parameter(comparison: Comparison, name: str) -> JsonValue:
-    return comparison.scope.trials[0].parameters.get(name)
-
-
-def number(comparison: Comparison, name: str) -> float:
-    return as_number(parameter(comparison, name))
-
-
-def split(comparisons: Iterable[Comparison], key: Callable[[Comparison], str]) -> dict[str, list[Comparison]]:
-    parts: dict[str, list[Comparison]] = {}
-    for one in comparisons:
-        parts.setdefault(key(one), []).append(one)
-    return parts
 
 
 def where(study: Study, comparison: Comparison) -> str:
@@ -101,7 +82,3 @@ def means(groups: Iterable[Group], unit: str) -> str:
     return (
         ", ".join(f"{group.name} {significant(group.mean.value)}" for group in groups) + f" {unit}".rstrip()
     )
-
-
-def setting(group: Group, name: str) -> JsonValue:
-    return group.trials[0].settings.get(name)

@@ -7,14 +7,6 @@ from dataclasses import asdict
 from pydantic import JsonValue
 
 from vpnbench.analysis.comparison import Comparison
-from vpnbench.analysis.experiments.base import (
-    Curve,
-    Experiment,
-    Point,
-    against,
-    curve,
-    number,
-)
 from vpnbench.analysis.experiments.capacity import (
     BUSY_SHARE,
     MOST_PEERS,
@@ -24,10 +16,12 @@ from vpnbench.analysis.experiments.capacity import (
     peers_of,
     rate_of,
 )
+from vpnbench.analysis.experiments.variants import number
 from vpnbench.analysis.study import LinkStudy, Study
 from vpnbench.model.run import HostFacts
 from vpnbench.model.trial import Trial
 from vpnbench.model.units import significant
+from vpnbench.wording.experiments.base import Curve, Experiment, Point, against, curve
 
 _SHOWN = ("throughput_mbps", "peer_mbps", "fairness", "rtt_mean_ms", "hub_memory_mb")
 
@@ -54,8 +48,7 @@ def scale(study: Study) -> Experiment:
 
 def _hubs(study: Study, trials: Sequence[Trial]) -> list[tuple[HostFacts, list[Trial]]]:
     """Each run's own hub, with its trials: two machines have no one capacity."""
-    infos = (source.info for source in study.sources if source.info)
-    hubs = {info.run_id: host for info in infos for host in info.hosts if host.node == "hub"}
+    hubs = {info.run_id: host for info in study.runs for host in info.hosts if host.node == "hub"}
     return [(hub, own) for run_id, hub in hubs.items() if (own := [t for t in trials if t.run_id == run_id])]
 
 

@@ -3,19 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from vpnbench.analysis.comparison import Comparison
-from vpnbench.analysis.experiments.base import (
-    Curve,
-    Experiment,
-    against,
-    curve,
-    found,
-    number,
-    parameter,
-    split,
-    where,
-)
+from vpnbench.analysis.experiments.variants import found, number, parameter, split
 from vpnbench.analysis.study import Study
 from vpnbench.model.units import significant
+from vpnbench.wording.experiments.base import Curve, Experiment, against, curve, where
 
 
 def streams(study: Study) -> Experiment:

@@ -1,8 +1,9 @@
 """One VPN under several ciphers."""
 
-from vpnbench.analysis.experiments.base import Curve, Experiment, Point, against, found, setting, where
+from vpnbench.analysis.experiments.variants import found, setting
 from vpnbench.analysis.study import Study
 from vpnbench.tunnels.catalog import kind_of
+from vpnbench.wording.experiments.base import Curve, Experiment, Point, against, where
 
 
 def ciphers(study: Study) -> Experiment:

@@ -4,47 +4,25 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from vpnbench.analysis.answer import listing
 from vpnbench.analysis.comparison import Comparison
 from vpnbench.analysis.derived import is_fragmenting
-from vpnbench.analysis.experiments.base import (
-    Curve,
-    Experiment,
-    against,
-    curve,
+from vpnbench.analysis.experiments.variants import (
+    by_workload,
+    couples,
     found,
-    setting,
-    split,
-    where,
+    is_about_clamping,
+    is_about_mtu,
 )
-from vpnbench.analysis.groups import Group
 from vpnbench.analysis.study import Study
-from vpnbench.model.trial import HANGING_TCP
 from vpnbench.model.units import significant
-
-
-def _is_about_mtu(study: Study) -> bool:
-    links = [link for source in study.sources if source.info for link in source.info.plan.links]
-    return (
-        any(trial.kind == "path-mtu" for trial in study.trials)
-        or len({(link.mtu, link.outer) for link in links}) > 1
-    )
-
-
-def _is_about_clamping(study: Study) -> bool:
-    plans = [source.info.plan for source in study.sources if source.info]
-    is_blocked = any(link.blocks_pmtud for plan in plans for link in plan.links)
-    return is_blocked or any(trial.settings.get("clamp") is False for trial in study.trials)
-
-
-def _by_workload(study: Study, metric: str, *kinds: str) -> dict[str, list[Comparison]]:
-    return split(found(study, metric, *kinds), lambda one: one.scope.label)
+from vpnbench.wording.experiments.base import Curve, Experiment, against, curve, where
+from vpnbench.wording.names import listing
 
 
 def networks(study: Study) -> Experiment:
     findings, curves = [], []
-    for name, own in _by_workload(study, "throughput_mbps", "tcp-up", "tcp-down").items():
-        if len(study.links) > 1 and not (_is_about_mtu(study) or _is_about_clamping(study)):
+    for name, own in by_workload(study, "throughput_mbps", "tcp-up", "tcp-down").items():
+        if len(study.links) > 1 and not (is_about_mtu(study) or is_about_clamping(study)):
             curves += curve(
                 f"Throughput by link, {name}", own, "Link", lambda one: one.scope.link, is_log=True
             )
@@ -55,14 +33,13 @@ def networks(study: Study) -> Experiment:
                 findings.append(
                     f"On {one.scope.link}, {name}, of the bare link's {significant(bare)} Mbit/s: {shares}."
                 )
-        couples = [(one, *couple) for one in own for couple in _transports(one)]
+        pairs = couples(own, "transport")
         findings += (
-            f"{tcp.name} against {udp.name}, {name}{where(study, one)}: "
-            f"{against(tcp, udp, one, len(couples))}."
-            for one, tcp, udp in couples
+            f"{tcp.name} against {udp.name}, {name}{where(study, one)}: {against(tcp, udp, one, len(pairs))}."
+            for one, tcp, udp in pairs
         )
     if curves:
-        for name, own in _by_workload(study, "rtt_mean_ms", "latency", "tcp-up").items():
+        for name, own in by_workload(study, "rtt_mean_ms", "latency", "tcp-up").items():
             curves += curve(
                 f"Round trip by link, {name}", own, "Link", lambda one: one.scope.link, is_log=True
             )
@@ -71,48 +48,24 @@ def networks(study: Study) -> Experiment:
 
 def clamping(study: Study) -> Experiment:
     findings, curves = list[str](), list[Curve]()
-    for name, own in _by_workload(study, "throughput_mbps", "tcp-up", "tcp-down").items():
-        couples = [
-            (one, group, twin)
-            for one in own
-            for group in one.rivals
-            if setting(group, "clamp") is False and (twin := _twin(one, group, "clamp"))
-        ]
+    for name, own in by_workload(study, "throughput_mbps", "tcp-up", "tcp-down").items():
+        pairs = couples(own, "clamp")
         findings += (
             f"{twin.name} without clamping against with it, {name}{where(study, one)}: "
-            f"{against(group, twin, one, len(couples))}."
-            for one, group, twin in couples
+            f"{against(group, twin, one, len(pairs))}."
+            for one, group, twin in pairs
         )
-        if couples:
+        if pairs:
             curves += curve(f"Throughput, {name}", own, "Link", lambda one: one.scope.link)
     for link in study.links:
-        holes = dict.fromkeys(t.target for t in link.trials if t.reason.startswith(HANGING_TCP))
-        if holes and _is_about_clamping(study):
+        if (holes := link.black_holes) and is_about_clamping(study):
             flowing = [name for name in link.rivals if name not in holes]
             findings.append(
-                f"On {link.link}, TCP hangs in an MTU black hole through {listing(list(holes))}."
+                f"On {link.link}, TCP hangs in an MTU black hole through {listing(holes)}."
                 + f" It flows through {listing(flowing)}." * bool(flowing)
                 + " The cure is to clamp TCP's MSS on the gateways."
             )
     return Experiment("MSS clamping", findings, curves)
-
-
-def _transports(comparison: Comparison) -> Iterator[tuple[Group, Group]]:
-    for tcp in (group for group in comparison.rivals if setting(group, "transport") == "tcp"):
-        if udp := _twin(comparison, tcp, "transport"):
-            yield tcp, udp
-
-
-def _twin(comparison: Comparison, group: Group, key: str) -> Group | None:
-    """The target that differs from this one only in leaving that key at its usual value."""
-
-    def rest(one: Group) -> object:
-        return one.trials[0].vpn, {
-            name: value for name, value in one.trials[0].settings.items() if name != key
-        }
-
-    usual = (one for one in comparison.groups if setting(one, key) in (None, "udp", "ipv4", True))
-    return next((one for one in usual if one is not group and rest(one) == rest(group)), None)
 
 
 def _for_each_vpn(study: Study, title: str, comparisons: Sequence[Comparison]) -> Iterator[Curve]:
@@ -125,24 +78,22 @@ def _for_each_vpn(study: Study, title: str, comparisons: Sequence[Comparison]) -
 
 
 def mtu(study: Study) -> Experiment:
-    if not _is_about_mtu(study):
+    if not is_about_mtu(study):
         return Experiment("MTU", [], [])
     findings, curves = [], list[Curve]()
-    for name, own in _by_workload(study, "throughput_mbps", "tcp-up", "tcp-down").items():
+    for name, own in by_workload(study, "throughput_mbps", "tcp-up", "tcp-down").items():
         curves += _for_each_vpn(study, f"Throughput, {name}", own)
         for key in ("mtu", "inner"):
-            couples = [
-                (c, g, twin) for c in own for g in c.rivals if setting(g, key) and (twin := _twin(c, g, key))
-            ]
+            pairs = couples(own, key)
             # One sentence for each VPN: where the setting moves it most.
-            for vpn in dict.fromkeys(group.trials[0].vpn for _, group, _ in couples):
-                mine = [couple for couple in couples if couple[1].trials[0].vpn == vpn]
+            for vpn in dict.fromkeys(group.trials[0].vpn for _, group, _ in pairs):
+                mine = [couple for couple in pairs if couple[1].trials[0].vpn == vpn]
                 one, group, twin = max(mine, key=lambda c: abs(math.log(c[1].mean.value / c[2].mean.value)))
                 findings.append(
                     f"The largest effect of `{key}` on {vpn}, {name}: {group.name} on {one.scope.link}, "
-                    f"{against(group, twin, one, len(couples))}."
+                    f"{against(group, twin, one, len(pairs))}."
                 )
-    for name, own in _by_workload(study, "link_packets_per_mb", "tcp-up", "tcp-down").items():
+    for name, own in by_workload(study, "link_packets_per_mb", "tcp-up", "tcp-down").items():
         curves += _for_each_vpn(study, f"Packets on the link, {name}", own)
     for link in study.links:
         if names := dict.fromkeys(trial.target for trial in link.trials if is_fragmenting(trial)):

@@ -1,10 +1,11 @@
 """What calls, pages and files are like through one VPN, in the words of those who use it."""
 
-from vpnbench.analysis.answer import listing
 from vpnbench.analysis.groups import Group, as_number
 from vpnbench.analysis.study import LinkStudy
 from vpnbench.model.e_model import FAIR_MOS, GOOD_MOS, POOR_MOS
 from vpnbench.model.units import BITS_PER_MBIT, BYTES_PER_GB, format_bytes, format_duration, significant
+from vpnbench.wording.names import listing, noun_of
+from vpnbench.workloads.catalog import APPLICATIONS
 
 _GRADES = ((GOOD_MOS, "good"), (FAIR_MOS, "fair"), (POOR_MOS, "poor"), (0, "bad"))
 _MOST_OF_A_KIND = 2
@@ -19,6 +20,12 @@ def in_use(link: LinkStudy, target: str) -> list[str]:
         *map(_calls, _groups(link, "call", target)[:_MOST_OF_A_KIND]),
         *map(_pages, _groups(link, "web", target)[:_MOST_OF_A_KIND]),
         *(_files(group, link) for group in files[-1:]),
+        *(
+            f"{noun_of(lead)} is {significant(group.mean.value)} {lead.unit}".rstrip()
+            for lead in APPLICATIONS.values()
+            if lead.role not in ("call", "web", "file")
+            for group in _groups(link, lead.role, target)[:1]
+        ),
     ]
     return [f"With {target}, {listing(clauses)}."] if clauses else []
 

@@ -1,34 +1,29 @@
 """What changed as a long run went on: `endurance`, and a pinned `study`."""
 
 from collections.abc import Sequence
-from itertools import pairwise
-from statistics import fmean
 
-from vpnbench.analysis.experiments.base import Curve, Experiment, Point, found, where
-from vpnbench.analysis.statistics.fit import fit
+from vpnbench.analysis.experiments.endurance import hours_in, restarts, slope, total
+from vpnbench.analysis.experiments.variants import found
 from vpnbench.analysis.study import Study
-from vpnbench.model.trial import TUNNEL_AGE, Trial
+from vpnbench.model.trial import Trial
 from vpnbench.model.units import significant
+from vpnbench.wording.experiments.base import Curve, Experiment, Point, where
 from vpnbench.workloads.catalog import METRICS
 
-_HOUR_S = 3600
 _MOST_POINTS = 300
-# Each is named if its trend over the run is both significant and this large a share of its mean.
 _TRENDS = {
     "hub_memory_mb": "the hub's memory",
     "spoke_memory_mb": "the spoke's memory",
     "rtt_mean_ms": "the round trip",
     "throughput_mbps": "throughput",
 }
-_NOTABLE_SHARE = 0.05
 
 
 def endurance(study: Study) -> Experiment:
     findings, curves = [], []
     for scope in (scope for link in study.links for scope in link.scopes if scope.kind == "endurance"):
-        if not (starts := [trial.started.timestamp() for trial in scope.trials if trial.started]):
+        if not (hours := hours_in(scope.trials)):
             continue
-        hours = {id(t): (t.started.timestamp() - min(starts)) / _HOUR_S for t in scope.trials if t.started}
         for target in (name for name in study.targets if any(t.target == name for t in scope.trials)):
             own = [trial for trial in scope.trials if trial.target == target]
             findings.append(f"{target}: {_events(own)} {_trends(own, hours)}")
@@ -52,39 +47,25 @@ def endurance(study: Study) -> Experiment:
 
 
 def _events(trials: Sequence[Trial]) -> str:
-    def total(metric: str) -> float:
-        counts = (trial.metrics.get(metric, trial.details.get(metric)) for trial in trials)
-        return sum(count for count in counts if isinstance(count, int | float))
-
-    counts = [f"{total('stalls'):g} stalls ({total('stalled_s'):.1f} s in total)"]
-    counts += (
-        f"{total(name):g} {name}"
-        for name in ("rekeys", "reconnects")
-        if any(name in t.metrics for t in trials)
-    )
-    ages = [age for trial in trials if isinstance(age := trial.details.get(TUNNEL_AGE), int | float)]
-    if restarts := sum(later < earlier for earlier, later in pairwise(ages)):
-        counts.append(f"brought up again {restarts} time{'s' * (restarts > 1)}")
+    counts = [f"{total(trials, 'stalls'):g} stalls ({total(trials, 'stalled_s'):.1f} s in total)"]
+    told = (name for name in ("rekeys", "reconnects") if any(name in t.metrics for t in trials))
+    counts += (f"{total(trials, name):g} {name}" for name in told)
+    if again := restarts(trials):
+        counts.append(f"brought up again {again} time{'s' * (again > 1)}")
     failed = sum(trial.status == "failed" for trial in trials)
     return f"{', '.join(counts)}, in {len(trials)} trials{f', of which {failed} failed' if failed else ''}."
 
 
 def _trends(trials: Sequence[Trial], hours: dict[int, float]) -> str:
-    trends, is_tested = [], False
-    for metric, name in _TRENDS.items():
-        # The first trial holds what a daemon allocates as it warms up.
-        own = [trial for trial in trials[1:] if metric in trial.metrics and id(trial) in hours]
-        times, values = [hours[id(trial)] for trial in own], [trial.metrics[metric] for trial in own]
-        if line := fit([[time] for time in times], values):
-            slope, margin, is_tested = line.coefficients[1], line.slope_margin(), True
-            if abs(slope) > margin and abs(slope) * (max(times) - min(times)) > _NOTABLE_SHARE * fmean(
-                values
-            ):
-                rate = f"{significant(abs(slope))} ±{significant(margin, 2)} {METRICS[metric].unit} an hour"
-                trends.append(f"{name} {'grew' if slope > 0 else 'fell'} by {rate}")
-    if not is_tested:
+    if not (slopes := {name: own for name in _TRENDS if (own := slope(trials, name, hours))}):
         return "There are too few trials to show a trend."
-    return f"Over the run, {'; '.join(trends) or 'memory, round trip and throughput show no trend'}."
+    trends = "; ".join(
+        f"{_TRENDS[name]} {'grew' if one.per_hour > 0 else 'fell'} by "
+        f"{significant(abs(one.per_hour))} ±{significant(one.margin, 2)} {METRICS[name].unit} an hour"
+        for name, one in slopes.items()
+        if one.is_notable
+    )
+    return f"Over the run, {trends or 'memory, round trip and throughput show no trend'}."
 
 
 def _cores(pinned: list[int]) -> str:
@@ -92,9 +73,7 @@ def _cores(pinned: list[int]) -> str:
 
 
 def steadiness(study: Study) -> Experiment:
-    hosts = [
-        host for source in study.sources if source.info and source.info.plan.pin for host in source.info.hosts
-    ]
+    hosts = [host for run in study.runs if run.plan.pin for host in run.hosts]
     if not hosts:
         return Experiment("Study", [], [])
     places = dict.fromkeys(

@@ -3,16 +3,9 @@
 from dataclasses import replace
 
 from vpnbench.analysis.comparison import Comparison
-from vpnbench.analysis.experiments.base import (
-    Experiment,
-    curve,
-    found,
-    means,
-    number,
-    parameter,
-    where,
-)
+from vpnbench.analysis.experiments.variants import found, number, parameter
 from vpnbench.analysis.study import Study
+from vpnbench.wording.experiments.base import Experiment, curve, means, where
 
 _EVENTS = {"restart": "a restart of the hub", "roam": "a change of the spoke's address"}
 

@@ -1,8 +1,9 @@
 """UDP at a set rate, at the highest rate, and by packet size."""
 
-from vpnbench.analysis.experiments.base import Experiment, curve, found, means, number, split, where
+from vpnbench.analysis.experiments.variants import found, number, split
 from vpnbench.analysis.study import Study
 from vpnbench.model.trial import SENDER_LIMITED
+from vpnbench.wording.experiments.base import Experiment, curve, means, where
 
 
 def udp(study: Study) -> Experiment:

@@ -1,0 +1,1 @@
+"""Every sentence about a result. It reads conclusions, and draws none."""
