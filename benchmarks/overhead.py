@@ -28,6 +28,7 @@ from vpnbench.model.run import Run
 from vpnbench.model.trial import Trial
 from vpnbench.nodes.namespace import choose_privilege
 from vpnbench.runner.connection import probe, run_trial
+from vpnbench.runner.planning.timing import Timing
 from vpnbench.runner.steps import alone
 from vpnbench.store.reader import read_run
 from vpnbench.testbeds.lab import Lab
@@ -48,7 +49,9 @@ Row = tuple[str, str, str, bool]  # What, measured, target, and whether that is 
 
 def by_product(tunnel: Tunnel, path: TunnelPath) -> float:
     names = dict.fromkeys(("run_id", "trial_id", "target", "vpn", "workload", "kind", "link"), tunnel.vpn)
-    trial = alone(run_trial(Trial(round=1, status="failed", **names), TRANSFER, tunnel, path, None)).trial
+    trial = alone(
+        run_trial(Trial(round=1, status="failed", **names), Timing(TRANSFER), tunnel, path, None)
+    ).trial
     return trial.metrics["throughput_mbps"]
 
 

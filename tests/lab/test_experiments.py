@@ -30,6 +30,7 @@ from vpnbench.model.link import PLAIN_LINK
 from vpnbench.model.plan import Target, Workload
 from vpnbench.model.units import significant
 from vpnbench.runner.connection import probe, run_trial
+from vpnbench.runner.planning.timing import Timing
 from vpnbench.runner.steps import alone
 from vpnbench.store.reader import read_run
 from vpnbench.tunnels.catalog import TUNNELS
@@ -64,7 +65,7 @@ def one_trial(lab, vpn, once_up=lambda: None, **workload):
         path = probe(tunnel, PLAIN_LINK, lab.branches[0])
         once_up()
         blank = made_up.trial(vpn, status="failed")
-        trial = alone(run_trial(blank, Workload(**workload), tunnel, path, None)).trial
+        trial = alone(run_trial(blank, Timing(Workload(**workload)), tunnel, path, None)).trial
     assert trial.status == "ok", trial.reason
     return trial
 

@@ -26,6 +26,7 @@ from vpnbench.model.link import PLAIN_LINK, Link
 from vpnbench.model.plan import Workload
 from vpnbench.nodes.namespace import choose_privilege
 from vpnbench.runner.connection import probe, run_trial
+from vpnbench.runner.planning.timing import Timing
 from vpnbench.runner.steps import alone
 from vpnbench.testbeds.lab import Lab
 from vpnbench.tunnels.catalog import TUNNELS, tunnel_for
@@ -43,7 +44,7 @@ def tunnel_in(lab, link=PLAIN_LINK, **settings):
 def trial_of(tunnel, ends, duration):
     blank = made_up.trial(tunnel.target.name, status="failed").model_copy(update={"ends": ends})
     workload = Workload(kind="tcp-up", warmup=0.2, duration=duration)
-    return alone(run_trial(blank, workload, tunnel, probe(tunnel, SLOW_LINK), None)).trial
+    return alone(run_trial(blank, Timing(workload), tunnel, probe(tunnel, SLOW_LINK), None)).trial
 
 
 def block_udp(lab, after):

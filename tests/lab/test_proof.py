@@ -17,9 +17,10 @@ from vpnbench.errors import TrialError
 from vpnbench.model.link import Link
 from vpnbench.model.plan import Target, Workload
 from vpnbench.model.trial import STALLED
-from vpnbench.runner.connection import Circumstances, probe, run_trial
+from vpnbench.runner.connection import probe, run_trial
 from vpnbench.runner.metering.reading import units_of
 from vpnbench.runner.planning.slicing import Slicing
+from vpnbench.runner.planning.timing import Timing
 from vpnbench.runner.proving.proof import send_marker
 from vpnbench.runner.steps import alone, in_turns
 from vpnbench.tunnels.catalog import TUNNELS
@@ -37,9 +38,9 @@ def measure(tunnel, path, kind="tcp-up", rate=None, duration=0.6, slices=1):
     workload = Workload(name=kind, kind=kind, warmup=0.4, duration=duration)
     blank = made_up.trial(tunnel.vpn, workload=kind, status="failed", tunnel_verified=False)
     if slices == 1:
-        return alone(run_trial(blank, workload, tunnel, path, rate)).trial
-    around = Circumstances(slicing=Slicing(workload, slices, is_tcp=kind != "latency"))
-    return in_turns([run_trial(blank, workload, tunnel, path, rate, around)], random.Random(0))[0].trial
+        return alone(run_trial(blank, Timing(workload), tunnel, path, rate)).trial
+    timing = Timing(workload, slicing=Slicing(workload, slices, is_tcp=kind != "latency"))
+    return in_turns([run_trial(blank, timing, tunnel, path, rate)], random.Random(0))[0].trial
 
 
 def route_around(lab, tunnel):
@@ -212,7 +213,7 @@ def test_a_slow_control_connection_does_not_move_the_window(lab, monkeypatch):
         units_of(lab.spoke.node)
         threading.Thread(target=deliver, daemon=True).start()
         channel._send = lambda text: outgoing.put((time.monotonic() + 0.25, text))
-        outcome = alone(run_trial(made_up.trial(), workload, tunnel, path, None))
+        outcome = alone(run_trial(made_up.trial(), Timing(workload), tunnel, path, None))
         channel._send = send
         outgoing.put(None)
     # 0.8 s of probes, 50 ms apart; and a reading every step, although each takes longer than that to arrive.

@@ -111,5 +111,5 @@ def test_it_asks_nothing_even_on_a_terminal():
 
 def test_no_code_outside_tunnels_names_a_vpn():
     names = re.compile("|".join([*NAMEABLE.keys() - {"direct"}, "strongswan", "charon"]), re.IGNORECASE)
-    sources = (path for path in (ROOT / "src").rglob("*.py") if path.parent.name != "tunnels")
+    sources = (path for path in (ROOT / "src").rglob("*.py") if "tunnels" not in path.relative_to(ROOT).parts)
     assert [path.name for path in sources if names.search(ast.unparse(ast.parse(path.read_text())))] == []

@@ -16,19 +16,20 @@ from vpnbench.config.plans import resolve_plan
 from vpnbench.hosts.counters.sockets import Sockets
 from vpnbench.model.link import Link
 from vpnbench.model.run import HostFacts, SeveralStreams
-from vpnbench.model.settling import flat_out_times, is_warmup_short, rise_pct
+from vpnbench.model.settling import FLAT_OUT, is_warmup_short, rise_pct
 from vpnbench.model.source import Source
-from vpnbench.runner.planning.distances import Distances, scaled
 from vpnbench.runner.planning.estimate import estimate, with_fitting_rounds
 from vpnbench.runner.planning.schedule import schedule
+from vpnbench.runner.planning.timing import Timetable, times_of
 from vpnbench.workloads.cpu import _has_carried
 
 HOST = HostFacts.model_construct(node="hub", boot_id="a", cores=2, cpu_flags=["aes"])
 
 
 def times(flags, rtt_s):
-    plan = with_fitting_rounds(resolve_plan(gather(flags)), Distances({"unshaped": rtt_s}, rtt_s))
-    workload = scaled(plan.workloads[0], plan.scaled, rtt_s)
+    timetable = with_fitting_rounds(Timetable(resolve_plan(gather(flags)), {"unshaped": rtt_s}, rtt_s))
+    plan = timetable.plan
+    workload = timetable.of(plan.links[0], plan.workloads[0]).workload
     return workload.warmup, workload.duration, plan.rounds
 
 
@@ -59,9 +60,28 @@ def test_the_times_in_a_users_plan_stay_and_the_others_follow(text, expected):
     assert times({"plan": "plan.toml"}, 0.25) == expected
 
 
+@pytest.mark.parametrize(
+    ("known", "is_sliced", "duration"),
+    [
+        ({}, True, 10),
+        ({"is_sampled": True}, False, 10),
+        ({"round_trips_s": {"unshaped": 0.02}}, False, 10),
+        ({"kept_times": times_of([made_up.trial(parameters={"warmup": 1, "duration": 30})])}, True, 30),
+    ],
+)
+def test_the_estimate_goes_by_the_timing_that_the_runner_gets(known, is_sliced, duration):
+    plan = resolve_plan(gather({"workload": "tcp-up", "duration": "10", "rounds": "1"}))
+    timetable, visit = Timetable(plan, **known), schedule(plan)[0]
+    timing = timetable.of(visit.link, visit.workloads[0])
+    assert (bool(timing.slicing), timing.workload.duration) == (is_sliced, duration)
+    # Slices take longer, since each one settles and drains.
+    overtime = estimate([visit], timetable).seconds / duration - 1
+    assert overtime > 0.3 if is_sliced else 0 < overtime < 0.3
+
+
 @given(st.floats(0.01, 2))
 def test_a_trial_has_settled_and_ends_well_before_bbrs_first_dip_or_after_it(rtt_s):
-    own = flat_out_times(rtt_s)
+    own = FLAT_OUT.at(rtt_s)
     assert not is_warmup_short(own["warmup"], rtt_s)
     assert not 9 < own["warmup"] + own["duration"] < 13
 
@@ -90,7 +110,7 @@ def test_a_lines_rate(text, mbps):
 def test_both_ways_at_once_are_estimated_each_at_its_own_rate():
     flags = {"link": ["line=10mbit/100mbit"], "workload": "tcp-bidir", "vpn": "direct", "rounds": "1"}
     plan = resolve_plan(gather(flags))
-    total = estimate(schedule(plan), plan)
+    total = estimate(schedule(plan), Timetable(plan))
     # Each end also acknowledges what the other sends.
     assert total.hub_sends / total.spoke_sends == pytest.approx((100 + 0.5) / (10 + 5))
 

@@ -9,7 +9,7 @@ import tomli_w
 from vpnbench.config.environment import gather
 from vpnbench.config.plans import ready_plans, resolve_plan
 from vpnbench.errors import RefusalError
-from vpnbench.runner.planning.estimate import estimate
+from vpnbench.runner.planning.estimate import seconds_for
 from vpnbench.runner.planning.schedule import schedule
 
 
@@ -41,7 +41,7 @@ def test_targets_on_request_run_only_when_they_are_named():
 
 def test_endurance_takes_a_day():
     plan = resolve_plan(gather({"plan": "endurance"}))
-    assert estimate(schedule(plan), plan).seconds == pytest.approx(24 * 3600, rel=0.01)
+    assert seconds_for(plan) == pytest.approx(24 * 3600, rel=0.01)
 
 
 def test_a_list_gives_one_entry_for_each_value_and_their_order_changes_by_round():

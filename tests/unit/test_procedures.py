@@ -144,7 +144,7 @@ def test_the_search_combines_what_helps_and_buys_no_latency_with_throughput():
         is_short = target.get("queue_length") == 100
         return {
             "throughput_mbps": 50 if is_short else 100,
-            "rtt_mean_ms": 1 if is_short else 9 if target.get("fast_io") else 10,
+            "rtt_p50_ms": 1 if is_short else 9 if target.get("fast_io") else 10,
         }
 
     assert {"fast_io": True, "queue_length": 5000}.items() <= search("throughput", faster).settings.items()

@@ -89,4 +89,3 @@ def test_a_run_of_the_first_format_is_written_back_as_it_was_read():
     stored = FIXTURES / "format-1"
     written = read_run(stored).info.model_dump(mode="json")
     assert_holds(written, json.loads((stored / "run.json").read_text()))
-    assert_holds(written["plan"], {"targets": [{"mss": None}] * 2, "workloads": [{"streams": None}] * 2})

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from vpnbench.analysis.column_metrics import metric_named
 from vpnbench.analysis.comparison import Comparison
-from vpnbench.analysis.findings.fullness import Fullness, idle_round_trip_s, is_bbr
+from vpnbench.analysis.findings.fullness import Fullness, idle_round_trip_s, is_bbr, is_on_long_path
 from vpnbench.analysis.findings.line import Line
 from vpnbench.analysis.groups import (
     Group,
@@ -17,7 +17,7 @@ from vpnbench.analysis.groups import (
     with_distinct_targets,
 )
 from vpnbench.analysis.questions import Questions
-from vpnbench.model.link import LONG_PATH_S, Link
+from vpnbench.model.link import Link
 from vpnbench.model.metrics import Metric
 from vpnbench.model.run import RunInfo, SeveralStreams
 from vpnbench.model.settling import BBR_PERIOD_S, bbr_dip_s
@@ -45,7 +45,7 @@ def _margin(metric: str, groups: list[Group], questions: Questions) -> float:
     trial, rtt_s = groups[0].trials[0], idle_round_trip_s(groups[0])
     warmup, duration = trial.parameters.get("warmup"), trial.parameters.get("duration")
     dips = metric == "throughput_mbps" and is_bbr(trial)
-    if dips and rtt_s >= LONG_PATH_S and isinstance(warmup, float) and isinstance(duration, float):
+    if dips and is_on_long_path(groups[0]) and isinstance(warmup, float) and isinstance(duration, float):
         may_dip = warmup + duration > BBR_PERIOD_S and questions.margin == Questions().margin
         return max(questions.margin, round(bbr_dip_s(rtt_s) / duration, 2) * may_dip)
     return questions.margin

@@ -9,15 +9,15 @@ from rich.progress import BarColumn, Progress, ProgressColumn, Task, TextColumn
 from rich.text import Text
 
 from vpnbench.cli.terminal import show
-from vpnbench.model.plan import Plan, Workload
+from vpnbench.model.plan import Workload
 from vpnbench.model.trial import Trial
 from vpnbench.model.units import format_duration, significant
 from vpnbench.operations.measuring.execution import Watcher
 from vpnbench.report.writers.console import make_console
 from vpnbench.runner.loop import Observer
-from vpnbench.runner.planning.distances import Distances
 from vpnbench.runner.planning.estimate import estimate, trial_seconds
 from vpnbench.runner.planning.schedule import Visit
+from vpnbench.runner.planning.timing import Timetable
 from vpnbench.workloads.catalog import METRICS, headline_of
 
 if TYPE_CHECKING:
@@ -32,8 +32,8 @@ class _TimeLeft(ProgressColumn):
 
 
 class Screen(Watcher):
-    def watching(self, plan: Plan, visits: Sequence[Visit], distances: Distances) -> "_Progress":
-        return _Progress(plan, visits, distances)
+    def watching(self, visits: Sequence[Visit], timetable: Timetable) -> "_Progress":
+        return _Progress(visits, timetable)
 
     def concluded(self, conclusions: "Conclusions") -> None:
         from vpnbench.report.document import last_screen
@@ -42,19 +42,17 @@ class Screen(Watcher):
 
 
 class _Progress(Observer):
-    def __init__(self, plan: Plan, visits: Sequence[Visit], distances: Distances) -> None:
-        self._plan = plan
+    def __init__(self, visits: Sequence[Visit], timetable: Timetable) -> None:
+        self._plan = timetable.plan
         self._skipped: set[str] = set()  # Each reason is given once.
         self._console = make_console(stderr=True)
         self._costs = {
-            (visit.round, visit.link.name, visit.target.name, one.name): trial_seconds(
-                plan, visit, one, distances
-            )
+            (visit.round, visit.link.name, visit.target.name, one.name): trial_seconds(timetable, visit, one)
             for visit in visits
             for one in visit.workloads
         }
         # Bringing targets up is spread over the trials.
-        spread = estimate(visits, plan, distances).seconds / (sum(self._costs.values()) or 1)
+        spread = estimate(visits, timetable).seconds / (sum(self._costs.values()) or 1)
         self._costs = {key: spread * seconds for key, seconds in self._costs.items()}
         self._due = Counter(number for number, *_ in self._costs)
         self._round: list[Trial] = []

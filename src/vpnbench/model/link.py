@@ -12,8 +12,6 @@ ETHERNET_MTU, ETHERNET_HEADER = 1500, 14
 TCP_HEADERS = 20 + 32  # IPv4, and TCP with timestamps.
 TCP_AND_IP_HEADERS = 40  # What a segment size leaves out of an MTU.
 IPV6_LEAST_MTU = 1280
-# From this round trip on, TCP's start and its repairs take a real share of a trial.
-LONG_PATH_S = 0.01
 # Typical of their kind, and no measurement of any one network.
 NAMED_LINKS: dict[str, dict[str, str]] = {
     "lan": {"rate": "1gbit"},

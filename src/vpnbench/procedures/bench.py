@@ -13,6 +13,7 @@ from vpnbench.model.run import Run, RunInfo
 from vpnbench.model.trial import Trial
 from vpnbench.runner.loop import Observer, Runner
 from vpnbench.runner.planning.schedule import schedule
+from vpnbench.runner.planning.timing import Timetable
 from vpnbench.runner.preflight import Skips
 from vpnbench.runner.traffic_cap import TrafficGuard
 from vpnbench.store.writer import RunWriter
@@ -52,9 +53,16 @@ class Bench:
             command=[],
             testbed="",
             plan=plan,
-            round_trips_s=self._round_trips_s,
         )
         run, visits = Run(info, []), [visit for visit in schedule(plan) if visit.target in targets]
         with tempfile.TemporaryDirectory(prefix="vpnbench-") as folder, RunWriter(Path(folder)) as writer:
-            Runner(run, self._testbed, writer, Skips(), Observer(), self._guard).execute([], visits)
+            Runner(
+                run,
+                Timetable(plan, self._round_trips_s),
+                self._testbed,
+                writer,
+                Skips(),
+                Observer(),
+                self._guard,
+            ).execute([], visits)
         return run.trials

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
 from vpnbench.errors import Error, SkipError, TrialError, describe_bug
@@ -10,8 +10,7 @@ from vpnbench.hosts.counters.cgroups import ContainerCpu
 from vpnbench.hosts.counters.netstat import Netstat, counters_lag
 from vpnbench.hosts.network import Counters
 from vpnbench.hosts.ping import SMALL_PACKET, echo, patience_for
-from vpnbench.model.link import ETHERNET_HEADER, LONG_PATH_S, Link
-from vpnbench.model.plan import Workload
+from vpnbench.model.link import ETHERNET_HEADER, Link
 from vpnbench.model.trial import (
     COUNTERS_LAG,
     ENDS_AT_ROUTER,
@@ -25,9 +24,9 @@ from vpnbench.model.trial import (
 )
 from vpnbench.nodes.node import wait_until
 from vpnbench.runner.controls import PathControls
-from vpnbench.runner.metering.meter import Metered, idle_windows, meter
+from vpnbench.runner.metering.meter import Meter, Metered, idle_windows
 from vpnbench.runner.metering.reading import control_round_trip_s
-from vpnbench.runner.metering.sliced_meter import sliced_meter
+from vpnbench.runner.metering.slices import in_slices
 from vpnbench.runner.metering.tally import Tally
 from vpnbench.runner.metering.usage import (
     OF_LINK,
@@ -38,7 +37,9 @@ from vpnbench.runner.metering.usage import (
     usage_metrics,
     usage_series,
 )
+from vpnbench.runner.metering.whole import in_one_window
 from vpnbench.runner.planning.slicing import Slicing
+from vpnbench.runner.planning.timing import Timing
 from vpnbench.runner.proving.proof import (
     FORWARDED,
     counter_checks,
@@ -117,7 +118,6 @@ def probe(tunnel: Tunnel, link: Link, branch: Branch | None = None, link_rtt_s: 
         has_one_port=is_bare and not wiring.is_hub_exposed,
         answers_ping=bool(small),
         routers=small.routers if small else None,
-        is_long=link_rtt_s >= LONG_PATH_S,
         link_interface=link_end.link_interface,
         added_bytes=tunnel.overhead + ETHERNET_HEADER,
         device=tunnel.device(link_end),
@@ -135,7 +135,6 @@ class Circumstances:
     has_company: bool = (
         False  # Other trials run at the same time, so no figure of a whole host is this one's.
     )
-    slicing: Slicing | None = None  # With it, the trial takes turns with others.
     # With it, a trial leaves the tunnel's counters here, and the next saves the round trips of reading them.
     counted: list[Counters | None] | None = None
 
@@ -145,14 +144,15 @@ _ALONE = Circumstances()
 
 def run_trial(
     blank: Trial,
-    workload: Workload,
+    timing: Timing,
     tunnel: Tunnel,
     path: Path,
     rate_mbps: float | None,
     around: Circumstances = _ALONE,
 ) -> Steps[Outcome]:
     """Fill in a trial that so far only has its names. A fault becomes its reason."""
-    load = WORKLOADS[workload.kind](workload, path, rate_mbps, is_sliced=bool(around.slicing))
+    path, workload = replace(path, is_long=timing.is_long), timing.workload
+    load = WORKLOADS[workload.kind](workload, path, rate_mbps, is_sliced=bool(timing.slicing))
     outcome = Outcome(blank.model_copy(update={"started": datetime.now(UTC)}), raw=load.raw)
     trial = outcome.trial
     trial.hosts = sorted({end.node.boot_id for end in tunnel.wiring.ends})
@@ -161,7 +161,7 @@ def run_trial(
             tunnel.check_daemons()
         tunnel.wake()
         with awake():
-            metrics = yield from _measure(load, tunnel, outcome, around)
+            metrics = yield from _measure(load, timing.slicing, tunnel, outcome, around)
         trial.status, trial.metrics = "ok", metrics
     except SkipError as obstacle:
         trial.status, trial.reason, trial.tunnel_verified = "skipped", str(obstacle), None
@@ -170,7 +170,9 @@ def run_trial(
     return outcome
 
 
-def _measure(load: Load, tunnel: Tunnel, outcome: Outcome, around: Circumstances) -> Steps[dict[str, float]]:
+def _measure(
+    load: Load, slicing: Slicing | None, tunnel: Tunnel, outcome: Outcome, around: Circumstances
+) -> Steps[dict[str, float]]:
     trial, wiring, workload, idle = outcome.trial, tunnel.wiring, load.workload, None
     if around.against_idle and load.needs_fixed_rate:
         idle = idle_windows(
@@ -184,14 +186,14 @@ def _measure(load: Load, tunnel: Tunnel, outcome: Outcome, around: Circumstances
         counted = [] if around.counted is None else around.counted
         tally, before = Tally(tunnel), counted[:] if counted and load.is_timed else _counters(tunnel)
         counted.clear()
-        watching = (load, wiring.ends, tunnel.daemon_pids(), around.stack)
-        if around.slicing:
-            metered = yield from sliced_meter(*watching, around.slicing, tally)
+        meter = Meter(load, wiring.ends, tunnel.daemon_pids(), around.stack)
+        if slicing:
+            metered = yield from in_slices(meter, slicing, tally)
         else:
             whole.enter_context(tally.counting())
-            metered = (yield from meter(*watching)) if load.is_timed else None
+            metered = (yield from in_one_window(meter)) if load.is_timed else None
         if metered:
-            trial.slices = 1 + len(around.slicing.later) if around.slicing else 1
+            trial.slices = 1 + len(slicing.later) if slicing else 1
             trial.window_start, trial.window_end = metered.opened_at, metered.closed_at
             outcome.series += usage_series(metered)
         measured = load.finish()

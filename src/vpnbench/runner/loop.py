@@ -7,23 +7,20 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from itertools import groupby
-from statistics import median
 from typing import Any, Protocol
 
 from vpnbench.errors import SkipError, TrialError
 from vpnbench.hosts.counters.cgroups import ContainerCpu
 from vpnbench.hosts.network import Counters
 from vpnbench.model.line import limit_bps
-from vpnbench.model.plan import AUTO, Target, Workload
+from vpnbench.model.plan import Target, Workload
 from vpnbench.model.run import MarkerProof, Run
 from vpnbench.model.trial import FIRST_STAGE_ROUNDS, IGNORED_SETTINGS, TUNNEL_AGE, EndFacts, Trial
 from vpnbench.runner.connection import Circumstances, Outcome, as_trial_error, probe, run_trial
-from vpnbench.runner.metering.reading import control_round_trip_s
-from vpnbench.runner.planning.batches import batches, is_sliced, lane_of, slices_asked, with_workloads
-from vpnbench.runner.planning.distances import scaled
+from vpnbench.runner.planning.batches import batches, is_sliced, lane_of, with_workloads
 from vpnbench.runner.planning.pilot import PILOT, conclude, cpu_rate_mbps
 from vpnbench.runner.planning.schedule import Visit, pairing_id, trial_id
-from vpnbench.runner.planning.slicing import Slicing
+from vpnbench.runner.planning.timing import Timetable, Timing
 from vpnbench.runner.preflight import Skips
 from vpnbench.runner.proving.black_hole import black_hole
 from vpnbench.runner.proving.proof import marker_checks, send_marker
@@ -35,13 +32,10 @@ from vpnbench.testbeds.testbed import Testbed
 from vpnbench.tunnels.catalog import tunnel_for
 from vpnbench.tunnels.tunnel import Tunnel
 from vpnbench.workloads.catalog import WORKLOADS, needs_pilot
-from vpnbench.workloads.keys import TIMES
 from vpnbench.workloads.load import Path
 
 # Shorter trials are published a round at a time: the pause would be a large share of each.
 _LONG_TRIAL_S = 20
-# Metricbeat has a figure for a whole trial of this length, and for no slice.
-_SAMPLED_TRIAL_S = 10
 
 
 class Observer:
@@ -82,6 +76,7 @@ class Runner:
     def __init__(
         self,
         run: Run,
+        timetable: Timetable,
         testbed: Testbed,
         writer: RunWriter,
         skips: Skips,
@@ -89,7 +84,7 @@ class Runner:
         guard: TrafficGuard | None = None,
         publishing: Publishing | None = None,
     ) -> None:
-        self._run, self._info = run, run.info
+        self._run, self._info, self._timetable = run, run.info, timetable
         self._testbed, self._writer, self._skips = testbed, writer, skips
         self._observer, self._publishing = observer, publishing
         self._tunnels: dict[tuple[str, int], Tunnel] = {}
@@ -136,42 +131,20 @@ class Runner:
         return trials
 
     def _trials(self, connections: Sequence[_Connection], workload: Workload) -> Iterator[Trial]:
-        first, paths = connections[0].visit, [one.path for one in connections if one.path]
-        workload = self._scaled(workload, first)
-        slicing = self._slicing(paths, workload)
-        for company in [connections] if slicing else ([one] for one in connections):
+        first = connections[0].visit
+        timing = self._timetable.of(first.link, workload, is_pilot=not first.round)
+        if sum(bool(one.path) for one in connections) < 2:
+            timing = replace(timing, slicing=None)  # There is nobody to take turns with.
+        workload = timing.workload
+        for company in [connections] if timing.slicing else ([one] for one in connections):
             self._observer.starting([one.visit for one in company], workload)
-            steps = [self._trial(one, one.visit, workload, len(company), slicing) for one in company]
+            steps = [self._trial(one, one.visit, timing, len(company)) for one in company]
             order = random.Random(f"{self._info.plan.seed} {first.round} {first.link.name} {workload.name}")
-            outcomes = in_turns(steps, order) if slicing else [alone(steps[0])]
+            outcomes = in_turns(steps, order) if timing.slicing else [alone(steps[0])]
             yield from (self._record(c.visit, outcome) for c, outcome in zip(company, outcomes, strict=True))
             is_long = workload.duration >= _LONG_TRIAL_S and any(one.trial.window_end for one in outcomes)
             if self._publishing and is_long:
                 self._publishing.catch_up()
-
-    def _scaled(self, workload: Workload, visit: Visit) -> Workload:
-        if not visit.round or not self._info.plan.scaled:
-            return workload
-        # A run that another release began keeps the times that it has.
-        alike = (t for t in self._run.trials if (t.link, t.workload) == (visit.link.name, workload.name))
-        if made := next((trial for trial in alike if trial.status == "ok"), None):
-            return workload.model_copy(
-                update={k.name: made.parameters[k.name] for k in TIMES if k.name in made.parameters}
-            )
-        return scaled(workload, self._info.plan.scaled, self._info.round_trips_s.get(visit.link.name, 0))
-
-    def _slicing(self, paths: Sequence[Path], workload: Workload) -> Slicing | None:
-        """None where whole trials do as well."""
-        plan = self._info.plan
-        if len(paths) < 2 or slices_asked(plan, workload, paths[0].is_long) == 1:
-            return None
-        is_sampled = self._publishing and self._publishing.has_metricbeat
-        if is_sampled and plan.slices == AUTO and workload.duration >= _SAMPLED_TRIAL_S:
-            return None
-        control_s = median(control_round_trip_s((path.hub, path.spoke)) for path in paths)
-        is_tcp, rtt_s = bool(WORKLOADS[workload.kind].share_of_link), median(path.rtt_s for path in paths)
-        slicing = Slicing(workload, plan.slices, is_tcp, rtt_s, control_s)
-        return slicing if slicing.planned > 1 else None
 
     def _all_at_once(
         self, visits: Sequence[Visit], standing: dict[Target, _Connection], made: ExitStack
@@ -187,7 +160,8 @@ class Runner:
         for workload in self._info.plan.workloads:
             if due := [visit for visit in visits if workload in visit.workloads]:
                 self._observer.starting(due, workload)
-                outcomes = together([self._trial(standing[v.target], v, workload, len(due)) for v in due])
+                timing = self._timetable.of(due[0].link, workload)
+                outcomes = together([self._trial(standing[v.target], v, timing, len(due)) for v in due])
                 for visit, outcome in zip(due, outcomes, strict=True):
                     self._record(visit, outcome)
 
@@ -203,7 +177,7 @@ class Runner:
                 connection.made.callback(end.node.channel.settle)
             connection.made.callback(self._keep_files, visit, tunnel)
             connection.ends = connection.made.enter_context(tunnel.up())
-            rtt_s = self._info.round_trips_s.get(visit.link.name, 0)
+            rtt_s = self._timetable.round_trip_s(visit.link)
             path = probe(tunnel, visit.link, next(iter(self._testbed.branches), None), rtt_s)
             connection.checks = marker_checks(self._prove(visit, tunnel, path), tunnel)
             connection.path = path
@@ -217,14 +191,8 @@ class Runner:
         pairing = pairing_id(self._info.plan, visit.target, visit.link)
         self._writer.save_files(f"{layout.CONFIGS}/{pairing}", tunnel.configs)
 
-    def _trial(
-        self,
-        connection: _Connection,
-        visit: Visit,
-        workload: Workload,
-        company: int = 1,
-        slicing: Slicing | None = None,
-    ) -> Steps[Outcome]:
+    def _trial(self, connection: _Connection, visit: Visit, timing: Timing, company: int) -> Steps[Outcome]:
+        workload = timing.workload
         blank, path, fault = self._blank(visit, workload, connection.ends), connection.path, connection.fault
         if not fault and (reason := self._skips.of_workload(visit, workload)):
             fault = SkipError(reason)
@@ -250,11 +218,11 @@ class Runner:
         )
         stack = self._publishing.cpu if self._publishing else None
         # A tunnel of the user's also carries their own traffic, between our trials too.
-        counted = connection.counted if path.is_long and not visit.target.is_users else None
-        around = Circumstances(against_idle, stack, company > 1 and not slicing, slicing, counted)
+        counted = connection.counted if timing.is_long and not visit.target.is_users else None
+        around = Circumstances(against_idle, stack, company > 1 and not timing.slicing, counted)
         return (
             yield from run_trial(
-                blank, workload, connection.tunnel, path, self._fixed_rate(visit, workload), around
+                blank, timing, connection.tunnel, path, self._fixed_rate(visit, workload), around
             )
         )
 

@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, Field, JsonValue
 from vpnbench.errors import CapReachedError, TrialError
 from vpnbench.model.keys import Key
 from vpnbench.model.plan import Workload
+from vpnbench.model.settling import BRIEF
 from vpnbench.model.trial import LASTED
 from vpnbench.model.units import BYTES_PER_GB, BYTES_PER_MB, parse_bytes
 from vpnbench.workloads.keys import TIMES
@@ -28,7 +29,6 @@ _BLOCK_BYTES = 16_384
 # iperf3 takes a moment to start, and loses the step under way when it is stopped.
 _LATE_S = 0.15
 _MOST_STEPS_MENDED = 100  # Over a longer time, what TCP held back hardly counts.
-_WARMUP_ROUND_TRIPS, _TIMED_ROUND_TRIPS = 16, 8
 
 
 def _without_backlog(receiver: Report, timed: list[Interval]) -> list[Interval]:
@@ -56,6 +56,7 @@ class BurstUp(Load):
     keys: ClassVar[tuple[Key, ...]] = (*TIMES, _SIZE)
     headline = Headline(("throughput_mbps",), place=4)
     is_timed = False
+    least_times = BRIEF
     needs_hosts_alone = True
 
     @classmethod
@@ -65,13 +66,6 @@ class BurstUp(Load):
     @classmethod
     def parameters(cls, workload: Workload) -> dict[str, JsonValue]:
         return super().parameters(workload) | {"size": cls.most_bytes(workload)}
-
-    @classmethod
-    def least_times(cls, rtt_s: float) -> dict[str, float]:
-        return {
-            "warmup": round(_WARMUP_ROUND_TRIPS * rtt_s, 1),
-            "duration": round(_TIMED_ROUND_TRIPS * rtt_s, 1),
-        }
 
     @classmethod
     def expected_seconds(cls, workload: Workload) -> float:

@@ -5,16 +5,16 @@ from statistics import median_high
 
 from vpnbench.errors import TrialError
 from vpnbench.model.metrics import CPU_COST, Metric
-from vpnbench.model.settling import SHORTEST_DURATION_S, in_half_seconds, warmup_s
+from vpnbench.model.settling import PACED
 from vpnbench.workloads.keys import RATE, TIMES
-from vpnbench.workloads.load import Headline, Load, Measurement
-from vpnbench.workloads.tools.sliced_stream import SlicedStream
-from vpnbench.workloads.tools.stream import Stream, is_paced_by_kernel
+from vpnbench.workloads.load import Headline, Measurement
+from vpnbench.workloads.tools.stream import is_paced_by_kernel
+from vpnbench.workloads.tools.streaming import Streaming
 
 _LEAST_DELIVERED, _LEAST_AFTER_STALL = 0.95, 0.6
 
 
-class Cpu(Load):
+class Cpu(Streaming):
     kind = "cpu"
     keys = (*TIMES, RATE)
     metrics = (
@@ -24,47 +24,29 @@ class Cpu(Load):
     )
     headline = Headline((CPU_COST,), place=6, topic="CPU cost")
     share_of_link = 0.5
+    least_times = PACED
     needs_fixed_rate = True
     needs_hosts_alone = True
     can_be_sliced = True
-
-    @classmethod
-    def least_times(cls, rtt_s: float) -> dict[str, float]:
-        """The warm-up also lets iperf3 make up for what it could not send during slow start."""
-        return {"warmup": warmup_s(rtt_s), "duration": in_half_seconds(max(SHORTEST_DURATION_S, 8 * rtt_s))}
 
     def start(self) -> float:
         if not self.fixed_rate_mbps:
             raise TrialError("no target passed the pilot, so there is no rate to send at")
         self._rate_mbps = self.fixed_rate_mbps
-        kind = SlicedStream if self.is_sliced else Stream
-        self._transfer = kind(self.path, self.spawn, self.workload, self.direction, self._rate_mbps)
-        return self._transfer.lead_s
-
-    def check(self) -> None:
-        self._transfer.check()
-
-    def mark_edge(self) -> None:
-        self._transfer.mark_edge()
+        return self._begin(self._rate_mbps)
 
     def mark_middle(self) -> None:
-        if self.path.is_long:
-            self._transfer.look_at_socket()
-
-    def pause(self) -> None:
-        assert isinstance(self._transfer, SlicedStream)
-        self._transfer.pause()
-
-    def resume(self) -> None:
-        assert isinstance(self._transfer, SlicedStream)
-        self._transfer.resume()
+        if self._stream.has_slow_repairs:
+            self._stream.look_at_socket()
 
     def finish(self) -> Measurement:
-        measured = self._transfer.measure()
+        measured = self._stream.measure()
         # The kernel's pacing never makes up for a stall. On a long path, that may take until past the window.
         # So may a loss that TCP waits out, since a slice is no longer than that wait.
         has_waited = self.is_sliced and measured.metrics.get("retransmits", 0) > 0
-        can_catch_up = not (self.path.is_long or has_waited or is_paced_by_kernel(self.path.spoke))
+        can_catch_up = not (
+            self._stream.has_slow_repairs or has_waited or is_paced_by_kernel(self.path.spoke)
+        )
         delivered = measured.metrics["throughput_mbps"]
         if not _has_carried(self._rate_mbps, delivered, [] if can_catch_up else measured.steps_mbps()):
             measured.fault = (

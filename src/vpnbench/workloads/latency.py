@@ -1,6 +1,7 @@
 """`latency`: round trips over an idle path."""
 
 from vpnbench.errors import TrialError
+from vpnbench.model.settling import PROBES
 from vpnbench.workloads.load import Headline, Load, Measurement
 from vpnbench.workloads.tools.probing import Probing
 
@@ -12,13 +13,9 @@ class Latency(Load):
     )
     direction = "down"  # The replies are what is received.
     share_of_link = 0
+    least_times = PROBES
     is_of_pings = True
     can_be_sliced = True
-
-    @classmethod
-    def least_times(cls, rtt_s: float) -> dict[str, float]:
-        """Until its first answer, mtr probes in bursts."""
-        return {"warmup": round(rtt_s, 1), "duration": 1}
 
     def start(self) -> float:
         self._probing = Probing(self.path, self.spawn, self.workload)

@@ -11,7 +11,7 @@ from vpnbench.errors import SkipError, TrialError
 from vpnbench.hosts.counters.sockets import COMMAND, stamped_sockets
 from vpnbench.model.line import Tail, tail_of
 from vpnbench.model.plan import Workload
-from vpnbench.model.settling import BBR_PERIOD_S, SHORTEST_DURATION_S, warmup_s
+from vpnbench.model.settling import BBR_PERIOD_S, SHORTEST_DURATION_S, WARMUP, LeastTimes
 from vpnbench.model.trial import BURST, LASTED
 from vpnbench.model.units import BYTES_PER_MB
 from vpnbench.workloads.load import Headline, Load, Measurement
@@ -31,11 +31,8 @@ class LineUp(Load):
     kind = "line-up"
     headline = Headline(("throughput_mbps",))
     is_timed = False
+    least_times = LeastTimes(WARMUP)
     needs_hosts_alone = True
-
-    @classmethod
-    def least_times(cls, rtt_s: float) -> dict[str, float]:
-        return {"warmup": warmup_s(rtt_s)}
 
     @classmethod
     def flowing_seconds(cls, workload: Workload, rate_bps: float | None) -> float:

@@ -15,6 +15,7 @@ from vpnbench.hosts.software.tools import Tool
 from vpnbench.model.keys import Key
 from vpnbench.model.metrics import Metric
 from vpnbench.model.plan import Workload
+from vpnbench.model.settling import LeastTimes
 from vpnbench.model.trial import Sample
 from vpnbench.nodes.node import Node, Process, wait_until
 from vpnbench.workloads.keys import RATE, TIMES
@@ -135,6 +136,7 @@ class Load(ABC):
         False  # Unless it is paced, something holds it back, and the report says what.
     )
     can_be_sliced: ClassVar[bool] = False  # It has `pause` and `resume`, and takes many pairs of edges.
+    least_times: ClassVar[LeastTimes] = LeastTimes()
     overloads: ClassVar[bool] = False  # Its throughput is what survives, and ranks nobody.
 
     def __init_subclass__(cls) -> None:
@@ -199,11 +201,6 @@ class Load(ABC):
     def most_bytes(cls, workload: Workload) -> int | None:
         """The payload at which a trial ends, however fast the link is."""
         return cls.payload_bytes(workload) or (None if cls.share_of_link else 0)
-
-    @classmethod
-    def least_times(cls, rtt_s: float) -> dict[str, float]:
-        """The `warmup` and `duration` that it needs on a long path."""
-        return {}
 
     @classmethod
     def expected_seconds(cls, workload: Workload) -> float:

@@ -9,7 +9,7 @@ from vpnbench.errors import SkipError, TrialError
 from vpnbench.hosts.addressing import free_port
 from vpnbench.model.metrics import CORE, Metric
 from vpnbench.model.plan import Workload
-from vpnbench.model.settling import flat_out_times
+from vpnbench.model.settling import FLAT_OUT
 from vpnbench.nodes.node import Node, Process, wait_until
 from vpnbench.workloads.keys import CONGESTION, PEERS, RATE, TIMES
 from vpnbench.workloads.load import Headline, Load, Measurement
@@ -55,14 +55,11 @@ class Scale(Load):
     )
     needs_hosts_alone = True
     has_limit = True
+    least_times = FLAT_OUT
 
     @classmethod
     def parameters(cls, workload: Workload) -> dict[str, JsonValue]:
         return {"peers": 1, **super().parameters(workload)}
-
-    @classmethod
-    def least_times(cls, rtt_s: float) -> dict[str, float]:
-        return flat_out_times(rtt_s)
 
     @classmethod
     def expected_seconds(cls, workload: Workload) -> float:
@@ -101,7 +98,6 @@ class Scale(Load):
             port=path.port + offset,
             listen_port=path.listen_port + offset,
             limit_bps=path.limit_bps and path.limit_bps / peers,
-            is_long=False,  # Looks at so many peers would take their time.
             most_bytes=path.most_bytes and max(path.most_bytes // peers, 1),
         )
         return Stream(own, spawn, self.workload, self.direction, self.rate_of(self.workload), _TAIL_S)

@@ -10,7 +10,7 @@ from vpnbench.analysis.observation import Observation
 from vpnbench.analysis.statistics.verdict import ALPHA
 from vpnbench.analysis.study import LinkStudy, Study
 from vpnbench.model.run import Condition, RunInfo, shared_host
-from vpnbench.model.settling import is_warmup_short, warmup_s
+from vpnbench.model.settling import WARMUP, is_warmup_short
 from vpnbench.model.source import LOOPBACK, Source
 from vpnbench.model.trial import (
     COUNTERS_LAG,
@@ -112,7 +112,7 @@ def _slow_start(trials: Sequence[Trial], has_links: bool) -> Iterator[Observatio
     for link, round_trips_s in short.items():
         if rtt_s := median_high(round_trips_s):
             yield Observation(
-                "slow_start", rtt_ms=1000 * rtt_s, link=link * has_links, least_s=warmup_s(rtt_s)
+                "slow_start", rtt_ms=1000 * rtt_s, link=link * has_links, least_s=WARMUP.seconds(rtt_s)
             )
 
 

@@ -7,8 +7,9 @@ from statistics import fmean
 from vpnbench.analysis.comparison import Comparison
 from vpnbench.analysis.groups import Group
 from vpnbench.analysis.observation import Observation
-from vpnbench.model.link import LONG_PATH_S, TCP_HEADERS
+from vpnbench.model.link import TCP_HEADERS
 from vpnbench.model.run import SeveralStreams
+from vpnbench.model.settling import is_long
 from vpnbench.model.trial import PATH_RTT, RELAYED_PATH, Trial
 from vpnbench.model.units import BITS_PER_MBIT
 from vpnbench.workloads.catalog import load_of
@@ -40,7 +41,7 @@ def is_relayed(trial: Trial) -> bool:
 
 
 def is_on_long_path(group: Group) -> bool:
-    return idle_round_trip_s(group) >= LONG_PATH_S
+    return is_long(idle_round_trip_s(group))
 
 
 def has_queue(group: Group) -> bool:

@@ -10,8 +10,9 @@ from vpnbench.model.machines import LOCAL, Machines
 from vpnbench.model.plan import Plan, Target
 from vpnbench.model.units import significant
 from vpnbench.operations.measuring.run import preview
+from vpnbench.runner.distances import pinged_s
 from vpnbench.runner.metering.reading import control_round_trip_s
-from vpnbench.runner.planning.distances import Distances, pinged_s
+from vpnbench.runner.planning.timing import Timetable
 from vpnbench.testbeds.machine import Machine, hub_name
 from vpnbench.tunnels.catalog import tunnel_for
 from vpnbench.tunnels.settings import SERVER
@@ -39,7 +40,7 @@ def dry_run(request: RunRequest) -> list[str]:
     return lines
 
 
-def _distances(plan: Plan, machines: Machines, reach: _Reach) -> Distances:
+def _distances(plan: Plan, machines: Machines, reach: _Reach) -> Timetable:
     assert machines.spoke
     spoke = reach("spoke", machines.spoke)
     hub = reach("hub", machines.hub) if machines.hub and machines.hub != LOCAL else None
@@ -47,7 +48,7 @@ def _distances(plan: Plan, machines: Machines, reach: _Reach) -> Distances:
     address = resolve(spoke.node, name) if (name := hub_name(machines, hub, spoke)) else None
     rtt_s = (address and pinged_s(spoke.node, address)) or control_s
     tell(f"A round trip between the spoke and the hub takes {significant(1000 * rtt_s)} ms.")
-    return Distances({link.name: rtt_s + 2 * link.delay_ms / 1000 for link in plan.links}, control_s)
+    return Timetable(plan, {link.name: rtt_s + 2 * link.delay_ms / 1000 for link in plan.links}, control_s)
 
 
 def _vet(targets: list[Target], machines: Machines, reach: _Reach) -> None:

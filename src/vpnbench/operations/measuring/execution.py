@@ -12,13 +12,14 @@ from vpnbench.config.measuring import Invocation, Recording
 from vpnbench.model.machines import LOCAL
 from vpnbench.model.plan import Plan
 from vpnbench.model.run import Run, RunInfo
-from vpnbench.model.settling import is_warmup_short, warmup_s
+from vpnbench.model.settling import WARMUP, is_warmup_short
 from vpnbench.model.units import format_duration, significant
+from vpnbench.runner.distances import measure_distances
 from vpnbench.runner.loop import Observer, Publishing, Runner
-from vpnbench.runner.planning.distances import Distances, measure_distances, scaled
 from vpnbench.runner.planning.estimate import estimate, with_fitting_rounds
 from vpnbench.runner.planning.pilot import pilot_visits
 from vpnbench.runner.planning.schedule import Visit, schedule
+from vpnbench.runner.planning.timing import Timetable, times_of
 from vpnbench.runner.preflight import Skips
 from vpnbench.runner.traffic_cap import TrafficGuard
 from vpnbench.store.writer import RunWriter
@@ -33,9 +34,7 @@ if TYPE_CHECKING:
 class Watcher:
     """Hears of a run's progress. This one does nothing with it."""
 
-    def watching(
-        self, plan: Plan, visits: Sequence[Visit], distances: Distances
-    ) -> AbstractContextManager[Observer]:
+    def watching(self, visits: Sequence[Visit], timetable: Timetable) -> AbstractContextManager[Observer]:
         return nullcontext(Observer())
 
     def concluded(self, conclusions: "Conclusions") -> None:
@@ -56,16 +55,19 @@ def new_run(plan: Plan, request: Recording) -> Run:
 
 
 def remaining(
-    plan: Plan, run: Run, distances: Distances, skipped: Collection[str] = ()
+    timetable: Timetable, run: Run, skipped: Collection[str] = ()
 ) -> tuple[list[Visit], list[Visit]]:
-    visits = schedule(plan, run.trials)
-    return (pilot_visits(plan, distances, run.info, skipped) if visits else []), visits
+    visits = schedule(timetable.plan, run.trials)
+    return (pilot_visits(timetable, run.info, skipped) if visits else []), visits
 
 
-def fitted(plan: Plan, info: RunInfo, distances: Distances) -> Plan:
-    """A run's rounds follow the path once, as it begins, and never against --precision."""
+def fitted(timetable: Timetable, run: Run) -> Timetable:
+    """With what a run knows already. Its rounds follow the path once, as it begins, and never against
+    --precision."""
+    info = run.info
+    timetable = replace(timetable, sustained=info.sustained, kept_times=times_of(run.trials))
     is_settled = info.round_trips_s or info.precision or info.resumed or info.extended_from
-    return plan if is_settled else with_fitting_rounds(plan, distances)
+    return timetable if is_settled else with_fitting_rounds(timetable)
 
 
 def describe_testbed(info: RunInfo, testbed: Testbed, request: Recording) -> None:
@@ -89,21 +91,24 @@ class Execution:
     def execute(self, guard: TrafficGuard | None, publishing: Publishing | None = None) -> None:
         info = self.run.info
         with self.resumable(guard):
-            distances = measure_distances(info.plan, self.testbed, self.skips, info.round_trips_s)
-        distances = replace(distances, sustained=info.sustained)
-        asked, info.plan = info.plan, fitted(info.plan, info, distances)
-        info.round_trips_s = dict(distances.round_trips_s)
-        pilots, visits = remaining(info.plan, self.run, distances, self.skips.targets)
+            timetable = measure_distances(info.plan, self.testbed, self.skips, info.round_trips_s)
+        timetable = fitted(
+            replace(timetable, is_sampled=bool(publishing and publishing.has_metricbeat)), self.run
+        )
+        asked, info.plan, info.round_trips_s = info.plan, timetable.plan, dict(timetable.round_trips_s)
+        pilots, visits = remaining(timetable, self.run, self.skips.targets)
         self.writer.save_info(info)
         if not visits:
             return
-        for sentence in _describe_long_paths(asked, info.plan, distances):
+        for sentence in _describe_long_paths(asked, timetable):
             tell(sentence)
         due = [visit for visit in (*pilots, *visits) if not self.skips.of_visit(visit)]
-        seconds = estimate(due, info.plan, distances).seconds
+        seconds = estimate(due, timetable).seconds
         tell(f"Run {info.run_id} on the {self.testbed.name} testbed: about {format_duration(seconds)}.")
-        with self.resumable(guard), self.watcher.watching(info.plan, due, distances) as observer:
-            runner = Runner(self.run, self.testbed, self.writer, self.skips, observer, guard, publishing)
+        with self.resumable(guard), self.watcher.watching(due, timetable) as observer:
+            runner = Runner(
+                self.run, timetable, self.testbed, self.writer, self.skips, observer, guard, publishing
+            )
             runner.execute(pilots, visits)
 
     @contextmanager
@@ -119,12 +124,13 @@ class Execution:
             raise
 
 
-def _describe_long_paths(asked: Plan, plan: Plan, distances: Distances) -> Iterator[str]:
+def _describe_long_paths(asked: Plan, timetable: Timetable) -> Iterator[str]:
+    plan = timetable.plan
     transfers = [one for one in plan.workloads if WORKLOADS[one.kind].has_limit and not one.rate_mbps]
-    for link in plan.links:
-        if transfers and link.name in distances.round_trips_s and distances.is_long(link):
-            rtt_s, where = distances.round_trip_s(link), f" on {link.name}" if plan.links[1:] else ""
-            own, least_s = scaled(transfers[0], plan.scaled, rtt_s), warmup_s(rtt_s)
+    for link in plan.links if transfers else ():
+        if rtt_s := timetable.round_trips_s.get(link.name):
+            own, least_s = timetable.of(link, transfers[0]).workload, WARMUP.seconds(rtt_s)
+            where = f" on {link.name}" if plan.links[1:] else ""
             said = f"A round trip{where} takes {significant(1000 * rtt_s)} ms"
             if is_warmup_short(own.warmup, rtt_s):
                 yield f"{said}. The warm-up stays at {own.warmup:g} s as set, but TCP needs {least_s:g} s."

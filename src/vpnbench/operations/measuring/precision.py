@@ -10,13 +10,12 @@ from vpnbench.model.plan import MOST_ROUNDS, Plan
 from vpnbench.model.run import Precision, Run, RunInfo
 from vpnbench.model.source import Source
 from vpnbench.model.units import format_duration
-from vpnbench.runner.planning.estimate import estimate
-from vpnbench.runner.planning.schedule import schedule
+from vpnbench.runner.planning.estimate import seconds_for
 from vpnbench.user import tell
 
 
 def check_budget(info: RunInfo) -> None:
-    if info.precision and (first_s := _seconds(info.plan)) > info.precision.budget_s:
+    if info.precision and (first_s := seconds_for(info.plan)) > info.precision.budget_s:
         raise RefusalError(
             f"the pilot alone takes {format_duration(first_s)}, "
             f"and the budget is {format_duration(info.precision.budget_s)}.",
@@ -32,13 +31,13 @@ def longest_plan(info: RunInfo) -> Plan:
     """What the user must agree to, before the first stage has spoken."""
     if not (info.precision and is_undecided(info)):
         return info.plan
-    return _within_budget(info.plan, info.precision, _seconds(info.plan) / info.plan.rounds, MOST_ROUNDS)
+    return _within_budget(info.plan, info.precision, seconds_for(info.plan) / info.plan.rounds, MOST_ROUNDS)
 
 
 def describe_first_stage(info: RunInfo) -> str:
     return (
         f"That is the most that the budget allows. The pilot, {info.plan.rounds} rounds in about "
-        f"{format_duration(_seconds(info.plan))}, decides how many of the others are needed."
+        f"{format_duration(seconds_for(info.plan))}, decides how many of the others are needed."
     )
 
 
@@ -67,7 +66,3 @@ def decide_rounds(run: Run) -> None:
 def _within_budget(plan: Plan, asked: Precision, round_s: float, wanted: int) -> Plan:
     rounds = min(wanted, int(asked.budget_s / round_s), MOST_ROUNDS)
     return plan.model_copy(update={"rounds": max(rounds, plan.rounds)})
-
-
-def _seconds(plan: Plan) -> float:
-    return estimate(schedule(plan), plan).seconds

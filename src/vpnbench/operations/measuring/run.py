@@ -8,7 +8,6 @@ from pathlib import Path
 from vpnbench.config.measuring import RunRequest
 from vpnbench.errors import RefusalError
 from vpnbench.hosts.lock import sole_benchmark
-from vpnbench.model.plan import Plan
 from vpnbench.model.run import Run
 from vpnbench.operations.measuring import precision
 from vpnbench.operations.measuring.execution import (
@@ -23,8 +22,8 @@ from vpnbench.operations.measuring.live import LivePublishing
 from vpnbench.operations.measuring.preparing import open_testbed
 from vpnbench.operations.measuring.traffic import FAR_S, agree_on_traffic, describe_far, describe_schedule
 from vpnbench.runner.pinning import pin_ends
-from vpnbench.runner.planning.distances import Distances
 from vpnbench.runner.planning.schedule import Visit
+from vpnbench.runner.planning.timing import Timetable
 from vpnbench.runner.preflight import preflight
 from vpnbench.runner.traffic_cap import Cap, TrafficGuard
 from vpnbench.store import layout
@@ -57,7 +56,7 @@ def run(request: RunRequest, watcher: Watcher) -> Measured:
     return replace(measured, unmet=tuple(unmet_needs(conclusions))) if request.fails_unmet else measured
 
 
-def preview(request: RunRequest, measured: Distances | None) -> list[str]:
+def preview(request: RunRequest, measured: Timetable | None) -> list[str]:
     """The schedule, the time and the bytes. Nothing is started."""
     begun, _ = _begin(request)
     lines = [*describe_schedule(*_foreseen(begun, measured)), *([] if measured else _if_far(begun, request))]
@@ -68,10 +67,11 @@ def preview(request: RunRequest, measured: Distances | None) -> list[str]:
 
 def measure(request: RunRequest, watcher: Watcher, publishing: LivePublishing) -> Measured:
     (begun, folder), cap = _begin(request), request.cap
-    plan, visits, distances = _foreseen(begun)
+    visits, timetable = _foreseen(begun)
+    plan = timetable.plan
     if visits or precision.is_undecided(begun.info):
         if request.machines.is_remote:
-            cap = agree_on_traffic(plan, visits, request.is_agreed, cap, distances, _if_far(begun, request))
+            cap = agree_on_traffic(visits, timetable, request.is_agreed, cap, _if_far(begun, request))
         with ExitStack() as made:
             if request.machines.uses_this_machine:
                 made.enter_context(sole_benchmark(f"writing to {folder.absolute()}"))
@@ -97,21 +97,20 @@ def measure(request: RunRequest, watcher: Watcher, publishing: LivePublishing) -
     return Measured(folder, any(trial.status == "failed" for trial in begun.trials))
 
 
-def _foreseen(begun: Run, apart: Distances | None = None) -> tuple[Plan, list[Visit], Distances]:
+def _foreseen(begun: Run, apart: Timetable | None = None) -> tuple[list[Visit], Timetable]:
     """Before the run has reached any machine."""
-    apart = apart or Distances()
-    distances = Distances(
-        begun.info.round_trips_s or apart.round_trips_s, apart.control_s, begun.info.sustained
+    info, apart = begun.info, apart or Timetable(begun.info.plan)
+    known = Timetable(
+        precision.longest_plan(info), info.round_trips_s or apart.round_trips_s, apart.control_s
     )
-    plan = fitted(precision.longest_plan(begun.info), begun.info, distances)
-    pilots, visits = remaining(plan, begun, distances)
-    return plan, [*pilots, *visits], distances
+    pilots, visits = remaining(timetable := fitted(known, begun), begun)
+    return [*pilots, *visits], timetable
 
 
 def _if_far(begun: Run, request: RunRequest) -> list[str]:
     if not request.machines.is_remote or begun.info.round_trips_s:
         return []
-    return [describe_far(*_foreseen(begun, Distances(control_s=FAR_S)))]
+    return [describe_far(*_foreseen(begun, Timetable(begun.info.plan, control_s=FAR_S)))]
 
 
 def _begin(request: RunRequest) -> tuple[Run, Path]:

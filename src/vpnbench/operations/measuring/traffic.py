@@ -6,9 +6,9 @@ from itertools import groupby
 from vpnbench.errors import RefusalError
 from vpnbench.model.plan import Plan
 from vpnbench.model.units import BYTES_PER_GB, format_bytes, format_duration
-from vpnbench.runner.planning.distances import UNMEASURED, Distances, scaled
 from vpnbench.runner.planning.estimate import ASSUMED_RATE_BPS, Estimate, estimate, most_payload
 from vpnbench.runner.planning.schedule import Visit, schedule
+from vpnbench.runner.planning.timing import Timetable
 from vpnbench.runner.traffic_cap import Cap
 from vpnbench.user import confirm, tell
 from vpnbench.workloads.catalog import WORKLOADS
@@ -19,10 +19,11 @@ _ASK_ABOVE_BYTES = 10 * BYTES_PER_GB
 FAR_S = 0.25  # Half-way round the world.
 
 
-def describe_schedule(plan: Plan, visits: Sequence[Visit], distances: Distances) -> Iterator[str]:
+def describe_schedule(visits: Sequence[Visit], timetable: Timetable) -> Iterator[str]:
+    plan = timetable.plan
     yield f"Plan {plan.name}; --seed {plan.seed} repeats this order."
     for workload in plan.workloads:
-        own = scaled(workload, plan.scaled, min(map(distances.round_trip_s, plan.links)))
+        own = timetable.of(min(plan.links, key=timetable.round_trip_s), workload).workload
         times = f": {own.warmup:g} s of warm-up, {own.duration:g} s measured"
         yield f"  {workload.name}{times if DURATION in WORKLOADS[workload.kind].keys else ''}"
     if any(visit.workloads[0].kind == LineUp.kind and not visit.round for visit in visits):
@@ -33,7 +34,7 @@ def describe_schedule(plan: Plan, visits: Sequence[Visit], distances: Distances)
         when = f"Round {number}" if number else "Pilot"
         crowd = f", {peers} peers" if peers > 1 else ""
         yield f"{when}, link {link}{crowd}: {', '.join(dict.fromkeys(visit.target.name for visit in group))}"
-    yield _describe(visits, estimate(visits, plan, distances))
+    yield _describe(visits, estimate(visits, timetable))
     yield from filter(None, [describe_bound(plan)])
 
 
@@ -47,8 +48,8 @@ def describe_bound(plan: Plan, runs_a_month: int = 0) -> str:
     return f"However fast the link is, one run sends at most {format_bytes(most)}, plus headers.{monthly}"
 
 
-def describe_far(plan: Plan, visits: Sequence[Visit], distances: Distances) -> str:
-    total = estimate(visits, plan, distances)
+def describe_far(visits: Sequence[Visit], timetable: Timetable) -> str:
+    total = estimate(visits, timetable)
     sent_gb = (total.hub_sends + total.spoke_sends) / BYTES_PER_GB
     return (
         f"That is for machines close together. With a round trip of {1000 * FAR_S:g} ms, it takes about "
@@ -57,16 +58,11 @@ def describe_far(plan: Plan, visits: Sequence[Visit], distances: Distances) -> s
 
 
 def agree_on_traffic(
-    plan: Plan,
-    visits: Sequence[Visit],
-    is_agreed: bool,
-    cap: Cap | None,
-    distances: Distances = UNMEASURED,
-    notes: Sequence[str] = (),
+    visits: Sequence[Visit], timetable: Timetable, is_agreed: bool, cap: Cap | None, notes: Sequence[str] = ()
 ) -> Cap | None:
     """Give the cap that holds for the run."""
-    total = estimate(visits, plan, distances)
-    bound = describe_bound(plan)
+    total = estimate(visits, timetable)
+    bound = describe_bound(timetable.plan)
     tell("\n".join([_describe(visits, total), *([bound] if bound else notes)]))
     if cap:
         tell(f"The run stops before the two together pass {format_bytes(cap.bytes)}.")

@@ -20,10 +20,11 @@ from vpnbench.procedures.bench import Bench
 from vpnbench.procedures.tuning import FINALISTS, Search, Tuner, candidates
 from vpnbench.procedures.tuning_outcome import outcomes
 from vpnbench.report.sheets.sheet import Block
-from vpnbench.runner.planning.distances import measure_distances, scaled
+from vpnbench.runner.distances import measure_distances
 from vpnbench.runner.planning.estimate import estimate
 from vpnbench.runner.planning.pilot import pilot_visits
 from vpnbench.runner.planning.schedule import Visit, schedule
+from vpnbench.runner.planning.timing import Timetable
 from vpnbench.runner.preflight import preflight
 from vpnbench.runner.traffic_cap import TrafficGuard
 from vpnbench.store.layout import RESULTS
@@ -51,23 +52,21 @@ def tune(request: TuneRequest, watcher: Watcher) -> Tuned:
     cap = request.cap
     if machines.is_remote:
         visit = Visit(1, plan.links[0], defaults[0], plan.workloads[:1])
-        cap = agree_on_traffic(
-            plan, [visit] * int(budget_s / estimate([visit], plan).seconds), request.is_agreed, cap
-        )
+        visits = [visit] * int(budget_s / estimate([visit], Timetable(plan)).seconds)
+        cap = agree_on_traffic(visits, Timetable(plan), request.is_agreed, cap)
     with ExitStack() as made:
         if machines.uses_this_machine:
             made.enter_context(sole_benchmark("`tune`"))
         testbed = made.enter_context(open_testbed(request, plan))
         skips, started = preflight(plan, testbed), time.monotonic()
         guard = TrafficGuard(cap, testbed.exits()) if cap else None
-        distances = measure_distances(plan, testbed, skips, {})
-        rtt_s = distances.round_trip_s(plan.links[0])
+        timetable = measure_distances(plan, testbed, skips, {})
         plan = plan.model_copy(
-            update={"workloads": tuple(scaled(w, plan.scaled, rtt_s) for w in plan.workloads)}
+            update={"workloads": tuple(timetable.of(plan.links[0], w).workload for w in plan.workloads)}
         )
         confirming_s = _check_budget(plan, defaults, fixed, budget_s)
         tuner = Tuner(
-            Bench(testbed, guard, distances.round_trips_s).measure,
+            Bench(testbed, guard, timetable.round_trips_s).measure,
             plan.workloads[0],
             plan.links[0],
             goal,
@@ -122,7 +121,8 @@ def base_plan(plan: Plan) -> Plan:
 
 
 def _seconds(plan: Plan) -> float:
-    return _LEEWAY * estimate([*pilot_visits(plan), *schedule(plan)], plan).seconds
+    timetable = Timetable(plan)
+    return _LEEWAY * estimate([*pilot_visits(timetable), *schedule(plan)], timetable).seconds
 
 
 def _confirming(plan: Plan, targets: Sequence[Target], seconds: float) -> Plan:
@@ -138,7 +138,10 @@ def _check_budget(plan: Plan, defaults: Sequence[Target], fixed: Sequence[str], 
     twins = [target.model_copy(update={"name": f"{target.name}-tuned"}) for target in defaults]
     confirming_s = _seconds(_confirming(plan, [*defaults, *twins], 0))
     visits = sum(len(list(candidates(target, True, fixed))) + FINALISTS + 4 for target in defaults)
-    visit_s = _LEEWAY * estimate([Visit(1, plan.links[0], defaults[0], plan.workloads[:1])], plan).seconds
+    visit_s = (
+        _LEEWAY
+        * estimate([Visit(1, plan.links[0], defaults[0], plan.workloads[:1])], Timetable(plan)).seconds
+    )
     if (least_s := confirming_s + visits * visit_s) > budget_s:
         raise RefusalError(
             f"a budget of {format_duration(budget_s)} is too short: "

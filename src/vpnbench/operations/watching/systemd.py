@@ -11,8 +11,7 @@ from vpnbench.config.environment import NAMES
 from vpnbench.config.watching import WatchRequest
 from vpnbench.errors import RefusalError
 from vpnbench.operations.measuring.traffic import describe_bound
-from vpnbench.runner.planning.estimate import estimate
-from vpnbench.runner.planning.schedule import schedule
+from vpnbench.runner.planning.estimate import seconds_for
 from vpnbench.store.files import replacing
 from vpnbench.user import warn
 
@@ -35,7 +34,7 @@ def units(request: WatchRequest) -> dict[str, str]:
         raise RefusalError(f"systemd cannot name the folder {here!r}.", "Run this command in another folder.")
     # Without variables to expand, a $ is only a character.
     command = ":" + " ".join(map(_quoted, [*_program(request), *_arguments(request)]))
-    timeout_s = _SPARE_S + 3 * round(estimate(schedule(run.plan), run.plan).seconds)
+    timeout_s = _SPARE_S + 3 * round(seconds_for(run.plan))
     service = [
         "[Unit]",
         "Description=Check the VPN link with vpnbench",

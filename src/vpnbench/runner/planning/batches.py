@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from vpnbench.model.plan import AUTO, Plan, Slices, Target, Workload
+from vpnbench.model.plan import Plan, Target, Workload
 from vpnbench.runner.planning.schedule import Visit
 from vpnbench.runner.planning.slicing import MOST_TARGETS
 from vpnbench.tunnels.catalog import tunnel_for
@@ -14,11 +14,6 @@ _LANES = 250
 
 def is_sliced(plan: Plan, workload: Workload) -> bool:
     return plan.slices != 1 and not plan.together and WORKLOADS[workload.kind].can_be_sliced
-
-
-def slices_asked(plan: Plan, workload: Workload, is_long_path: bool) -> Slices:
-    """Left to itself, a trial on a long path is whole: each slice would need a slow start."""
-    return plan.slices if is_sliced(plan, workload) and not (plan.slices == AUTO and is_long_path) else 1
 
 
 def lane_of(plan: Plan, target: Target) -> int:

@@ -2,16 +2,15 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from vpnbench.model.line import limit_bps
 from vpnbench.model.plan import Plan, Workload
+from vpnbench.model.settling import SLOW_START_ROUND_TRIPS
 from vpnbench.model.units import BITS_PER_MBIT
-from vpnbench.runner.planning.batches import slices_asked
-from vpnbench.runner.planning.distances import UNMEASURED, Distances, scaled
 from vpnbench.runner.planning.pilot import pilot_visits
 from vpnbench.runner.planning.schedule import Visit, schedule
-from vpnbench.runner.planning.slicing import Slicing
+from vpnbench.runner.planning.timing import Timetable
 from vpnbench.workloads.catalog import WORKLOADS
 from vpnbench.workloads.keys import STREAMS
 from vpnbench.workloads.tools.transfer import SETUP_ROUND_TRIPS
@@ -27,7 +26,7 @@ _VISIT_ROUND_TRIPS, _ENDING_ROUND_TRIPS = 5, 3
 _LONGEST_RUN_S, _FEWEST_ROUNDS = 600, 3
 # One tunnelled acknowledgement for every two full packets.
 _ACKNOWLEDGEMENT_SHARE = 0.05
-_PAYLOAD_SHARE, _SLOW_START_ROUND_TRIPS = 0.9, 8
+_PAYLOAD_SHARE = 0.9
 
 
 @dataclass
@@ -38,61 +37,58 @@ class Estimate:
     assumes_rate: bool = False
 
 
-def trial_seconds(plan: Plan, visit: Visit, workload: Workload, distances: Distances) -> float:
-    kind, rtt_s = WORKLOADS[workload.kind], distances.round_trip_s(visit.link)
-    in_turns = slices_asked(plan, workload, distances.is_long(visit.link)) != 1
+def trial_seconds(timetable: Timetable, visit: Visit, workload: Workload) -> float:
+    kind, rtt_s = WORKLOADS[workload.kind], timetable.round_trip_s(visit.link)
+    in_turns = bool(timetable.of(visit.link, workload, not visit.round).slicing)
     seconds = (_SLICED_OVERHEAD_S if in_turns else _TRIAL_OVERHEAD_S) * (1 + (workload.peers or 0) / 2)
     if kind.share_of_link:
         seconds += (SETUP_ROUND_TRIPS + (STREAMS.of(workload) or 1) + _ENDING_ROUND_TRIPS) * rtt_s
-    seconds += distances.control_s * (_SLICED_REQUESTS if in_turns else _TRIAL_REQUESTS) * visit.peers
-    return seconds + _flowing_seconds(plan, visit, workload, distances)
+    seconds += timetable.control_s * (_SLICED_REQUESTS if in_turns else _TRIAL_REQUESTS) * visit.peers
+    return seconds + _flowing_seconds(timetable, visit, workload)
 
 
-def _flowing_seconds(plan: Plan, visit: Visit, workload: Workload, distances: Distances) -> float:
-    kind, rtt_s = WORKLOADS[workload.kind], distances.round_trip_s(visit.link)
-    workload = scaled(workload, plan.scaled, rtt_s) if visit.round else workload
-    asked = slices_asked(plan, workload, distances.is_long(visit.link))
-    slicing = Slicing(workload, asked, bool(kind.share_of_link), rtt_s)
-    if slicing.planned == 1:
-        rate_bps = limit_bps(visit.link, kind.direction, distances.sustained)
-        copying_s = _copying_seconds(workload, rate_bps or ASSUMED_RATE_BPS, rtt_s)
-        return kind.flowing_seconds(workload, rate_bps) + copying_s
-    settling_s = slicing.warmup_s + (slicing.planned - 1) * slicing.least_settling_s
-    return settling_s + workload.duration + slicing.planned * _DRAIN_S * kind.share_of_link
+def _flowing_seconds(timetable: Timetable, visit: Visit, workload: Workload) -> float:
+    kind, timing = WORKLOADS[workload.kind], timetable.of(visit.link, workload, not visit.round)
+    if slicing := timing.slicing:
+        return slicing.least_seconds + slicing.planned * _DRAIN_S * kind.share_of_link
+    rate_bps = limit_bps(visit.link, kind.direction, timetable.sustained)
+    copying_s = _copying_seconds(workload, rate_bps or ASSUMED_RATE_BPS, timetable.round_trip_s(visit.link))
+    return kind.flowing_seconds(timing.workload, rate_bps) + copying_s
 
 
 def _copying_seconds(workload: Workload, rate_bps: float, rtt_s: float) -> float:
     if not (count := WORKLOADS[workload.kind].payload_bytes(workload)):
         return 0
-    return 8 * count / (_PAYLOAD_SHARE * rate_bps) + _SLOW_START_ROUND_TRIPS * rtt_s
+    return 8 * count / (_PAYLOAD_SHARE * rate_bps) + SLOW_START_ROUND_TRIPS * rtt_s
 
 
-def with_fitting_rounds(plan: Plan, distances: Distances) -> Plan:
+def with_fitting_rounds(timetable: Timetable) -> Timetable:
     """Longer trials mean fewer of them, where the plan leaves its rounds to the path."""
+    plan = timetable.plan
     copies = any(WORKLOADS[one.kind].payload_bytes(one) for one in plan.workloads)
-    if "rounds" not in plan.scaled or not (copies or any(map(distances.is_long, plan.links))):
-        return plan
+    if "rounds" not in plan.scaled or not (copies or any(map(timetable.long_round_trip_s, plan.links))):
+        return timetable
     first = plan.model_copy(update={"rounds": 1})
     pilots_s, round_s = (
-        estimate(own, plan, distances).seconds for own in (pilot_visits(plan, distances), schedule(first))
+        estimate(own, timetable).seconds for own in (pilot_visits(timetable), schedule(first))
     )
     longest_s, fewest = (plan.within, 1) if plan.within else (_LONGEST_RUN_S, _FEWEST_ROUNDS)
     rounds = max(math.floor((longest_s - pilots_s) / round_s), fewest)
-    return plan.model_copy(update={"rounds": min(rounds, plan.rounds)})
+    return replace(timetable, plan=plan.model_copy(update={"rounds": min(rounds, plan.rounds)}))
 
 
-def estimate(visits: Iterable[Visit], plan: Plan, distances: Distances = UNMEASURED) -> Estimate:
+def estimate(visits: Iterable[Visit], timetable: Timetable) -> Estimate:
     """Traffic is for targets that fill the link: its own rate, else an assumed one."""
-    total, proven = Estimate(), set()
+    plan, total, proven = timetable.plan, Estimate(), set()
     for visit in visits:
-        rtt_s = distances.round_trip_s(visit.link)
+        rtt_s = timetable.round_trip_s(visit.link)
         # The first visit also sends the marker.
         connectings = 1 + ((visit.link.name, visit.target.name) not in proven)
         proven.add((visit.link.name, visit.target.name))
         seconds = connectings * (
-            _VISIT_ROUND_TRIPS * rtt_s + _VISIT_REQUESTS * distances.control_s * visit.peers
+            _VISIT_ROUND_TRIPS * rtt_s + _VISIT_REQUESTS * timetable.control_s * visit.peers
         )
-        seconds += sum(trial_seconds(plan, visit, workload, distances) for workload in visit.workloads)
+        seconds += sum(trial_seconds(timetable, visit, workload) for workload in visit.workloads)
         if plan.together:
             total.seconds += seconds / len(plan.targets)
         else:
@@ -100,8 +96,13 @@ def estimate(visits: Iterable[Visit], plan: Plan, distances: Distances = UNMEASU
                 seconds + _VISIT_OVERHEAD_S * (1 + visit.peers) / 2 + (plan.pause if visit.round else 0)
             )
         for workload in visit.workloads:
-            _add_traffic(total, plan, visit, workload, distances)
+            _add_traffic(total, timetable, visit, workload)
     return total
+
+
+def seconds_for(plan: Plan) -> float:
+    """Of its rounds, between machines that are close together."""
+    return estimate(schedule(plan), Timetable(plan)).seconds
 
 
 def most_payload(visits: Iterable[Visit]) -> int | None:
@@ -110,12 +111,12 @@ def most_payload(visits: Iterable[Visit]) -> int | None:
     return None if None in sizes else sum(filter(None, sizes))
 
 
-def _add_traffic(total: Estimate, plan: Plan, visit: Visit, workload: Workload, distances: Distances) -> None:
-    kind, seconds = WORKLOADS[workload.kind], _flowing_seconds(plan, visit, workload, distances)
+def _add_traffic(total: Estimate, timetable: Timetable, visit: Visit, workload: Workload) -> None:
+    kind, seconds = WORKLOADS[workload.kind], _flowing_seconds(timetable, visit, workload)
     for direction in ("up", "down") if kind.direction == "both" else (kind.direction,):
         rate_bps = (kind.rate_of(workload) or 0) * BITS_PER_MBIT * visit.peers
         if not rate_bps:
-            known_bps = limit_bps(visit.link, direction, distances.sustained)
+            known_bps = limit_bps(visit.link, direction, timetable.sustained)
             rate_bps = (known_bps or ASSUMED_RATE_BPS) * kind.share_of_link
             total.assumes_rate |= bool(rate_bps) and not known_bps
         forward = kind.payload_bytes(workload) / _PAYLOAD_SHARE or rate_bps / 8 * seconds

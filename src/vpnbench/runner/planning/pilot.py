@@ -9,11 +9,11 @@ from vpnbench.model.line import Sustained
 from vpnbench.model.link import Link
 from vpnbench.model.plan import Plan, Workload
 from vpnbench.model.run import Pilot, Run, RunInfo, SeveralStreams
-from vpnbench.model.settling import SHORTEST_DURATION_S, in_half_seconds, warmup_s
+from vpnbench.model.settling import ROUGH, SEVERAL_STREAMS, WARMUP
 from vpnbench.model.trial import BURST, LASTED, Trial
 from vpnbench.runner.planning.batches import batches, is_sliced
-from vpnbench.runner.planning.distances import UNMEASURED, Distances
 from vpnbench.runner.planning.schedule import Visit
+from vpnbench.runner.planning.timing import Timetable
 from vpnbench.workloads.catalog import WORKLOADS, needs_pilot
 from vpnbench.workloads.keys import STREAMS
 from vpnbench.workloads.line import LineDown, LineUp
@@ -27,13 +27,13 @@ _LINE_KINDS = (LineUp, LineDown)
 
 
 def pilot_visits(
-    plan: Plan, distances: Distances = UNMEASURED, begun: RunInfo | None = None, skipped: Collection[str] = ()
+    timetable: Timetable, begun: RunInfo | None = None, skipped: Collection[str] = ()
 ) -> list[Visit]:
     """Those that a run has yet to make."""
-    visits: list[Visit] = []
+    plan, visits = timetable.plan, list[Visit]()
     barest = next((one for one in (plan.direct, *plan.targets) if one.name not in skipped), plan.direct)
     for link in plan.links:
-        rtt_s = distances.round_trip_s(link) if distances.is_long(link) else 0
+        rtt_s = timetable.long_round_trip_s(link)
         is_piloted = begun and any(pilot.link == link.name for pilot in begun.pilots)
         if not (is_piloted or (rtt_s and _standing_in(plan))) and (pilot := _pilot_workload(plan, rtt_s)):
             visits += (Visit(0, link, target, (pilot,)) for target in plan.targets)
@@ -49,7 +49,9 @@ def pilot_visits(
 def _line_transfers(plan: Plan, link: Link, rtt_s: float, begun: RunInfo | None) -> Iterator[Workload]:
     for kind in _LINE_KINDS if plan.line_time and not link.is_shaped else ():
         if not (begun and begun.sustained_on(link, kind.direction)):
-            yield Workload(name=kind.kind, kind=kind.kind, warmup=warmup_s(rtt_s), duration=plan.line_time)
+            yield Workload(
+                name=kind.kind, kind=kind.kind, warmup=WARMUP.seconds(rtt_s), duration=plan.line_time
+            )
 
 
 def _standing_in(plan: Plan) -> Workload | None:
@@ -78,19 +80,22 @@ def _pilot_workload(plan: Plan, long_rtt_s: float) -> Workload | None:
     paced = next((w for w in plan.workloads if needs_pilot(w)), None)
     if not paced:
         return None
-    warmup, duration = min(paced.warmup, _LONGEST_WARMUP_S), min(paced.duration, _LONGEST_DURATION_S)
-    if long_rtt_s:
-        # A little short of the steady state will do: the rate is halved.
-        warmup, duration = warmup_s(0.75 * long_rtt_s), in_half_seconds(max(1, 4 * long_rtt_s))
-    return Workload(name=PILOT, kind=TcpUp.kind, warmup=warmup, duration=duration)
+    times = {
+        "warmup": min(paced.warmup, _LONGEST_WARMUP_S),
+        "duration": min(paced.duration, _LONGEST_DURATION_S),
+    }
+    return Workload(name=PILOT, kind=TcpUp.kind, **(ROUGH.at(long_rtt_s) if long_rtt_s else times))
 
 
 def _several_streams(plan: Plan, rtt_s: float) -> Iterator[Workload]:
-    times = {"warmup": warmup_s(rtt_s), "duration": in_half_seconds(max(SHORTEST_DURATION_S, 12 * rtt_s))}
     for kind in (TcpUp.kind, TcpDown.kind):
         if single := next((w for w in plan.workloads if w.kind == kind and (STREAMS.of(w) or 1) == 1), None):
             yield single.model_copy(
-                update={"name": f"{kind}, {_SEVERAL} streams", "streams": _SEVERAL, **times}
+                update={
+                    "name": f"{kind}, {_SEVERAL} streams",
+                    "streams": _SEVERAL,
+                    **SEVERAL_STREAMS.at(rtt_s),
+                }
             )
 
 

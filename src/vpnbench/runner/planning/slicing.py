@@ -5,12 +5,12 @@ from functools import cached_property
 from statistics import median
 
 from vpnbench.model.plan import AUTO, MOST_SLICES, Slices, Workload
+from vpnbench.model.settling import RESUMING_ROUND_TRIPS
 
 # A sender that was held needs about this long to be back at its rate. A slice shorter than the usual one
 # tells no more for its time, and the looks at its edges take a larger share of it.
 _SHORTEST_SETTLING_S, _USUAL_S, _SHORTEST_S = 0.05, 0.2, 0.1
-# BBR remembers a rate for ten round trips, and a link that has been idle lets a burst through.
-_SETTLING_ROUND_TRIPS, _LONGEST_SETTLING_S = 12, 3
+_LONGEST_SETTLING_S = 3
 # iperf3 gives a silent peer up after 120 s, which two turns of every other target must stay under.
 LONGEST_TURN_S, MOST_TARGETS = 5, 8
 _MOST_CHOSEN, _LEAST_MEASURED = 100, 0.8
@@ -25,7 +25,7 @@ class Slicing:
         self, workload: Workload, asked: Slices, is_tcp: bool, rtt_s: float = 0, control_s: float = 0
     ) -> None:
         self._duration, self._asked = workload.duration, asked
-        self.least_settling_s = max(_SHORTEST_SETTLING_S, _SETTLING_ROUND_TRIPS * rtt_s) if is_tcp else 0
+        self.least_settling_s = max(_SHORTEST_SETTLING_S, RESUMING_ROUND_TRIPS * rtt_s) if is_tcp else 0
         self._handling_s = rtt_s + _REQUESTS * control_s
         self.planned = self._count(self.least_settling_s)
         self.first_s = workload.duration / self.planned
@@ -34,6 +34,11 @@ class Slicing:
         self.warmup_s = max(workload.warmup - later_s, self.least_settling_s)
         self.round_trips_s: list[float] = []
         self.drains_s: list[float] = []
+
+    @property
+    def least_seconds(self) -> float:
+        """For which a trial's traffic flows."""
+        return self.warmup_s + (self.planned - 1) * self.least_settling_s + self._duration
 
     @cached_property
     def later(self) -> list[tuple[float, float]]:
@@ -47,7 +52,7 @@ class Slicing:
 
     def settling_s(self, loaded_round_trip_s: float) -> float:
         return max(
-            self.least_settling_s, min(_SETTLING_ROUND_TRIPS * loaded_round_trip_s, _LONGEST_SETTLING_S)
+            self.least_settling_s, min(RESUMING_ROUND_TRIPS * loaded_round_trip_s, _LONGEST_SETTLING_S)
         )
 
     def _count(self, unmeasured_s: float) -> int:

@@ -16,7 +16,7 @@ from vpnbench.model.keys import Key
 from vpnbench.model.metrics import Metric, Need, Weights
 from vpnbench.model.plan import Workload
 from vpnbench.model.round_trips import mean_change
-from vpnbench.model.settling import SHORTEST_DURATION_S, warmup_s
+from vpnbench.model.settling import BESIDE_AN_UPLOAD
 from vpnbench.model.trial import Sample
 from vpnbench.model.units import parse_number
 from vpnbench.nodes.node import WALL_CLOCK, read_time
@@ -79,6 +79,7 @@ class Call(Load):
     headline = Headline(("mos", "loss_pct", "jitter_ms"), place=7, topic=OFFICE_WORK, plan="office")
     tools = (Tool("irtt", "irtt", None, version_flag="version"),)
     protocol = "udp"
+    least_times = BESIDE_AN_UPLOAD
 
     @classmethod
     def parameters(cls, workload: Workload) -> dict[str, JsonValue]:
@@ -92,11 +93,6 @@ class Call(Load):
     def fault_in(cls, workload: Workload) -> str:
         is_long = workload.seconds > _LONGEST_S
         return f"a call lasts {_LONGEST_S} s at most; add rounds in place of time." if is_long else ""
-
-    @classmethod
-    def least_times(cls, rtt_s: float) -> dict[str, float]:
-        """The upload needs this long to fill the queue."""
-        return {"warmup": warmup_s(rtt_s), "duration": SHORTEST_DURATION_S}
 
     def start(self) -> float:
         path, self._edges = self.path, secrets.token_hex(4)

@@ -14,7 +14,7 @@ from vpnbench.model.keys import Key, whole
 from vpnbench.model.metrics import Metric, Need, Weights
 from vpnbench.model.plan import Workload
 from vpnbench.model.round_trips import nearest_rank
-from vpnbench.model.settling import in_half_seconds
+from vpnbench.model.settling import PAGES
 from vpnbench.model.trial import Sample
 from vpnbench.model.units import parse_bytes
 from vpnbench.workloads.keys import TIMES
@@ -23,7 +23,7 @@ from vpnbench.workloads.tools.served import CURL, Served
 
 OBJECTS = Key("objects", whole(1, 500))
 _SIZE = Key("size", Annotated[int, Field(ge=1, le=10**7), BeforeValidator(parse_bytes)])  # Of each object.
-_USUAL_OBJECTS, _USUAL_BYTES, _USUAL_ROUND_TRIPS = 30, 20_000, 11
+_USUAL_OBJECTS, _USUAL_BYTES = 30, 20_000
 _CONNECTIONS = 6  # A browser's, to one HTTP/1.1 server.
 _REQUEST_TIMEOUT_S = 60
 _FEWEST_PAGES = 5  # One lost SYN costs a second, and must not be the median.
@@ -90,14 +90,11 @@ class Web(Served):
     )
     headline = Headline(("page_ms", "page_p95_ms", "ttfb_ms"), place=8, topic=OFFICE_WORK, plan="office")
     share_of_link = 0.7
+    least_times = PAGES
 
     @classmethod
     def parameters(cls, workload: Workload) -> dict[str, JsonValue]:
         return {"objects": _USUAL_OBJECTS, "size": _USUAL_BYTES, **super().parameters(workload)}
-
-    @classmethod
-    def least_times(cls, rtt_s: float) -> dict[str, float]:
-        return {"duration": in_half_seconds(_FEWEST_PAGES * _USUAL_ROUND_TRIPS * rtt_s)}
 
     def start(self) -> float:
         path, workload = self.path, self.workload

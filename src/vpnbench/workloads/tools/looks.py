@@ -16,11 +16,11 @@ _OF_CONTROL = 10  # More segments than iperf3's control connection has.
 
 
 class Looks:
-    """One in the middle of the window. On a long path, one more at each of its edges."""
+    """One in the middle of the window. Where repairs are slow, one more at each of its edges."""
 
-    def __init__(self, path: Path, direction: Direction) -> None:
+    def __init__(self, path: Path, direction: Direction, has_edges: bool) -> None:
         self._path, self._direction, self._name = path, direction, secrets.token_hex(4)
-        self._has_edges = path.is_long and direction != "both"
+        self._has_edges = has_edges
         self._at_spoke, self._at_sender = path.sender("up"), path.sender(direction)
         self._is_taken = False
 

@@ -159,6 +159,7 @@ class SlicedStream:
             path = replace(path, most_bytes=max(path.most_bytes - self._flow.arrived, 1))
         endless = self._workload.model_copy(update={"warmup": 0, "duration": LONGEST_TEST_S})
         self._stream = Stream(path, self._spawn, endless, self._direction, self._rate_mbps)
+        self.has_slow_repairs = self._stream.has_slow_repairs
 
         def is_flowing() -> bool:
             self.check()

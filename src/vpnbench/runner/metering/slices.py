@@ -1,31 +1,22 @@
 """Keep time through a trial's slices, and join what the nodes read in them into one window."""
 
 import math
-import secrets
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 
-from vpnbench.hosts.counters.cgroups import ContainerCpu
 from vpnbench.nodes.channel import Channel
-from vpnbench.nodes.node import End
-from vpnbench.runner.metering.accounts import Accounts
-from vpnbench.runner.metering.meter import Metered, Watched, accounts_for, as_metered, processes_of, watch
+from vpnbench.runner.metering.meter import Meter, Metered, Watched
 from vpnbench.runner.metering.reading import (
     Edge,
     ProcessReading,
     Reading,
-    parse_edge,
-    parse_reading,
-    units_of,
 )
-from vpnbench.runner.metering.stack_cpu import StackCpu
 from vpnbench.runner.metering.tally import Tally
 from vpnbench.runner.metering.warming import Warming
 from vpnbench.runner.planning.slicing import LONGEST_TURN_S, Slicing
 from vpnbench.runner.steps import TURN_IS_OVER, Steps
-from vpnbench.workloads.load import Load
 
 _COUNTED = (
     "time",
@@ -49,23 +40,14 @@ class _Window:
     closed_at: datetime
 
 
-def sliced_meter(
-    load: Load,
-    ends: Sequence[End],
-    daemons: Mapping[End, Sequence[int]],
-    stack: ContainerCpu | None,
-    slicing: Slicing,
-    tally: Tally,
-) -> Steps[Metered]:
+def in_slices(meter: Meter, slicing: Slicing, tally: Tally) -> Steps[Metered]:
     """Start a load, and return after its last slice. Nothing of it flows between its turns."""
-    name, stack_cpu, accounts = secrets.token_hex(4), StackCpu(stack), accounts_for(load)
-    units = {channel: units_of(one.node) for channel, one in watch(ends, load, {}).items()}
-    slices: list[dict[Channel, Watched]] = []
-    windows: list[_Window] = []
+    load, slices, windows = meter.load, list[dict[Channel, Watched]](), list[_Window]()
+    meter.set_clocks()
 
     def measure(length_s: float) -> None:
-        slices.append(watch(ends, load, daemons))
-        windows.append(_time_slice(load, list(slices[-1].values()), length_s, name, stack_cpu, accounts))
+        slices.append(meter.watch())
+        windows.append(_time_slice(meter, slices[-1].values(), length_s))
 
     begin: Callable[[], object] = load.start
     parts = max(math.ceil(slicing.warmup_s / LONGEST_TURN_S), 1)
@@ -77,7 +59,7 @@ def sliced_meter(
         begin = load.resume
         yield TURN_IS_OVER
 
-    warming = Warming(daemons)
+    warming = Warming(meter.daemons)
     with tally.counting():
         begin()
         began = time.monotonic()
@@ -103,48 +85,26 @@ def sliced_meter(
         yield TURN_IS_OVER
 
     watched = {}
-    for channel, one in slices[0].items():
-        texts = one.node.collect(f"{name}.readings")
-        readings = stack_cpu.taken_from(one.node, [parse_reading(text, units[channel]) for text in texts])
-        edges = [parse_edge(text, units[channel]) for text in one.node.collect(f"{name}.edges")]
-        spans = list(zip(readings[::2], readings[1::2], strict=True))
+    for one, readings, edges in meter.collect(slices[0].values()):
+        spans, channel = zip(readings[::2], readings[1::2], strict=True), one.node.channel
         # Where each slice has its own processes, they go by the ids of the first slice's.
         aliases = [dict(zip(own[channel].our_pids, one.our_pids, strict=True)) for own in slices]
-        spans = [(_renamed(a, ids), _renamed(b, ids)) for (a, b), ids in zip(spans, aliases, strict=True)]
-        watched[channel] = replace(one, spans=spans, window=_joined(spans), edges=_joined_edges(edges))
-    return as_metered(watched, ends, windows[0].opened, windows[0].opened_at, windows[-1].closed_at, accounts)
+        renamed = [(_renamed(a, ids), _renamed(b, ids)) for (a, b), ids in zip(spans, aliases, strict=True)]
+        watched[channel] = replace(one, spans=renamed, window=_joined(renamed), edges=_joined_edges(edges))
+    return meter.metered(watched, windows[0].opened, windows[0].opened_at, windows[-1].closed_at)
 
 
-def _time_slice(
-    load: Load,
-    watched: Sequence[Watched],
-    length_s: float,
-    name: str,
-    stack_cpu: StackCpu,
-    accounts: Accounts | None,
-) -> _Window:
+def _time_slice(meter: Meter, watched: Collection[Watched], length_s: float) -> _Window:
     """The looks that start a program stay outside the others."""
-
-    def look_closely() -> None:
-        for one in watched:
-            one.node.record(f"{name}.edges", "at_edge", one.daemon_pid or 0)
-
-    def read() -> None:
-        if accounts:
-            accounts.look(processes_of(watched))
-        for one in watched:
-            one.node.record(f"{name}.readings", *one.sampling)
-        stack_cpu.look()
-
     began = time.monotonic()
-    look_closely()
-    load.mark_edge()
-    read()
+    meter.look_closely(watched)
+    meter.load.mark_edge()
+    meter.read(watched)
     opened, opened_at = time.monotonic(), datetime.now(UTC)
     time.sleep(length_s)
-    read()
-    load.mark_edge()
-    look_closely()
+    meter.read(watched)
+    meter.load.mark_edge()
+    meter.look_closely(watched)
     # The traffic must not stop before a far node has read its counters.
     for one in watched:
         one.node.call(":")
