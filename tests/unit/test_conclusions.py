@@ -17,7 +17,7 @@ from vpnbench.elastic.documents import Documents
 from vpnbench.model.link import Link
 from vpnbench.model.run import Condition, MarkerProof
 from vpnbench.model.trial import EndFacts
-from vpnbench.model.units import parse_milliseconds, parse_rate, scale_of, unit_factor
+from vpnbench.model.units import parse_mbps, parse_milliseconds, parse_rate, scale_of, unit_factor
 from vpnbench.report.as_json import to_json
 from vpnbench.report.document import compose, last_screen
 from vpnbench.store.reader import read_run
@@ -173,7 +173,10 @@ def test_a_unit_of_time_means_the_same_typed_in_a_cell_and_in_a_name(unit, ms):
 
 
 def test_rates_are_read_alike_and_bytes_are_never_taken_for_bits():
-    assert {parse_rate(f"9{unit}") for unit in ("kbit", "Kbps", "kbit/s", "Kbits/sec", "kb/s")} == {9000}
+    assert {parse_rate(f"9{unit}") for unit in ("kbit", "Kbps", "kbit/s", "Kbits/sec")} == {9000}
+    assert parse_mbps("700kbit") == 0.7
+    with pytest.raises(ValueError, match="bytes or bits"):
+        parse_rate("100mb/s")
     assert unit_factor("speed_gbps_avg", "Mbit/s") == 1000
     for unit in ("MB/s", "MBps", "ms", ""):
         assert unit_factor(f"Speed {unit}", "Mbit/s") is None

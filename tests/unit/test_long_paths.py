@@ -14,6 +14,7 @@ from vpnbench.analysis.study import Study
 from vpnbench.config.environment import gather
 from vpnbench.config.plans import resolve_plan
 from vpnbench.hosts.counters.sockets import Sockets
+from vpnbench.model.line import limit_bps
 from vpnbench.model.link import Link
 from vpnbench.model.run import HostFacts, SeveralStreams
 from vpnbench.model.settling import FLAT_OUT, is_warmup_short, rise_pct
@@ -103,7 +104,7 @@ def test_a_repair_or_a_dip_is_no_rise(rates, rise):
 )
 def test_a_lines_rate(text, mbps):
     link = Link.model_validate(text)
-    assert [link.limit_bps(way) / 1e6 for way in ("up", "down", "both")] == mbps
+    assert [limit_bps(link, way, ()) / 1e6 for way in ("up", "down", "both")] == mbps
     assert link.is_plain == ("rate=" not in text)
 
 
@@ -224,3 +225,11 @@ def test_a_send_buffer_that_is_all_in_flight(used, unsent, is_out):
         f"cubic busy:8024ms sndbuf_limited:588ms(7.3%) unacked:2089 notsent:{unsent}\n"
     )
     assert Sockets(listing).is_out_of_buffer == is_out
+
+
+def test_slices_settle_by_the_tunnels_own_round_trips_and_a_lone_tunnel_has_none():
+    plan = resolve_plan(gather({"workload": "cpu", "duration": "3"}))
+    timetable, place = Timetable(plan, {"unshaped": 0.002}), (plan.links[0], plan.workloads[0])
+    assert timetable.of(*place).slicing.least_settling_s == 0.05
+    assert timetable.of(*place, paths_s=[0.06, 0.06]).slicing.least_settling_s == pytest.approx(0.72)
+    assert timetable.of(*place, paths_s=[0.002]).slicing is None

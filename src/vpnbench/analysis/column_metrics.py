@@ -14,14 +14,13 @@ _GUESSES: tuple[tuple[str, Better, str], ...] = (
     ("cpu", "lower", "cpu"),
     ("throughput|bandwidth|goodput|bitrate|speed|[kmg]bps|[kmg]bit", "higher", "throughput"),
 )
-OWN_COLUMN = "A table's own column"
 
 
 def metric_named(name: str, better: Better | None = None) -> Metric:
     """A table's own column is taken by its name, unless the user says which way is better."""
     if name in METRICS:
         return METRICS[name]
-    own = Metric(name, "", better or "higher", OWN_COLUMN)
+    own = Metric(name, "", better or "higher", "A table's own column")
     guess = next(((way, role) for words, way, role in _GUESSES if re.search(words, name.casefold())), None)
     # A bare `s` may be that of `requests_per_s`.
     if not guess and unit_named(name, TIME).casefold() not in ("", "s"):

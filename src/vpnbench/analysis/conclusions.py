@@ -49,6 +49,11 @@ class LinkConclusions:
     def needs(self) -> list[Sufficiency]:
         return self.recommendation.needs
 
+    @property
+    def meets_needs(self) -> bool:
+        """Whether any VPN surely does."""
+        return any(one.outcome == "enough" for one in self.needs)
+
     @cached_property
     def costs(self) -> list[Cost]:
         return costs(self.link, self.study.questions.prices)

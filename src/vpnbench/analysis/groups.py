@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vpnbench.analysis.statistics.interval import Mean, mean_of
+from vpnbench.model.base import grouped
 from vpnbench.model.plan import OWN
 from vpnbench.model.topology import link_label
 from vpnbench.model.trial import CPU_BASELINE, FIRST_STAGE_ROUNDS, Trial
@@ -121,26 +122,21 @@ class Scope:
         return sum(trial.target == target and trial.status == "failed" for trial in self.trials)
 
     def groups(self, metric: str, order: Sequence[str]) -> list[Group]:
-        by_target: dict[str, list[Trial]] = {name: [] for name in order}
-        for trial in self.trials:
-            if trial.status == "ok" and metric in trial.metrics:
-                by_target[trial.target].append(trial)
+        measured = (trial for trial in self.trials if trial.status == "ok" and metric in trial.metrics)
+        by_target = grouped(measured, lambda trial: trial.target)
         return [
             Group(name, trials, np.array([trial.metrics[metric] for trial in trials], dtype=float))
-            for name, trials in by_target.items()
-            if trials
+            for name in order
+            if (trials := by_target.get(name))
         ]
 
 
 def split_into_scopes(trials: Iterable[Trial]) -> list[Scope]:
-    by_workload: dict[tuple[str, str], list[Trial]] = {}
-    for trial in trials:
-        by_workload.setdefault((trial.link, trial.workload), []).append(trial)
-    scopes = []
-    for (link, workload), own in by_workload.items():
-        for variant, members in _variants(own, lambda trial: trial.parameters):
-            scopes.append(Scope(link, workload, members[0].kind, variant, members))
-    return scopes
+    return [
+        Scope(link, workload, members[0].kind, variant, members)
+        for (link, workload), own in grouped(trials, lambda trial: (trial.link, trial.workload)).items()
+        for variant, members in _variants(own, lambda trial: trial.parameters)
+    ]
 
 
 def with_distinct_links(trials: Sequence[Trial]) -> Sequence[Trial]:
@@ -158,12 +154,9 @@ def with_distinct_targets(trials: Sequence[Trial]) -> list[Trial]:
         path = {"path": trial.observed("path")} if trial.vpn == OWN else {}
         return {"vpn": trial.vpn, **trial.settings, "data_plane": trial.observed("data_plane"), **path}
 
-    by_name: dict[str, list[Trial]] = {}
-    for trial in trials:
-        by_name.setdefault(trial.target, []).append(trial)
     renamed = {
         id(trial): trial.model_copy(update={"target": with_variant(name, variant)})
-        for name, own in by_name.items()
+        for name, own in grouped(trials, lambda trial: trial.target).items()
         for variant, members in _variants(own, identity)
         for trial in members
         if variant

@@ -17,6 +17,8 @@ from vpnbench.analysis.groups import (
     with_distinct_targets,
 )
 from vpnbench.analysis.questions import Questions
+from vpnbench.model.base import grouped
+from vpnbench.model.line import limit_bps
 from vpnbench.model.link import Link
 from vpnbench.model.metrics import Metric
 from vpnbench.model.run import RunInfo, SeveralStreams
@@ -42,12 +44,11 @@ def _order(scope: Scope, listed: Sequence[str]) -> tuple[int, bool, int]:
 
 def _margin(metric: str, groups: list[Group], questions: Questions) -> float:
     """Whether one of BBR's dips falls in a trial is chance, so a difference of one dip decides nothing."""
-    trial, rtt_s = groups[0].trials[0], idle_round_trip_s(groups[0])
-    warmup, duration = trial.parameters.get("warmup"), trial.parameters.get("duration")
-    dips = metric == "throughput_mbps" and is_bbr(trial)
-    if dips and is_on_long_path(groups[0]) and isinstance(warmup, float) and isinstance(duration, float):
-        may_dip = warmup + duration > BBR_PERIOD_S and questions.margin == Questions().margin
-        return max(questions.margin, round(bbr_dip_s(rtt_s) / duration, 2) * may_dip)
+    trial, duration = groups[0].trials[0], groups[0].trials[0].number("duration")
+    dips = metric == "throughput_mbps" and is_bbr(trial) and is_on_long_path(groups[0])
+    if dips and duration and (trial.number("warmup") or 0) + duration > BBR_PERIOD_S:
+        dip = round(bbr_dip_s(idle_round_trip_s(groups[0])) / duration, 2)
+        return max(questions.margin, dip) if questions.margin == Questions().margin else questions.margin
     return questions.margin
 
 
@@ -57,9 +58,7 @@ def _size(comparison: Comparison) -> int:
 
 def _one_of_each_kind(comparisons: Iterable[Comparison]) -> list[Comparison]:
     """Of a metric and its stand-in, the one that more trials have, or else the metric itself."""
-    alike: dict[tuple[Scope, str], list[Comparison]] = {}
-    for one in comparisons:
-        alike.setdefault((one.scope, one.metric.stands_in_for or one.metric.name), []).append(one)
+    alike = grouped(comparisons, lambda one: (one.scope, one.metric.stands_in_for or one.metric.name))
     return [max(own, key=lambda one: (_size(one), not one.metric.stands_in_for)) for own in alike.values()]
 
 
@@ -178,7 +177,7 @@ class LinkStudy:
     def fullness(self, comparison: Comparison) -> Fullness:
         trial = comparison.scope.trials[0]
         direction = load_of(trial.kind).direction
-        given_bps = self.planned.limit_bps(direction) if self.planned else None
+        given_bps = limit_bps(self.planned, direction, ()) if self.planned else None
         several = self.several_streams.get((trial.run_id, trial.kind))
         return Fullness(comparison, given_bps and given_bps / 1e6, several, self.line.rate_mbps(comparison))
 
@@ -192,6 +191,7 @@ class Study:
         """`chosen` are the sources' trials that the user selected, with their derived metrics."""
         self.sources, self.questions = sources, questions
         self.trials = with_distinct_targets(with_distinct_links(chosen))
+        self.given_names = {one.target: given.target for one, given in zip(self.trials, chosen, strict=True)}
         self.runs = [source.info for source in sources if source.info]
         self.has_only_runs = len(self.runs) == len(sources)
         plans = [run.plan for run in self.runs]

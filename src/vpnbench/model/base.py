@@ -1,7 +1,7 @@
 """The base classes of what runs store."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, TypeVar
 
 from pydantic import (
     BaseModel,
@@ -9,6 +9,9 @@ from pydantic import (
     ValidationError,
     model_validator,
 )
+
+_Item = TypeVar("_Item")
+_Key = TypeVar("_Key")
 
 
 class Spec(BaseModel):
@@ -67,3 +70,11 @@ def explain(error: ValidationError) -> tuple[tuple[str | int, ...], str]:
     if fault["type"] == "missing":
         return fault["loc"], "this key is required"
     return fault["loc"], f"{cause.replace('Input should', 'should')}, not {fault['input']!r}"
+
+
+def grouped(items: Iterable[_Item], key: Callable[[_Item], _Key]) -> dict[_Key, list[_Item]]:
+    """In the order of their first items."""
+    groups: dict[_Key, list[_Item]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups

@@ -91,10 +91,7 @@ class Link(Spec):
         return None if self.rate is None else parse_rate(self.rate)
 
     def limit_bps(self, direction: str) -> float | None:
-        """The most that it carries `up`, `down` or `both` ways together, where that is known."""
-        if direction == "both":
-            up, down = self.limit_bps("up"), self.limit_bps("down")
-            return up and down and up + down
+        """The most that it carries `up` or `down`, where that is known."""
         stated = parse_line(self.line)[direction == "down"] if self.line else None
         return min(filter(None, (self.rate_bps, stated)), default=None)
 

@@ -1,4 +1,4 @@
-"""How long TCP takes to settle. Every time that is counted in a path's round trips is here."""
+"""How long TCP takes to settle. The warm-ups and durations that follow a path's round trip are here."""
 
 import math
 from collections.abc import Sequence

@@ -96,6 +96,10 @@ class Trial(Record):
     def is_direct(self) -> bool:
         return self.vpn == DIRECT
 
+    def number(self, parameter: str) -> float | None:
+        value = self.parameters.get(parameter)
+        return value if isinstance(value, int | float) else None
+
     def observed(self, fact: str) -> str:
         """One fact of the ends: once where they agree, else `hub/spoke`."""
         values = (getattr(end, fact) for end in self.ends)

@@ -52,9 +52,9 @@ def _parse(given: object, example: str, unit: str = "", more: Mapping[str, float
 
 
 def parse_mbps(given: object) -> float:
-    if str(given).rstrip().endswith(("Bps", "BPS")):
+    if str(given).rstrip().endswith(("Bps", "BPS", "b/s", "B/s")):
         raise ValueError(f"{given!r} could mean bytes or bits; write it like 100mbit")
-    return _parse(given, "500kbit, 100mbit or 1gbit", RATE)
+    return round(_parse(given, "500kbit, 100mbit or 1gbit", RATE), 9)
 
 
 def parse_rate(given: object) -> float:

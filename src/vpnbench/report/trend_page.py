@@ -1,12 +1,12 @@
 """The page of a check: its verdict, and each figure over time."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from statistics import median
 
 from vpnbench.analysis.trend.check import Check
 from vpnbench.analysis.trend.figures import Figure
+from vpnbench.model.base import grouped
 from vpnbench.report.charts.colours import colours_of
 from vpnbench.report.charts.vega import (
     Chart,
@@ -45,10 +45,7 @@ def build_trend_page(check: Check) -> str:
 
 
 def _groups(figures: Sequence[Figure]) -> Iterator[list[list[Figure]]]:
-    alike: dict[tuple[str, ...], list[Figure]] = defaultdict(list)
-    for figure in figures:
-        alike[figure.key[:3]].append(figure)
-    for own in alike.values():
+    for own in grouped(figures, lambda figure: figure.key[:3]).values():
         vpns, direct = ([one for one in own if one.is_direct == is_so] for is_so in (False, True))
         tops = [max(max(one.means.values()) for one in some) for some in (vpns, direct) if some]
         yield [vpns, direct] if tops[-1] > _FAR_ABOVE * tops[0] > 0 else [own]

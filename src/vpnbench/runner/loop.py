@@ -131,10 +131,8 @@ class Runner:
         return trials
 
     def _trials(self, connections: Sequence[_Connection], workload: Workload) -> Iterator[Trial]:
-        first = connections[0].visit
-        timing = self._timetable.of(first.link, workload, is_pilot=not first.round)
-        if sum(bool(one.path) for one in connections) < 2:
-            timing = replace(timing, slicing=None)  # There is nobody to take turns with.
+        first, paths_s = connections[0].visit, [one.path.rtt_s for one in connections if one.path]
+        timing = self._timetable.of(first.link, workload, not first.round, paths_s)
         workload = timing.workload
         for company in [connections] if timing.slicing else ([one] for one in connections):
             self._observer.starting([one.visit for one in company], workload)

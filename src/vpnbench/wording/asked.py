@@ -30,10 +30,10 @@ def unmet_needs(conclusions: Conclusions) -> list[str]:
     """A sentence for each link on which no VPN is surely enough."""
     said = []
     for concluded in conclusions.links:
-        if "enough" not in (outcomes := {one.outcome for one in concluded.needs}):
+        if not concluded.meets_needs:
             on = (name := concluded.link.name_if_several) and f" on {name}"
             why = "; ".join(f"{one.target}: {DOUBTS.say(one.reasons[0])}" for one in concluded.needs)
-            rounds = " More rounds may settle it." * ("unclear" in outcomes)
+            rounds = " More rounds may settle it." * any(one.outcome == "unclear" for one in concluded.needs)
             said.append(f"No VPN surely meets --need{on} ({why or 'no VPN was measured'}).{rounds}")
     return said if conclusions.links else ["No VPN meets --need, since nothing was measured."]
 

@@ -70,7 +70,8 @@ CAVEATS = Phrasebook(
             "Use a longer --warmup.",
         ),
         "one_stream": (
-            "One stream does not fill the path{link:? on @}: {shortfalls:shortfalls}.",
+            "{streams:g?@ streams do|One stream does} not fill the path{link:? on @}: "
+            "{shortfalls:shortfalls}.",
             "Many users at once would get more throughput in total.",
             "The plan `streams` compares the VPNs with parallel streams.",
         ),

@@ -122,7 +122,7 @@ FINDINGS = Phrasebook(
             "Find the lossy hop in mtr's output. BBR copes with loss better than cubic.",
         ),
         "one_stream": (
-            "One stream does not fill the path. {faster:streams}",
+            "{streams:g?@ streams do|One stream does} not fill the path. {faster:streams}",
             "Use several streams, or another congestion control; the plan `streams` compares them.",
         ),
         "unclear": (

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from datetime import datetime
 
-from vpnbench.analysis.column_metrics import OWN_COLUMN
 from vpnbench.analysis.trend.check import Check, Finding
 from vpnbench.analysis.trend.figures import Figure
 from vpnbench.analysis.trend.normal import FEWEST_RUNS
 from vpnbench.analysis.trend.outages import Outage
 from vpnbench.model.units import significant
 from vpnbench.wording.names import listing, title_of
+from vpnbench.workloads.catalog import METRICS
 
 _MOST_CHANGES, _MOST_GONE = 4, 6
 _CAUSES = {
@@ -81,7 +81,7 @@ def notes(check: Check) -> Iterator[str]:
     ):
         yield f"The run before measured these, and the newest did not: {listing(gone, _MOST_GONE, ', ')}."
     if columns := {
-        one.metric.name: one.metric.better for one in check.figures if one.metric.meaning == OWN_COLUMN
+        one.metric.name: one.metric.better for one in check.figures if one.metric.name not in METRICS
     }:
         ways = "; ".join(f"{name}: {better} is better" for name, better in columns.items())
         yield f"In the table's own columns ({ways}), --metric and --better set the direction."

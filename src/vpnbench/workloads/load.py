@@ -82,6 +82,12 @@ class Path:
         return self.spoke, f"dport = :{self.port}"
 
 
+def sample(t: float, metric: str, value: float | None, node: Node, peer: Node | None = None) -> Sample:
+    return Sample(
+        t=t, metric=metric, value=value, node=node.name, host=node.boot_id, peer=peer.name if peer else ""
+    )
+
+
 @dataclass
 class Measurement:
     metrics: dict[str, float]
@@ -219,6 +225,10 @@ class Load(ABC):
     def spawn(self, output_name: str, node: Node, *argv: str | int) -> Process:
         self.processes[output_name] = self._made.enter_context(node.start(*argv))
         return self.processes[output_name]
+
+    def spawner(self, prefix: str) -> Callable[..., Process]:
+        """For one of several transfers, whose outputs are kept apart."""
+        return lambda name, node, *argv: self.spawn(f"{prefix}-{name}", node, *argv)
 
     def folder_on(self, node: Node) -> str:
         """The trial's own, which goes with it."""

@@ -88,9 +88,6 @@ class Scale(Load):
         return self._streams[0].lead_s
 
     def _held_stream(self, spoke: Node, offset: int, peers: int) -> Stream:
-        def spawn(name: str, node: Node, *argv: str | int) -> Process:
-            return self.spawn(f"{spoke.name}-{name}", node, *argv)
-
         path = self.path
         own = replace(
             path,
@@ -100,7 +97,9 @@ class Scale(Load):
             limit_bps=path.limit_bps and path.limit_bps / peers,
             most_bytes=path.most_bytes and max(path.most_bytes // peers, 1),
         )
-        return Stream(own, spawn, self.workload, self.direction, self.rate_of(self.workload), _TAIL_S)
+        return Stream(
+            own, self.spawner(spoke.name), self.workload, self.direction, self.rate_of(self.workload), _TAIL_S
+        )
 
     def check(self) -> None:
         self._streams[0].check()

@@ -15,7 +15,7 @@ from vpnbench.model.metrics import Metric
 from vpnbench.model.plan import Workload
 from vpnbench.model.trial import SENDER_LIMITED
 from vpnbench.model.units import BITS_PER_MBIT
-from vpnbench.nodes.node import Node, Process
+from vpnbench.nodes.node import Node
 from vpnbench.workloads.keys import RATE, SIZE, TIMES
 from vpnbench.workloads.load import Headline, Load, Measurement, Path
 from vpnbench.workloads.tools.iperf3_report import mean_mbps
@@ -126,12 +126,8 @@ class UdpFlood(Load):
 
     def _scout(self) -> dict[str, float]:
         """A short flood shows what survives."""
-
-        def spawn(name: str, node: Node, *argv: str | int) -> Process:
-            return self.spawn(f"scout-{name}", node, *argv)
-
         short = self.workload.model_copy(update={"warmup": _SCOUTING_S / 2, "duration": _SCOUTING_S / 2})
-        return _Datagrams(self.path, spawn, short, 0).measure().metrics
+        return _Datagrams(self.path, self.spawner("scout"), short, 0).measure().metrics
 
     def check(self) -> None:
         self._transfer.check()
@@ -226,10 +222,7 @@ class UdpMax(Load):
         return sustained
 
     def _try(self, rate_mbps: float, **times: float) -> Measurement:
-        def spawn(name: str, node: Node, *argv: str | int) -> Process:
-            return self.spawn(f"step-{len(self._tries) + 1}-{name}", node, *argv)
-
-        workload = self.workload.model_copy(update=times)
+        workload, spawn = self.workload.model_copy(update=times), self.spawner(f"step-{len(self._tries) + 1}")
         measured = _Datagrams(_less(self.path, self._sent_mbit), spawn, workload, rate_mbps).measure()
         self._tries.append((rate_mbps, measured))
         self._sent_mbit += measured.metrics["sent_mbps"] * (workload.seconds + 1)

@@ -143,12 +143,8 @@ def _why_unlike(comparison: Comparison, old: Group, new: Group) -> Observation |
     for name in old.work | new.work if earlier.kind in APPLICATIONS else ():
         if (was := old.work.get(name, "none")) != (now := new.work.get(name, "none")):
             return Observation("unlike.work", was=(name, was), now=(name, now))
-    before, after = (group.trials[0].parameters.get("rate_mbps") for group in (old, new))
-    if (
-        isinstance(before, int | float)
-        and isinstance(after, int | float)
-        and not math.isclose(before, after, rel_tol=_SAME_RATE_SHARE)
-    ):
+    before, after = earlier.number("rate_mbps"), later.number("rate_mbps")
+    if before and after and not math.isclose(before, after, rel_tol=_SAME_RATE_SHARE):
         return Observation("unlike.rate", was=before, now=after)
     if comparison.metric.has_baseline and len(baselines([old, new])) > 1:
         return Observation("unlike.baseline")

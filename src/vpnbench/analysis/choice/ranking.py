@@ -15,6 +15,7 @@ from vpnbench.analysis.groups import Group, Values
 from vpnbench.analysis.questions import READY_WEIGHTS
 from vpnbench.analysis.statistics.verdict import ALPHA
 from vpnbench.analysis.study import LinkStudy
+from vpnbench.model.base import grouped
 from vpnbench.model.metrics import FELT_LOSS_PCT
 from vpnbench.workloads.catalog import APPLICATIONS, WEIGHED, family
 
@@ -211,9 +212,7 @@ class Ranker:
     @cached_property
     def _strata(self) -> list[tuple[list[int], int]]:
         """The columns that share a variance, with its degrees of freedom."""
-        strata: dict[str | None, list[Group]] = {}
-        for group in self._every_group:
-            strata.setdefault(None if group.by_round else group.name, []).append(group)
+        strata = grouped(self._every_group, lambda group: None if group.by_round else group.name)
         return [
             (sorted({self._columns[key] for g in own for key in g.moves}), min(len(g.moves) for g in own) - 1)
             for own in strata.values()

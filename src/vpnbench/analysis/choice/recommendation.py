@@ -10,6 +10,7 @@ from vpnbench.analysis.comparison import Comparison
 from vpnbench.analysis.questions import READY_WEIGHTS, Questions
 from vpnbench.analysis.statistics.verdict import LARGEST_LOG, contrast
 from vpnbench.analysis.study import LinkStudy
+from vpnbench.model.base import grouped
 
 
 @dataclass(frozen=True)
@@ -68,10 +69,8 @@ def recommend(link: LinkStudy, questions: Questions) -> Recommendation:
         return any(better in (enough or unclear[:1]) for better in ranking.beaten_by[target])
 
     others = [name for name in dict.fromkeys([*order, *link.rivals]) if name != choice]
-    by_metric: dict[str, list[Comparison]] = {}
     weighed = [one for role, own in ranker.weighed.items() if ranking.weights[role] for one in own]
-    for one in (*weighed, *filter(None, [ranker.loss])):
-        by_metric.setdefault(one.metric.name, []).append(one)
+    by_metric = grouped((*weighed, *filter(None, [ranker.loss])), lambda one: one.metric.name)
     return Recommendation(
         link,
         ranker,

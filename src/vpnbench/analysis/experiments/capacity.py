@@ -14,13 +14,12 @@ _DELIVERED = (0.95, 1.1)
 
 
 def peers_of(trial: Trial) -> int:
-    peers = trial.parameters.get("peers")
-    return peers if isinstance(peers, int) else 1
+    return int(trial.number("peers") or 1)
 
 
-def rate_of(trial: Trial) -> float | None:
-    rate = trial.parameters.get("rate_mbps")
-    return rate if isinstance(rate, int | float) else None
+def rate_of(trial: Trial) -> float:
+    """0 at full speed."""
+    return trial.number("rate_mbps") or 0
 
 
 @dataclass(frozen=True)
@@ -66,13 +65,13 @@ class Capacity:
             if (rate := rate_of(trial))
             and _DELIVERED[0] <= trial.metrics["throughput_mbps"] / rate / peers_of(trial) <= _DELIVERED[1]
         ]
-        self.rates = sorted({rate_of(trial) or 0 for trial in self._paced})
+        self.rates = sorted({rate_of(trial) for trial in self._paced})
         self.is_single_threaded = bool(measured) and is_single_threaded(measured[0])
         self._limit_pct = 100 * BUSY_SHARE * (1 if self.is_single_threaded else cores)
         # With one rate, peers and load rise together and cannot be told apart.
         terms = ("peers", "offered_mbps")[len(self.rates) < 2 :]
         cpu_metric = hub_cpu_metric(measured[0]) if measured else ""
-        self.cpu = _model(cpu_metric, self._paced, terms, lambda t: self._row(peers_of(t), rate_of(t) or 0))
+        self.cpu = _model(cpu_metric, self._paced, terms, lambda t: self._row(peers_of(t), rate_of(t)))
         self.memory = _model("hub_memory_mb", self._paced, ("peers",), lambda trial: [peers_of(trial)])
         flat_out = [trial for trial in measured if not rate_of(trial)]
         self.throughput = _model(
@@ -98,7 +97,7 @@ class Capacity:
             return next((count for count, over in enumerate(is_over) if over), MOST_PEERS)
 
         peers = fitting(0)
-        loads = [peers_of(trial) * (rate_of(trial) or 0) for trial in self._paced]
+        loads = [peers_of(trial) * rate_of(trial) for trial in self._paced]
         is_beyond = peers > max(map(peers_of, self._paced)) or peers * rate > max(loads)
         is_extrapolated = is_beyond or not self.rates[0] <= rate <= self.rates[-1]
         return Answer(rate, self._limit_pct, peers, fitting(1), fitting(-1), is_extrapolated)
@@ -113,7 +112,7 @@ def _model(
     trials = [trial for trial in trials if metric in trial.metrics]
     if not (whole := fitted(trials)):
         return None
-    last = max(trials, key=lambda trial: (peers_of(trial), rate_of(trial) or 0))
+    last = max(trials, key=lambda trial: (peers_of(trial), rate_of(trial)))
     held_out = None
     if rest := fitted([trial for trial in trials if peers_of(trial) < peers_of(last)]):
         values = [trial.metrics[metric] for trial in trials if row(trial) == row(last)]

@@ -1,12 +1,13 @@
 """Pick out the comparisons and the targets that differ in just one thing."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 from pydantic import JsonValue
 
 from vpnbench.analysis.comparison import Comparison
 from vpnbench.analysis.groups import Group, as_number
 from vpnbench.analysis.study import Study
+from vpnbench.model.base import grouped
 
 _USUAL = (None, "udp", "ipv4", True)
 
@@ -21,13 +22,6 @@ def parameter(comparison: Comparison, name: str) -> JsonValue:
 
 def number(comparison: Comparison, name: str) -> float:
     return as_number(parameter(comparison, name))
-
-
-def split(comparisons: Iterable[Comparison], key: Callable[[Comparison], str]) -> dict[str, list[Comparison]]:
-    parts: dict[str, list[Comparison]] = {}
-    for one in comparisons:
-        parts.setdefault(key(one), []).append(one)
-    return parts
 
 
 def setting(group: Group, name: str) -> JsonValue:
@@ -48,7 +42,7 @@ def is_about_clamping(study: Study) -> bool:
 
 
 def by_workload(study: Study, metric: str, *kinds: str) -> dict[str, list[Comparison]]:
-    return split(found(study, metric, *kinds), lambda one: one.scope.label)
+    return grouped(found(study, metric, *kinds), lambda one: one.scope.label)
 
 
 def couples(comparisons: Iterable[Comparison], key: str) -> list[tuple[Comparison, Group, Group]]:

@@ -9,6 +9,7 @@ from vpnbench.analysis.findings.signs import seen_in
 from vpnbench.analysis.observation import Observation
 from vpnbench.analysis.statistics.verdict import ALPHA
 from vpnbench.analysis.study import LinkStudy, Study
+from vpnbench.model.base import grouped
 from vpnbench.model.run import Condition, RunInfo, shared_host
 from vpnbench.model.settling import WARMUP, is_warmup_short
 from vpnbench.model.source import LOOPBACK, Source
@@ -85,19 +86,13 @@ def _of_run(info: RunInfo, trials: Sequence[Trial]) -> Iterator[Observation]:
 
 
 def _left_out(trials: Sequence[Trial], is_file: bool) -> Iterator[Observation]:
-    reasons: dict[str, Counter[str]] = {}
-    skipped: dict[str, list[Trial]] = {}
-    for trial in trials:
-        if trial.status == "failed":
-            reasons.setdefault(trial.target, Counter())[trial.reason] += 1
-        elif trial.status == "skipped":
-            skipped.setdefault(trial.reason.rstrip("."), []).append(trial)
-    for target, own in reasons.items():
-        (reason, _), *others = own.most_common()
+    failed, skipped = ([one for one in trials if one.status == status] for status in ("failed", "skipped"))
+    for target, own in grouped(failed, lambda trial: trial.target).items():
+        (reason, _), *others = Counter(trial.reason for trial in own).most_common()
         yield Observation(
-            "failed", target=target, count=own.total(), reason=reason, others=others, is_file=is_file
+            "failed", target=target, count=len(own), reason=reason, others=others, is_file=is_file
         )
-    for reason, some in skipped.items():
+    for reason, some in grouped(skipped, lambda trial: trial.reason.rstrip(".")).items():
         yield from seen_in("skipped", some, trials, reason=reason, is_file=is_file)
 
 
@@ -105,9 +100,9 @@ def _slow_start(trials: Sequence[Trial], has_links: bool) -> Iterator[Observatio
     """Each trial is held to its own round trip. A slice settles by itself."""
     short: dict[str, list[float]] = {}
     for trial in trials:
-        rtt_s, warmup = trial.details.get(PATH_RTT), trial.parameters.get("warmup")
+        rtt_s, warmup = trial.details.get(PATH_RTT), trial.number("warmup")
         is_tcp = "throughput_mbps" in trial.metrics and load_of(trial.kind).protocol == "tcp"
-        if is_tcp and (trial.slices or 1) == 1 and isinstance(rtt_s, float) and isinstance(warmup, float):
+        if is_tcp and (trial.slices or 1) == 1 and isinstance(rtt_s, float) and warmup is not None:
             short.setdefault(trial.link, []).append(rtt_s * is_warmup_short(warmup, rtt_s))
     for link, round_trips_s in short.items():
         if rtt_s := median_high(round_trips_s):

@@ -14,8 +14,7 @@ _THREADED_IPERF3 = (3, 16)
 
 def iperf3(result: Result) -> Iterator[Observation]:
     trial, direct = result.trial, result.comparison.direct
-    streams, is_two_way = trial.parameters.get("streams"), load_of(trial.kind).direction == "both"
-    flows = (streams if isinstance(streams, int) else 1) * (1 + is_two_way)
+    flows = (trial.number("streams") or 1) * (2 if load_of(trial.kind).direction == "both" else 1)
     for role, side in (("spoke", "client"), ("hub", "server")):
         version = str(trial.details.get(f"iperf3_{side}", ""))
         is_threaded = version_numbers(version) >= _THREADED_IPERF3

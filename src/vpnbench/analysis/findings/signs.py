@@ -38,8 +38,7 @@ def fallback(trials: Sequence[Trial]) -> Iterator[Observation]:
 def disturbed(code: str, metric: str, trials: Sequence[Trial]) -> Iterator[Observation]:
     def is_noisy(trial: Trial) -> bool:
         # /proc counts in hundredths of a second, so each slice's time may be off by one.
-        duration = trial.parameters.get("duration")
-        error = trial.slices / duration if trial.slices and isinstance(duration, int | float) else 0
+        error = (trial.slices or 0) / duration if (duration := trial.number("duration")) else 0
         least = max(_NOISE_PCT, trial.metrics.get("hub_cpu_pct", 0) * _NOISE_PCT / 100)
         return trial.metrics.get(metric, 0) - error > least
 
@@ -90,6 +89,11 @@ def one_stream(transfers: Sequence[Fullness]) -> Iterator[Observation]:
         (one.comparison.scope, group, several)
         for one in transfers
         if (several := one.several) and one.needs_several and (group := one.comparison.group(several.target))
-        if as_number(group.trials[0].parameters.get("streams")) < several.streams
+        if _streams(group) < several.streams
     ]:
-        yield Observation("one_stream", shortfalls=shortfalls)
+        most = max(_streams(group) for _, group, _ in shortfalls)
+        yield Observation("one_stream", shortfalls=shortfalls, streams=most if most > 1 else None)
+
+
+def _streams(group: Group) -> float:
+    return as_number(group.trials[0].parameters.get("streams"))

@@ -15,6 +15,10 @@ class Mean:
     margin: float | None  # Half the interval's width. One trial has none.
 
     @property
+    def interval(self) -> list[float] | None:
+        return None if self.margin is None else [self.value - self.margin, self.value + self.margin]
+
+    @property
     def spans_zero(self) -> bool:
         return self.margin is not None and abs(self.value) <= self.margin
 

@@ -80,12 +80,9 @@ def summarize(study: Study, run_id: str, started: datetime) -> RunSummary:
     info = next(iter(study.runs), None)
     facts = dict(environment_of(study)) | dict(_further_facts(study))
     # A target that ran on two data planes has two names in the study, and is one line here.
-    given = {trial.target for source in study.sources for trial in source.trials}
-    renamed = {name: own for name in {*study.targets} - given for own in given if name.startswith(f"{own} (")}
+    renamed = study.given_names
     points = {
-        Key(link.link, one.scope.label, one.metric.name, renamed.get(group.name, group.name)): _point(
-            one, group
-        )
+        Key(link.link, one.scope.label, one.metric.name, renamed[group.name]): _point(one, group)
         for link in study.links
         for one in _watched(link)
         for group in sorted(one.groups, key=lambda group: len(group.values))
@@ -93,7 +90,7 @@ def summarize(study: Study, run_id: str, started: datetime) -> RunSummary:
     outcomes: dict[tuple[str, str, str], Outcomes] = defaultdict(Outcomes)
     for trial in study.trials:
         for workload in ("", trial.workload):
-            own_outcomes = outcomes[trial.link, renamed.get(trial.target, trial.target), workload]
+            own_outcomes = outcomes[trial.link, renamed[trial.target], workload]
             setattr(own_outcomes, trial.status, getattr(own_outcomes, trial.status) + 1)
             own_outcomes.reason = own_outcomes.reason or trial.reason
     vpns = {trial.target: trial.vpn for trial in study.trials}
@@ -105,7 +102,7 @@ def summarize(study: Study, run_id: str, started: datetime) -> RunSummary:
         if info
         else (),
         links=tuple(link.link for link in study.links),
-        vpns={renamed.get(name, name): vpns[name] for name in study.targets},
+        vpns={renamed[name]: vpns[name] for name in study.targets},
         points=points,
         outcomes=dict(outcomes),
         facts=facts,
@@ -126,7 +123,6 @@ def _watched(link: LinkStudy) -> list[Comparison]:
 
 def _point(comparison: Comparison, group: Group) -> Point:
     trial, count = group.trials[0], len(group.values)
-    rate = trial.parameters.get("rate_mbps")
     return Point(
         comparison.metric,
         comparison.scope.kind,
@@ -134,7 +130,7 @@ def _point(comparison: Comparison, group: Group) -> Point:
         float(group.values.std(ddof=1)) / math.sqrt(count) if count > 1 else 0,
         float(group.values.min() if comparison.metric.better == "lower" else group.values.max()),
         group.work | {CPU_BASELINE: str(trial.details.get(CPU_BASELINE, DIRECT))},
-        rate if isinstance(rate, int | float) else None,
+        trial.number("rate_mbps"),
     )
 
 

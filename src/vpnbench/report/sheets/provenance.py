@@ -7,20 +7,14 @@ from collections.abc import Iterator
 import tomli_w
 
 from vpnbench.analysis.study import Study
+from vpnbench.model.base import grouped
 from vpnbench.model.topology import link_label
-from vpnbench.model.trial import UNPROVEN, Trial
+from vpnbench.model.trial import UNPROVEN
 from vpnbench.model.units import format_bytes
 from vpnbench.report.sheets.sheet import Sheet
 
 _MOST_FAILURES = 100
 _VARIABLES = {"hub_address": "HUB_ADDRESS", "ssh_port": "SSH_PORT"}
-
-
-def _by_target(study: Study) -> dict[tuple[str, str], list[Trial]]:
-    found: dict[tuple[str, str], list[Trial]] = {}
-    for trial in study.trials:
-        found.setdefault((trial.target, trial.link), []).append(trial)
-    return found
 
 
 def evidence(study: Study) -> Sheet:
@@ -33,7 +27,7 @@ def evidence(study: Study) -> Sheet:
     has_sites = any(trial.evidence and trial.evidence.forwarded_bytes for trial in study.trials)
     names += ["forwarded_bytes"] * has_sites
     rows = []
-    for key, trials in _by_target(study).items():
+    for key, trials in grouped(study.trials, lambda trial: (trial.target, trial.link)).items():
         counts = [trial.evidence for trial in trials if trial.evidence and trial.status == "ok"]
         if not (proof := proofs.get((key[0], link_label(key[1], trials[0].topology)))) and not counts:
             continue

@@ -27,7 +27,7 @@ def describe(group: Group) -> dict[str, object]:
         "n": mean.n,
         "mean": mean.value,
         "sd": float(np.std(values - values[0], ddof=1)) if mean.n > 1 else None,
-        "ci95": None if mean.margin is None else [mean.value - mean.margin, mean.value + mean.margin],
+        "ci95": mean.interval,
         "median": float(np.median(values)),
         "min": float(values.min()),
         **dict(
@@ -47,7 +47,7 @@ def summary(comparisons: Iterable[Comparison]) -> Sheet:
     for one in comparisons:
         for group in one.groups:
             facts = describe(group)
-            if isinstance(ends := facts["ci95"], list):
+            if ends := group.mean.interval:
                 facts["ci95_low"], facts["ci95_high"] = ends
             names = [one.scope.link, one.scope.label, one.metric.name, one.metric.unit, group.name]
             rows.append([*names, *map(facts.get, figures)])

@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.measure import Measurement
 from rich.table import Table
 
-from vpnbench.report.sheets.sheet import Block, Line, Sheet, brief
+from vpnbench.report.sheets.sheet import Block, Figures, Line, Sheet, brief
 
 _STYLES = {"title": "bold", "alarm": "bold yellow", "answer": "bold", "plain": "", "warning": "yellow"}
 
@@ -40,11 +40,11 @@ def _table(sheet: Sheet, is_narrow: bool) -> Table:
     for number, heading in enumerate(sheet.columns):
         table.add_column(heading, justify="left" if number < sheet.text_columns else "right", overflow="fold")
     for row in sheet.rows:
-        cells = map(brief, row)
-        table.add_row(
-            *(
-                c.replace(" ±", "\n±").replace("below resolution ", "below\nresolution\n") if is_narrow else c
-                for c in cells
-            )
-        )
+        table.add_row(*map(_stacked if is_narrow else brief, row))
     return table
+
+
+def _stacked(cell: object) -> str:
+    """A mean breaks at each of its spaces, and other text before a margin."""
+    is_mean = isinstance(cell, Figures) and "±" in cell.parts
+    return brief(cell).replace(" ", "\n") if is_mean else brief(cell).replace(" ±", "\n±")

@@ -5,11 +5,13 @@ from itertools import pairwise
 
 from vpnbench.errors import TrialError
 from vpnbench.hosts.counters.netstat import Netstat
+from vpnbench.model.base import grouped
 from vpnbench.model.trial import Sample
 from vpnbench.model.units import BITS_PER_MBIT, BYTES_PER_GB, BYTES_PER_MB
 from vpnbench.runner.metering.accounts import Shares
 from vpnbench.runner.metering.meter import Idle, Metered, Watched
 from vpnbench.runner.metering.reading import Reading, busy_s
+from vpnbench.workloads.load import sample
 
 _ROLES = ("hub", "spoke")
 OF_LINK = ("link_packets", "link_packets_per_mb")
@@ -85,10 +87,7 @@ def stalled_s(metered: Metered, duration: float) -> float:
 
 
 def _by_host(metered: Metered) -> dict[str, list[Watched]]:
-    hosts: dict[str, list[Watched]] = {}
-    for watched in (*metered.ends, *metered.helpers):
-        hosts.setdefault(watched.node.boot_id, []).append(watched)
-    return hosts
+    return grouped((*metered.ends, *metered.helpers), lambda watched: watched.node.boot_id)
 
 
 def _others(windows: Mapping[str, Sequence[Reading]], shares: Shares) -> float | None:
@@ -151,7 +150,7 @@ def usage_series(metered: Metered) -> Iterator[Sample]:
                 values["daemon_memory_mb"] = later.processes[pid].resident_bytes / BYTES_PER_MB
             t, node = round(later.time - metered.opened, 3), end.node
             for metric, value in values.items():
-                yield Sample(t=t, metric=metric, value=value, node=node.name, host=node.boot_id)
+                yield sample(t, metric, value, node)
 
 
 def _other_cores(nodes: Sequence[Watched]) -> float:

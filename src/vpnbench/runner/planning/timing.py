@@ -3,6 +3,7 @@ estimate and the runner share."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from statistics import median
 
 from vpnbench.model.line import Sustained
 from vpnbench.model.link import Link
@@ -44,8 +45,11 @@ class Timetable:
         """0 where it is so short that it changes nothing."""
         return rtt_s if is_long(rtt_s := self.round_trip_s(link)) else 0
 
-    def of(self, link: Link, workload: Workload, is_pilot: bool = False) -> Timing:
-        """A pilot's workload was made for its link, and keeps its times."""
+    def of(
+        self, link: Link, workload: Workload, is_pilot: bool = False, paths_s: Sequence[float] = ()
+    ) -> Timing:
+        """A pilot's workload was made for its link, and keeps its times. `paths_s` are the round trips
+        through the targets, once they are up, since a tunnel may take a longer way than its link."""
         plan, kind, long_s = self.plan, WORKLOADS[workload.kind], self.long_round_trip_s(link)
         if plan.scaled and not is_pilot:
             least = kind.least_times.at(long_s) if long_s else {}
@@ -53,11 +57,11 @@ class Timetable:
             workload = workload.model_copy(update=self.kept_times.get((link.name, workload.name), times))
         # Each slice on a long path would need a slow start.
         is_better_whole = long_s or (self.is_sampled and workload.duration >= _SAMPLED_TRIAL_S)
-        if not is_sliced(plan, workload) or (plan.slices == AUTO and is_better_whole):
+        is_alone = len(paths_s or plan.targets) < 2
+        if is_alone or not is_sliced(plan, workload) or (plan.slices == AUTO and is_better_whole):
             return Timing(workload, bool(long_s))
-        slicing = Slicing(
-            workload, plan.slices, bool(kind.share_of_link), self.round_trip_s(link), self.control_s
-        )
+        rtt_s = median(paths_s) if paths_s else self.round_trip_s(link)
+        slicing = Slicing(workload, plan.slices, bool(kind.share_of_link), rtt_s, self.control_s)
         return Timing(workload, bool(long_s), slicing if slicing.planned > 1 else None)
 
 

@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from vpnbench.analysis.comparison import Comparison
-from vpnbench.analysis.experiments.variants import found, number, parameter, split
+from vpnbench.analysis.experiments.variants import found, number, parameter
 from vpnbench.analysis.study import Study
+from vpnbench.model.base import grouped
 from vpnbench.model.units import significant
 from vpnbench.wording.experiments.base import Curve, Experiment, against, curve, where
 
@@ -17,7 +18,7 @@ def streams(study: Study) -> Experiment:
     def series(one: Comparison) -> str:
         return f"{one.scope.kind} {parameter(one, 'congestion') or ''}".strip() + where(study, one)
 
-    for name, own in split(one_way, series).items():
+    for name, own in grouped(one_way, series).items():
         if len({_streams(one) for one in own}) > 1:
             own.sort(key=_streams)
             curves += curve(f"Parallel streams, {name}", own, "Streams", _streams, "log")
@@ -54,7 +55,7 @@ def _best_counts(own: Sequence[Comparison]) -> Iterator[str]:
 def _congestion(study: Study, one_way: Sequence[Comparison]) -> Iterator[str]:
     """At the fewest streams that both ran."""
     named = sorted((one for one in one_way if parameter(one, "congestion")), key=_streams)
-    for name, own in split(named, lambda one: one.scope.kind + where(study, one)).items():
+    for name, own in grouped(named, lambda one: one.scope.kind + where(study, one)).items():
         first, *others = (one for one in own if _streams(one) == _streams(own[0]))
         for other in others:
             for group in other.rivals:

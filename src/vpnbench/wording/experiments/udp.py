@@ -1,7 +1,8 @@
 """UDP at a set rate, at the highest rate, and by packet size."""
 
-from vpnbench.analysis.experiments.variants import found, number, split
+from vpnbench.analysis.experiments.variants import found, number
 from vpnbench.analysis.study import Study
+from vpnbench.model.base import grouped
 from vpnbench.model.trial import SENDER_LIMITED
 from vpnbench.wording.experiments.base import Experiment, curve, means, where
 
@@ -24,7 +25,7 @@ def udp(study: Study) -> Experiment:
         findings.append(sentence)
     curves += curve("The highest rate with under 1% loss", highest, "Link", lambda one: one.scope.link)
     floods = [one for one in found(study, "packets_per_s", "udp-flood") if number(one, "size")]
-    for link, own in split(floods, lambda one: where(study, one)).items():
+    for link, own in grouped(floods, lambda one: where(study, one)).items():
         own.sort(key=lambda one: number(one, "size"))
         curves += curve(
             f"Packets a second by size{link}", own, "IP packet (bytes)", lambda c: number(c, "size"), "log"

@@ -17,11 +17,10 @@ from vpnbench.model.metrics import Metric, Need, Weights
 from vpnbench.model.plan import Workload
 from vpnbench.model.round_trips import mean_change
 from vpnbench.model.settling import BESIDE_AN_UPLOAD
-from vpnbench.model.trial import Sample
 from vpnbench.model.units import parse_number
 from vpnbench.nodes.node import WALL_CLOCK, read_time
 from vpnbench.workloads.keys import TIMES
-from vpnbench.workloads.load import OFFICE_WORK, Headline, Load, Measurement
+from vpnbench.workloads.load import OFFICE_WORK, Headline, Load, Measurement, sample
 from vpnbench.workloads.tools.irtt_report import Exchange, read_conversation
 from vpnbench.workloads.tools.stream import Stream
 
@@ -135,16 +134,7 @@ class Call(Load):
         self.raw["irtt.json"] = spoke.read(self._result)
         conversation = read_conversation(self.raw["irtt.json"])
         window = [one for one in conversation.exchanges if opened <= one.sent_s < closed]
-        series = [
-            Sample(
-                t=one.sent_s - opened,
-                metric="call_rtt_ms",
-                value=one.rtt_ms,
-                node=spoke.name,
-                host=spoke.boot_id,
-            )
-            for one in window
-        ]
+        series = [sample(one.sent_s - opened, "call_rtt_ms", one.rtt_ms, spoke) for one in window]
         arrived = _PAYLOAD_BYTES * sum(not one.lost for one in window)
         details: dict[str, JsonValue] = {
             "irtt": conversation.version,

@@ -15,10 +15,9 @@ from vpnbench.model.metrics import Metric, Need, Weights
 from vpnbench.model.plan import Workload
 from vpnbench.model.round_trips import nearest_rank
 from vpnbench.model.settling import PAGES
-from vpnbench.model.trial import Sample
 from vpnbench.model.units import parse_bytes
 from vpnbench.workloads.keys import TIMES
-from vpnbench.workloads.load import OFFICE_WORK, Headline, Measurement
+from vpnbench.workloads.load import OFFICE_WORK, Headline, Measurement, sample
 from vpnbench.workloads.tools.served import CURL, Served
 
 OBJECTS = Key("objects", whole(1, 500))
@@ -148,10 +147,7 @@ class Web(Served):
         }
         step_s = self.workload.duration / len(timed)
         series = [
-            Sample(
-                t=number * step_s, metric="page_ms", value=page.loaded_ms, node=spoke.name, host=spoke.boot_id
-            )
-            for number, page in enumerate(timed, 1)
+            sample(number * step_s, "page_ms", page.loaded_ms, spoke) for number, page in enumerate(timed, 1)
         ]
         return Measurement(metrics, series, [len(loaded) * self._page_bytes])
 

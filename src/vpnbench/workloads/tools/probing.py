@@ -11,9 +11,8 @@ from vpnbench.errors import TrialError
 from vpnbench.hosts.ping import patience_for
 from vpnbench.model.plan import Workload
 from vpnbench.model.round_trips import summarize
-from vpnbench.model.trial import Sample
 from vpnbench.nodes.node import Process, wait_until
-from vpnbench.workloads.load import Measurement, Path
+from vpnbench.workloads.load import Measurement, Path, sample
 from vpnbench.workloads.tools.mtr_report import Probe, Trace, read_raw
 
 INTERVAL_S = 0.05
@@ -81,13 +80,12 @@ class Probing:
         lengths = [closed - opened for opened, closed in zip(times[::2], times[1::2], strict=True)]
         scale = self._workload.duration / sum(lengths)
         series = [
-            Sample(
-                t=opened - times[0] + number * scale * length / len(window),
-                metric="rtt_ms",
-                value=rtt,
-                node=spoke.name,
-                host=spoke.boot_id,
-                peer=self._path.hub.name,
+            sample(
+                opened - times[0] + number * scale * length / len(window),
+                "rtt_ms",
+                rtt,
+                spoke,
+                self._path.hub,
             )
             for opened, length, window in zip(times[::2], lengths, windows, strict=True)
             for number, rtt in enumerate(window)

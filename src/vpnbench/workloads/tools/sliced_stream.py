@@ -11,11 +11,10 @@ from pydantic import JsonValue
 from vpnbench.errors import TrialError
 from vpnbench.hosts.counters.sockets import COMMAND, Sockets, stamped_sockets
 from vpnbench.model.plan import Workload
-from vpnbench.model.trial import Sample
 from vpnbench.model.units import BITS_PER_MBIT
 from vpnbench.nodes.node import Node, Process, wait_until
 from vpnbench.workloads.keys import LONGEST_TEST_S
-from vpnbench.workloads.load import Direction, Measurement, Path
+from vpnbench.workloads.load import Direction, Measurement, Path, sample
 from vpnbench.workloads.tools.stream import Stream
 from vpnbench.workloads.tools.transfer import Spawn, iperf3_version
 
@@ -122,14 +121,7 @@ class _Flow:
             metrics["window_limited_pct"] = 100 * sum(waited) / busy_ms
         source, sink = self.sender.node, self.receiver.node
         series = [
-            Sample(
-                t=round(last.at - self.edges[0].at, 3),
-                metric=metric,
-                value=value,
-                node=node.name,
-                host=node.boot_id,
-                peer=peer.name,
-            )
+            sample(round(last.at - self.edges[0].at, 3), metric, value, node, peer)
             for metric, values, node, peer in (
                 ("throughput_mbps", rates, sink, source),
                 ("retransmits", resent, source, sink),

@@ -9,7 +9,7 @@ from vpnbench.model.trial import Sample
 from vpnbench.model.units import BITS_PER_MBIT
 from vpnbench.nodes.node import Node
 from vpnbench.workloads.keys import CONGESTION, STREAMS, WINDOW
-from vpnbench.workloads.load import Direction, Measurement, Path
+from vpnbench.workloads.load import Direction, Measurement, Path, sample
 from vpnbench.workloads.tools.iperf3_report import Interval, Report, mean_mbps
 from vpnbench.workloads.tools.looks import Looks
 from vpnbench.workloads.tools.transfer import Spawn, TimedTransfer, iperf3_version
@@ -19,8 +19,6 @@ _BLOCK_RANGE = (1024, 128 * 1024)
 _BLOCK_S = 0.004637
 # These keep a whole core busy between paced writes, which would hide the VPN's cost.
 _SPINNING_VERSIONS = ((3, 16), (3, 17))
-# The meter runs this far ahead of iperf3, so that its look at the last edge finds the connection open.
-_HEAD_START_S = 0.1
 _FIRST_WITH_BIDIR = (3, 7)
 DIRECTION_FLAGS = {"up": (), "down": ("--reverse",), "both": ("--bidir",)}
 
@@ -37,9 +35,6 @@ class Stream(TimedTransfer):
     ) -> None:
         """With a tail it is one of several: it is held until all are ready, and goes on past its window."""
         self._workload, self._direction, self._may_starve = workload, direction, bool(tail_s)
-        # A repair takes a round trip, and may then span an edge. Looks at many peers would take their time.
-        self.has_slow_repairs = path.is_long and not tail_s
-        self._looks = Looks(path, direction, has_edges=self.has_slow_repairs and direction != "both")
         options: list[str | int] = [*DIRECTION_FLAGS[direction]]
         if direction == "both":
             if min(map(iperf3_version, (path.hub, path.spoke))) < _FIRST_WITH_BIDIR:
@@ -67,7 +62,7 @@ class Stream(TimedTransfer):
             is_held=bool(tail_s),
             streams=(STREAMS.of(workload) or 1) * (1 + (direction == "both")),
         )
-        self.lead_s -= _HEAD_START_S * self.has_slow_repairs
+        self._looks = Looks(path, direction, has_edges=self.has_slow_repairs and direction != "both")
 
     def check(self) -> None:
         try:
@@ -157,14 +152,7 @@ def samples(
     peer: Node,
 ) -> Iterable[Sample]:
     return (
-        Sample(
-            t=i.end - workload.warmup,
-            metric=metric,
-            value=value(i),
-            node=node.name,
-            host=node.boot_id,
-            peer=peer.name,
-        )
+        sample(i.end - workload.warmup, metric, value(i), node, peer)
         for i in report.between(0, workload.seconds)
     )
 

@@ -20,6 +20,8 @@ _CONNECT_TIMEOUT_MS = 8000
 _FINISH_TIMEOUT_S = 10
 # Before the first byte of payload iperf3 takes these, and one more for each stream.
 SETUP_ROUND_TRIPS = 4
+# On a long path the meter runs this far ahead of iperf3, so that its last look finds the connection open.
+_HEAD_START_S = 0.1
 # A stopped client's server drops the interval under way, and its clock starts later than ours.
 _LAST_REPORT_S = 0.4
 _HELD = ("sh", "-c", 'kill -s STOP $$; exec "$@"', "sh")
@@ -91,7 +93,10 @@ class TimedTransfer(Transfer):
         extent = ("--bytes", path.most_bytes) if path.most_bytes else ("--time", math.ceil(seconds))
         super().__init__(path, spawn, step, *extent, *options, is_held=is_held)
         # One round trip has passed when the next command reaches the spoke.
-        self.lead_s = self._setup_s = (SETUP_ROUND_TRIPS + streams - 1) * path.rtt_s
+        self._setup_s = (SETUP_ROUND_TRIPS + streams - 1) * path.rtt_s
+        # A repair takes a round trip, and may then span an edge. Many held peers are too many to look at.
+        self.has_slow_repairs = path.is_long and not is_held
+        self.lead_s = self._setup_s - _HEAD_START_S * self.has_slow_repairs
         self._seconds = seconds
         self.begin()
 
