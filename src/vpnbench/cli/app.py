@@ -10,7 +10,7 @@ import typer
 from vpnbench import __version__
 from vpnbench.assets import ASSETS
 from vpnbench.cli import measuring_commands, reading_commands, watching_commands
-from vpnbench.cli.ending import TRACEBACK_FLAG, concluding
+from vpnbench.cli.ending import TRACEBACK_FLAG
 from vpnbench.errors import nearest
 
 _COMMANDS = {
@@ -55,7 +55,7 @@ def _root(
 
 
 for _command in _COMMANDS.values():
-    app.command()(concluding(_command))
+    app.command()(_command)
 
 
 def _with_command(arguments: list[str]) -> list[str]:

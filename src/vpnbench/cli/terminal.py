@@ -5,7 +5,7 @@ import json
 import logging
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TextIO
 
 from vpnbench import user
@@ -68,10 +68,10 @@ def show(blocks: Iterable["Block"]) -> None:
     print_document(blocks, make_console())
 
 
-def wants_json(form: str | None) -> bool:
+def wants_json(flags: Mapping[str, Any]) -> bool:
     from vpnbench.config.given import chosen
 
-    return bool(chosen("--format", form, "format", ["json"]))
+    return bool(chosen("--format", flags["format"], "format", ["json"]))
 
 
 def fails_for(unmet: Sequence[str]) -> bool:

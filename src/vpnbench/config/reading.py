@@ -70,7 +70,7 @@ def reading_request(sources: Sequence[str] | None, flags: Flags) -> Reading:
 
 
 def export_request(flags: Flags) -> ExportRequest:
-    form, table, out = flags.get("form"), flags.get("table"), path_of(flags.get("out"))
+    form, table, out = flags.get("format"), flags.get("table"), path_of(flags.get("out"))
     suffix = out.suffix.lower() if out else ""
     if form is not None and form not in _FORMATS.values():
         raise RefusalError(f"--format: {unknown('format', form, _FORMATS.values())}")
