@@ -12,7 +12,7 @@ from vpnbench.importing.logs.search import read_log
 from vpnbench.importing.refused import recognised, refuse_binary
 from vpnbench.importing.tables import markdown, own_summary
 from vpnbench.importing.tables.grid import DELIMITERS, Grid, read_delimited, read_workbook, records
-from vpnbench.importing.tables.headings import as_unit, is_measured
+from vpnbench.importing.tables.headings import VPN, as_unit, is_measured
 from vpnbench.importing.tables.numbers import looks_numeric, unit_in
 from vpnbench.importing.tables.table import Table, find_tables, is_failure, is_output
 from vpnbench.importing.tables.trials import GROUP_COLUMNS, Row, TableReader
@@ -38,13 +38,13 @@ def read_contents(data: bytes, name: str, reader: TableReader) -> Contents:
     """What was left out or is unclear joins the reader's doubts."""
     refuse_binary(data, name)
     if data.startswith(_ZIP):
-        return Contents(rows=_one_sheet(_tables(read_workbook(data, name), reader), reader))
+        return Contents(rows=_one_sheet(read_workbook(data, name), reader))
     text = decode(data)
     if text.startswith("run_id,"):  # vpnbench's own CSV quotes the tools' errors in its reasons.
-        return Contents(rows=_one_sheet(_tables([read_delimited(text, name)], reader), reader))
+        return Contents(rows=_one_sheet([read_delimited(text, name)], reader))
     grids = list(markdown.read_tables(text, name))
     rest = _blanked(text, {line for grid in grids for line, _ in grid.rows})
-    delimited = _delimited_lines(rest, reader.ours.vpns)
+    delimited = _delimited_lines(rest)
     log = read_log(_blanked(rest, delimited), name)
     # WinMTR draws a table.
     if (
@@ -53,18 +53,18 @@ def read_contents(data: bytes, name: str, reader: TableReader) -> Contents:
         and (refusal := recognised(text, name))
     ):
         raise refusal
-    if summary := own_summary.as_trials(grids, reader.ours.metrics):
+    if summary := own_summary.as_trials(grids):
         reader.doubts.append(f"{name}: of vpnbench's own Markdown, only the tables of means are read.")
         # Its warnings quote the tools' errors.
         log = replace(log, runs=[run for run in log.runs if not run.error])
-        rows = _one_sheet(_tables([summary], reader), reader)
+        rows = _one_sheet([summary], reader)
     elif grids or log.runs:
         if delimited:
             grids.append(read_delimited(_blanked(text, set(range(text.count("\n") + 2)) - delimited), name))
         rows = _among_prose(_tables(grids, reader), reader, is_all=not log.runs)
     else:
         is_json = text.lstrip().startswith(("{", "["))
-        rows = [] if is_json else _one_sheet(_tables([read_delimited(text, name)], reader), reader)
+        rows = [] if is_json else _one_sheet([read_delimited(text, name)], reader)
     if unused := sorted(set(log.unused) - {row.line for row in rows}):
         listed = ", ".join(map(str, unused[:_LINES_LISTED])) + ", ..." * (len(unused) > _LINES_LISTED)
         seen = f"{len(unused)} lines look like results and were" if unused[1:] else _ONE_LINE
@@ -85,14 +85,15 @@ def _wanted(reader: TableReader) -> list[str]:
 
 def _tables(grids: Sequence[Grid], reader: TableReader) -> list[Table]:
     wanted = set(map(column_key, _wanted(reader)))
-    return [table for grid in grids for table in find_tables(grid, wanted, reader.ours.vpns)]
+    return [table for grid in grids for table in find_tables(grid, wanted)]
 
 
 def _fitting(tables: list[Table], reader: TableReader) -> list[Table]:
     return [table for table in tables if all(map(table.find, _wanted(reader)))]
 
 
-def _one_sheet(tables: list[Table], reader: TableReader) -> list[Row]:
+def _one_sheet(grids: Sequence[Grid], reader: TableReader) -> list[Row]:
+    tables = _tables(grids, reader)
     fitting = _fitting(tables, reader) or [table for table in tables if table.name == tables[0].name]
     fitting = [table for table in fitting if table.name.endswith(", sheet Trials")] or fitting
     if len(sheets := dict.fromkeys(table.name for table in fitting)) > 1:
@@ -146,16 +147,16 @@ def _is_about_vpns(table: Table, reader: TableReader) -> bool:
         *table.names,
         *(cell for _, row in table.rows[:50] for cell in row if isinstance(cell, str)),
     )
-    is_named = bool(table.columns.keys() & {"target", "vpn"}) or any(map(table.vpns.search, words))
+    is_named = bool(table.columns.keys() & {"target", "vpn"}) or any(map(VPN.search, words))
     is_timed = any(
         is_measured(name) and not re.search("cpu|mem", name, re.IGNORECASE) for name in table.names
     )
     return is_named or is_timed or bool(_wanted(reader))
 
 
-def _delimited_lines(text: str, vpns: re.Pattern[str]) -> set[int]:
+def _delimited_lines(text: str) -> set[int]:
     """Those of a plain table, so that a run beside it is told from a run in one of its cells."""
-    header = next((match for match in _HEADER.finditer(text) if _is_header(match[0], vpns)), None)
+    header = next((match for match in _HEADER.finditer(text) if _is_header(match[0])), None)
     if not header:
         return set()
     delimiter = max(DELIMITERS, key=header[0].count)
@@ -177,10 +178,10 @@ def _delimited_lines(text: str, vpns: re.Pattern[str]) -> set[int]:
     return own and own | {above + 1}
 
 
-def _is_header(line: str, vpns: re.Pattern[str]) -> bool:
+def _is_header(line: str) -> bool:
     names = [name.strip(' "') for name in line.split(max(DELIMITERS, key=line.count))]
     return all(len(name.split()) <= _LONGEST_NAME and not looks_numeric(name) for name in names) and any(
-        column_key(name) in GROUP_COLUMNS or vpns.search(name) or is_measured(name) for name in names
+        column_key(name) in GROUP_COLUMNS or VPN.search(name) or is_measured(name) for name in names
     )
 
 

@@ -14,8 +14,7 @@ from vpnbench.errors import RefusalError
 from vpnbench.importing.contents import Contents, read_contents
 from vpnbench.importing.logs.found import UNKNOWN, Found, figure
 from vpnbench.importing.refused import WHAT_IS_READ
-from vpnbench.importing.tables.headings import any_of
-from vpnbench.importing.tables.trials import END_FACTS, FACTS, PARAMETERS, TIMES, Row, TableReader, Vocabulary
+from vpnbench.importing.tables.trials import END_FACTS, FACTS, PARAMETERS, TIMES, Row, TableReader
 from vpnbench.importing.text import read_bytes
 from vpnbench.model.link import UNSHAPED
 from vpnbench.model.plan import DIRECT
@@ -23,8 +22,7 @@ from vpnbench.model.selection import Selection
 from vpnbench.model.source import LOOPBACK, ROW_FACTS, ROW_LINE, ROW_STARTED, TABLE, Source, printable
 from vpnbench.model.topology import HOST_TO_HOST
 from vpnbench.model.trial import ENCRYPTED, EndFacts, Sample, Trial
-from vpnbench.tunnels.catalog import KNOWN_NAMES
-from vpnbench.workloads.catalog import METRICS, OPTIONS, kind_in_table
+from vpnbench.workloads.catalog import OPTIONS, kind_in_table
 
 _ROUND = re.compile(r"([0-9]{1,9})(?:[.,]0+)?")
 
@@ -32,11 +30,7 @@ _ROUND = re.compile(r"([0-9]{1,9})(?:[.,]0+)?")
 def open_file(path: Path, target: str | None, selection: Selection) -> Source:
     data, name = read_bytes(path), printable(str(path))
     identity = f"{target}={hashlib.sha256(data).hexdigest()}"
-    reader = TableReader(
-        selection,
-        target,
-        Vocabulary(METRICS, any_of(KNOWN_NAMES), (*OPTIONS, ENCRYPTED, "topology", "slices")),
-    )
+    reader = TableReader(selection, target)
     contents = read_contents(data, name, reader)
     if not (contents.runs or contents.rows or selection.where):
         raise RefusalError(

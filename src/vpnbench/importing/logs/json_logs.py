@@ -8,7 +8,7 @@ from typing import Any
 
 from vpnbench.errors import RefusalError
 from vpnbench.importing.logs import iperf3_json, mtr_report
-from vpnbench.importing.logs.found import CUT_OFF, UNKNOWN, Found, iperf_workload
+from vpnbench.importing.logs.found import UNKNOWN, Found, iperf_workload
 
 DEEPEST_NESTING = 100
 MOST_BROKEN_DOCUMENTS = 1000
@@ -115,14 +115,10 @@ class JsonScanner:
             yield from self._close_stream()
 
     def _close_stream(self) -> list[Found]:
-        stream, self._stream = self._stream, None
-        if not stream:
+        if not self._stream:
             return []
-        return [
-            _guarded(
-                iperf3_json.read_document, stream[1], Found(stream[0], "iperf3", _ANY_TEST, error=CUT_OFF)
-            )
-        ]
+        (line, document), self._stream = self._stream, None
+        return [_guarded(iperf3_json.read_document, document, Found(line, "iperf3", _ANY_TEST))]
 
     def _too_deep(self, line: int) -> RefusalError:
         cause = f"its JSON is nested over {DEEPEST_NESTING} deep"

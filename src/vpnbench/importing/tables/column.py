@@ -1,15 +1,15 @@
 """One column of a table as a metric: its name, and its numbers in one unit."""
 
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from vpnbench.importing.tables.grid import Rows
 from vpnbench.importing.tables.headings import DIFFERENCE, heading_key, is_measured, split_unit
 from vpnbench.importing.tables.numbers import MARGIN, AmbiguousError, decimal_mark, read_number
-from vpnbench.importing.tables.table import Rows, Table, cell_at, is_gap
-from vpnbench.model.metrics import Metric
+from vpnbench.importing.tables.table import Table, cell_at, is_gap
 from vpnbench.model.selection import column_key
 from vpnbench.model.units import RATE, TIME, scale_of
+from vpnbench.workloads.catalog import METRICS
 
 UNNAMED = "value"
 _ROUND_TRIP = re.compile(r"(?!.*(?:sd|dev|jitter|loss|lost|min)).*(?<![a-z])(?:latency|rtt|ping)(?![a-z])")
@@ -24,21 +24,21 @@ class Column:
     holds_means: bool = False
 
 
-def read_column(table: Table, index: int, rows: Rows, mark: str | None, ours: Mapping[str, Metric]) -> Column:
+def read_column(table: Table, index: int, rows: Rows, mark: str | None) -> Column:
     """A unit in the cells joins the name as if the heading had it. Where it has one, they are converted."""
     name, numbers = table.names[index], _numbers(table, index, rows, mark)
     units = {number[1] for number in numbers if number} - {""}
-    metric = ours.get(heading_key(name))
+    metric = METRICS.get(heading_key(name))
     unit = metric.unit if metric else split_unit(name)[1]
     if units and not unit:
         unit = units.pop() if len(units) == 1 else _common_unit(min(units))
         name = name if f"_{column_key(name)}".endswith(f"_{column_key(unit)}") else f"{name} ({unit})"
-        metric = ours.get(heading_key(name))
+        metric = METRICS.get(heading_key(name))
     is_mixed = len(units) > 1 and (name != table.names[index] or table.measured)
     kind, scale = scale_of(unit.removesuffix(" of one core"))
     scales = {own: scale_of(own) for own in {number[1] for number in numbers if number}}
     column = Column(metric.name if metric else name, [])
-    is_unbounded = "trial_id" in table.columns or bool(metric and metric.has_baseline)
+    is_unbounded = table.is_ours or bool(metric and metric.has_baseline)
     least, most = _bounds(column.name, {number[0] for number in numbers if number}, is_unbounded)
     for position, ((line, row), number) in enumerate(zip(rows, numbers, strict=True)):
         value, own = number or (None, "")

@@ -20,12 +20,13 @@ MOST_ROWS = 500_000
 MOST_COLUMNS = 1000
 DELIMITERS = "\t;,|"
 Cell = str | float  # A spreadsheet's numbers need no parsing.
+Rows = list[tuple[int, list[Cell]]]  # With their line numbers.
 
 
 @dataclass(frozen=True)
 class Grid:
     name: str
-    rows: list[tuple[int, list[Cell]]]  # With their line numbers; none is empty.
+    rows: Rows  # None of them is empty.
     delimiter: str = ""
     title: str | None = None  # Markdown has the text above a table, and its first row is surely the header.
     means_of: str = ""  # The link, where vpnbench marked it as a table of means.
@@ -35,7 +36,7 @@ def read_delimited(text: str, name: str) -> Grid:
     declared = re.match(r'"?sep=(.)"?\n', text)
     delimiter = declared[1] if declared else max(DELIMITERS, key=lambda d: _consistency(text[:100_000], d))
     reader = records(text, delimiter, strict=True)
-    rows: list[tuple[int, list[Cell]]] = []
+    rows: Rows = []
     try:
         for cells in reader:
             keep_row(rows, reader.line_num, list(cells), name)
@@ -101,7 +102,7 @@ def _cell(value: object, number_format: str | None) -> Cell:
     return "" if value is None else str(value)
 
 
-def keep_row(rows: list[tuple[int, list[Cell]]], number: int, cells: list[Cell], name: str) -> None:
+def keep_row(rows: Rows, number: int, cells: list[Cell], name: str) -> None:
     cells = [cell.strip().strip("\u200b") if isinstance(cell, str) else cell for cell in cells]
     while cells and cells[-1] == "":
         cells.pop()

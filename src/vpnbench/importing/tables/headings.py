@@ -1,11 +1,11 @@
 """What the words of a table's heading say: a unit, a quantity, a VPN, or just which run it is."""
 
 import re
-from collections.abc import Iterable
 from itertools import takewhile
 
 from vpnbench.model.selection import column_key
 from vpnbench.model.units import RATE, TIME, UNIT, scale_of
+from vpnbench.tunnels.catalog import KNOWN_NAMES
 
 _LAST_UNIT = re.compile(rf"(?:^|[\s_,(\[\uff08]+|(?=%))(?:in )?(?P<unit>{UNIT})[)\]\uff09]?$", re.IGNORECASE)
 
@@ -15,10 +15,7 @@ def _words(choices: str) -> re.Pattern[str]:
     return re.compile(rf"(?<![^\W\d_])(?:{choices})(?![^\W\d_])", re.IGNORECASE)
 
 
-def any_of(names: Iterable[str]) -> re.Pattern[str]:
-    return _words("|".join("[ _-]?".join(map(re.escape, name.split())) for name in names))
-
-
+VPN = _words("|".join("[ _-]?".join(map(re.escape, name.split())) for name in KNOWN_NAMES))
 QUANTITY = _words(
     "throughput|bandwidth|goodput|bitrate|rate|speed|upload|download|up|down"
     "|latency|rtt|ping|delay|jitter|(?:packet[ _])?loss|cpu|memory|mem|retransmits|retr"
@@ -59,13 +56,13 @@ def is_measured(name: str) -> bool:
     return bool(QUANTITY.search(name)) or scale_of(split_unit(name)[1])[0] in (RATE, TIME)
 
 
-def joined_headings(upper: list[str], lower: list[str], vpns: re.Pattern[str]) -> dict[int, str]:
+def joined_headings(upper: list[str], lower: list[str]) -> dict[int, str]:
     """The columns under merged cells, by their whole names. The same headings must repeat under each cell."""
     starts = [
         index for index, (above, below) in enumerate(zip(upper, lower, strict=False)) if above and below
     ]
     repeated = list(takewhile(bool, lower[starts[-2] : starts[-1]])) if starts[1:] else []
-    kinds = (RUN, STATISTIC, KIND_OF_TEST, vpns)
+    kinds = (RUN, STATISTIC, KIND_OF_TEST, VPN)
     if not any(is_measured(text) or any(kind.search(text) for kind in kinds) for text in repeated):
         return {}
     starts = [start for start in starts if lower[start : start + len(repeated)] == repeated]

@@ -1,12 +1,12 @@
 """The means in vpnbench's own Markdown, as a table with a row for each target and workload."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
-from vpnbench.importing.tables.grid import Cell, Grid
+from vpnbench.importing.tables.grid import Cell, Grid, Rows
 from vpnbench.model.link import UNSHAPED
-from vpnbench.model.metrics import Metric
 from vpnbench.model.source import TABLE
+from vpnbench.workloads.catalog import METRICS
 
 # A file that was stored without the mark has this title, whatever the report says today.
 _STORED_TITLE = re.compile(
@@ -18,7 +18,7 @@ _LABELS = ("target", "verdict", "data plane")
 _WORKLOADS = {"idle": "latency", "CPU": "cpu", "": TABLE}
 
 
-def as_trials(grids: Sequence[Grid], metrics: Mapping[str, Metric]) -> Grid | None:
+def as_trials(grids: Sequence[Grid]) -> Grid | None:
     """The other tables of such a file are statistics of the same trials."""
     figures: dict[tuple[str, str, str], dict[str, Cell]] = {}
     lines: dict[tuple[str, str, str], int] = {}
@@ -27,10 +27,10 @@ def as_trials(grids: Sequence[Grid], metrics: Mapping[str, Metric]) -> Grid | No
         if link := grid.means_of or (title and (title["link"] or UNSHAPED)):
             first = ""
             for line, target, heading, cell in _cells(grid):
-                workload, metric = _meaning(heading, metrics)
+                workload, metric = _meaning(heading)
                 first = first or workload
                 # This heading alone leaves out its workload.
-                workload = first if heading == metrics["hub_memory_mb"].heading else workload
+                workload = first if heading == METRICS["hub_memory_mb"].heading else workload
                 key = (link, workload, target)
                 lines.setdefault(key, line)
                 # A footnote's mark, or the bound of a cost that is below resolution, is no figure.
@@ -38,7 +38,7 @@ def as_trials(grids: Sequence[Grid], metrics: Mapping[str, Metric]) -> Grid | No
     if not figures:
         return None
     names = list(dict.fromkeys(metric for own in figures.values() for metric in own))
-    rows: list[tuple[int, list[Cell]]] = [
+    rows: Rows = [
         (lines[key], [*key, *(own.get(name, "") for name in names)])
         for key, own in figures.items()
         if set(own.values()) - {"", "-"}
@@ -58,11 +58,9 @@ def _cells(grid: Grid) -> Iterator[tuple[int, str, str, str]]:
                 yield line, target, heading, str(cell)
 
 
-def _meaning(heading: str, metrics: Mapping[str, Metric]) -> tuple[str, str]:
+def _meaning(heading: str) -> tuple[str, str]:
     """A heading is a workload, and then a metric's own short heading or its name."""
-    endings = {
-        ending: one.name for one in reversed(list(metrics.values())) for ending in (one.name, one.heading)
-    }
+    endings = {ending: one.name for one in reversed(METRICS.values()) for ending in (one.name, one.heading)}
     for ending in sorted(filter(None, endings), key=len, reverse=True):
         if heading == ending or heading.endswith(f" {ending}"):
             workload = heading.removesuffix(ending).strip()

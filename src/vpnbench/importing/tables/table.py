@@ -7,11 +7,12 @@ from enum import Enum, auto
 from itertools import zip_longest
 
 from vpnbench.errors import RefusalError, unknown
-from vpnbench.importing.tables.grid import Cell, Grid
+from vpnbench.importing.tables.grid import Cell, Grid, Rows
 from vpnbench.importing.tables.headings import (
     KIND_OF_TEST,
     MEAN,
     STATISTIC,
+    VPN,
     WHICH_RUN,
     as_unit,
     heading_key,
@@ -23,7 +24,6 @@ from vpnbench.importing.tables.numbers import FAILURE, MISSING, looks_numeric, u
 from vpnbench.model.selection import column_key
 from vpnbench.model.units import plain_number
 
-Rows = list[tuple[int, list[Cell]]]
 _HEADER_SEARCH_ROWS = 50
 _LONGEST_TITLE = 5  # In words. A longer line is a note.
 _OUTPUT = re.compile(
@@ -47,7 +47,6 @@ class Table:
     line: int  # The header's.
     names: list[str]
     rows: Rows
-    vpns: re.Pattern[str]  # Finds their names.
     title: str = ""
     delimiter: str = ""
     notes: Rows = field(default_factory=list)  # Rows of one cell that were passed over.
@@ -58,6 +57,11 @@ class Table:
     def __post_init__(self) -> None:
         self.keys = [column_key(name) for name in self.names]
         self.columns = {key: index for index, key in enumerate(self.keys) if key}
+
+    @property
+    def is_ours(self) -> bool:
+        """Whether vpnbench exported it."""
+        return "trial_id" in self.columns
 
     @property
     def short_title(self) -> str:
@@ -127,17 +131,17 @@ def with_unit(cell: Cell, unit: str) -> Cell:
     return f"{text_at([cell], 0)} {unit}" if unit and looks_numeric(cell) and not unit_in(cell) else cell
 
 
-def find_tables(grid: Grid, wanted: set[str], vpns: re.Pattern[str]) -> list[Table]:
+def find_tables(grid: Grid, wanted: set[str]) -> list[Table]:
     """One for each block that has a header or a title of its own. `wanted` are the keys of named columns."""
     header = 0 if grid.title is not None and grid.rows else _find_header(grid, wanted)
     if header is None:
         return []
     above = " ".join(text_at(row, 0) for _, row in grid.rows[:header] if len(row) == 1)
-    header, names = _whole_header(grid.rows, header, vpns)
+    header, names = _whole_header(grid.rows, header)
     line, cells = grid.rows[header]
-    tables = [Table(grid.name, line, names, [], vpns, grid.title or above, grid.delimiter)]
+    tables = [Table(grid.name, line, names, [], grid.title or above, grid.delimiter)]
     first_keys = list(map(column_key, _texts(cells[:3])))
-    has_vpns = any(vpns.search(text) for _, row in grid.rows[header:][:50] if row[1:] for text in _texts(row))
+    has_vpns = any(VPN.search(text) for _, row in grid.rows[header:][:50] if row[1:] for text in _texts(row))
     labels = {row[0] for _, row in grid.rows[header + 1 :] if row[1:]}
     for line, row in grid.rows[header + 1 :]:
         table, filled = tables[-1], _texts([cell for cell in row if cell != ""][:2])
@@ -186,9 +190,7 @@ def _heading(table: Table, row: list[Cell], has_vpns: bool) -> tuple[str, list[s
     texts = _texts(row)
     if len(texts) == 1:
         is_title = (
-            not has_vpns
-            if table.vpns.search(texts[0])
-            else is_measured(texts[0]) or KIND_OF_TEST.search(texts[0])
+            not has_vpns if VPN.search(texts[0]) else is_measured(texts[0]) or KIND_OF_TEST.search(texts[0])
         )
         return (texts[0], table.names) if is_title and len(texts[0].split()) <= _LONGEST_TITLE else None
     renamed = [
@@ -242,12 +244,12 @@ def _find_header(grid: Grid, wanted: set[str]) -> int | None:
     return None
 
 
-def _whole_header(rows: Rows, header: int, vpns: re.Pattern[str]) -> tuple[int, list[str]]:
+def _whole_header(rows: Rows, header: int) -> tuple[int, list[str]]:
     """Its last row, and its names. The row that was found may be either of two."""
     for last in range(max(header, 1), min(header + 2, len(rows) - 1)):
         upper, lower, first = _texts(rows[last - 1][1]), _texts(rows[last][1]), rows[last + 1][1]
         is_units = bool(_units(rows[last][1])) and all(upper[1:])
-        joined = joined_headings(upper, lower, vpns) if _is_words(lower) and not is_units else {}
+        joined = joined_headings(upper, lower) if _is_words(lower) and not is_units else {}
         if any(looks_numeric(cell_at(first, index)) for index in joined):
             pairs = enumerate(zip_longest(upper, lower, fillvalue=""))
             return last, [joined.get(index, below or above) for index, (above, below) in pairs]

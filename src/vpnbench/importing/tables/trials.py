@@ -2,20 +2,19 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from unicodedata import normalize
 
 from vpnbench.importing.logs.found import Found
 from vpnbench.importing.logs.search import read_log
 from vpnbench.importing.tables.column import UNNAMED, Column, read_column
-from vpnbench.importing.tables.grid import Cell
-from vpnbench.importing.tables.headings import RUN, WHICH_RUN, is_measured
+from vpnbench.importing.tables.grid import Cell, Rows
+from vpnbench.importing.tables.headings import RUN, VPN, WHICH_RUN, is_measured
 from vpnbench.importing.tables.numbers import FAILURE
 from vpnbench.importing.tables.table import (
     WORDS,
     Holds,
-    Rows,
     Table,
     cell_at,
     is_failure,
@@ -24,8 +23,9 @@ from vpnbench.importing.tables.table import (
     text_at,
 )
 from vpnbench.importing.tables.wide import with_a_row_each
-from vpnbench.model.metrics import Metric
 from vpnbench.model.selection import Selection, folded, matches
+from vpnbench.model.trial import ENCRYPTED
+from vpnbench.workloads.catalog import OPTIONS
 
 GROUP_COLUMNS = ("target", "vpn", "protocol", "group", "name")
 # What vpnbench's own CSV says about a trial, so that it reads back the same.
@@ -54,18 +54,10 @@ class Row:
     run: Found | None = None  # Where a cell holds a tool's output.
 
 
-@dataclass(frozen=True)
-class Vocabulary:
-    metrics: Mapping[str, Metric]
-    vpns: re.Pattern[str]  # Finds their names.
-    options: Sequence[str]  # They say how a trial was made, and are no results.
-
-
 @dataclass
 class TableReader:
     selection: Selection
     name: str | None  # The group of every row, where the user gave the file one.
-    ours: Vocabulary
     doubts: list[str] = field(default_factory=list)
 
     def read(self, table: Table) -> list[Row]:
@@ -78,7 +70,7 @@ class TableReader:
         names = ", ".join(filter(None, table.names))
         table = with_a_row_each(table, self.selection, group, bool(self.name), note)
         name = self.name
-        if not name and (group := self._group(table)) is None and table.vpns.search(table.title):
+        if not name and (group := self._group(table)) is None and VPN.search(table.title):
             name = table.short_title
         if not name and group is None:
             if twice := [text for text, count in Counter(table.names).items() if text and count > 1]:
@@ -90,17 +82,13 @@ class TableReader:
         rows = [(n, row) for n, row in table.rows if all(matches(text_at(row, i), v) for i, v in conditions)]
         results = self._results(table, {group, *(index for index, _ in conditions)})
         columns = [
-            read_column(table, index, rows, self.selection.decimal, self.ours.metrics)
+            read_column(table, index, rows, self.selection.decimal)
             for index in results
             if table.holds(index) != Holds.OUTPUT
         ]
         for doubt in _doubts(table, rows, group, results, columns):
             note(doubt)
         return list(self._trials(table, rows, name or group or 0, results, columns))
-
-    def _options(self, table: Table) -> Sequence[str]:
-        """Only in vpnbench's own tables: in another, a column of such a name may be anything."""
-        return self.ours.options if "trial_id" in table.columns else ()
 
     def _group(self, table: Table) -> int | None:
         if self.selection.group:
@@ -113,7 +101,7 @@ class TableReader:
             i
             for i in (*known, *texts)
             if (names := set(table.texts(i)))
-            and any(map(table.vpns.search, names))
+            and any(map(VPN.search, names))
             and (i in known or len(names) > 1)
         ]
         # Dates, and `run 1`, name no target.
@@ -128,7 +116,7 @@ class TableReader:
         return known[0] if known else free[0] if len(free) == 1 else None
 
     def _results(self, table: Table, taken: set[int | None]) -> list[int]:
-        skipped = (*_NOT_METRICS, *self._options(table))
+        skipped = (*_NOT_METRICS, *_options(table))
         free = table.measured or [
             i for key, i in table.columns.items() if i not in taken and key not in skipped
         ]
@@ -146,11 +134,11 @@ class TableReader:
         self, table: Table, rows: Rows, group: int | str, results: list[int], columns: list[Column]
     ) -> Iterator[Row]:
         """The group is a column, or the name of every row."""
-        keys = (*LABELS, *PARAMETERS, *self._options(table), "direction", "time", *TIMES, *FACTS)
+        keys = (*LABELS, *PARAMETERS, *_options(table), "direction", "time", *TIMES, *FACTS)
         places = {key: table.columns[key] for key in keys if table.columns.get(key, group) != group}
         # In vpnbench's own tables, the status has said it.
         others = [i for i in range(len(table.names)) if i != group and table.holds(i) in WORDS]
-        others = [] if "trial_id" in table.columns else others
+        others = [] if table.is_ours else others
         outputs = [index for index in results if table.holds(index) == Holds.OUTPUT]
         spellings: dict[str, str] = {}
         for position, (line, row) in enumerate(rows):
@@ -173,6 +161,11 @@ class TableReader:
             if not (runs or failure) and any(is_output(cell_at(row, index)) for index in outputs):
                 trial = replace(trial, failure="its cell holds only a part of a run's output")
             yield from [replace(trial, run=run) for run in runs] or [trial]
+
+
+def _options(table: Table) -> Sequence[str]:
+    """Columns that say how a trial was made. In a table that is not ours, they may hold anything."""
+    return (*OPTIONS, ENCRYPTED, "topology", "slices") if table.is_ours else ()
 
 
 def _runs_in(table: Table, line: int, cell: Cell) -> list[Found]:
@@ -211,7 +204,7 @@ def _doubts(
     for line, row in table.notes:
         if any(map(is_failure, row)):
             yield f"line {line}: a failure that names no target was not used."
-    if "trial_id" not in table.columns:
+    if not table.is_ours:
         yield from (f"{top}: {doubt}" for doubt in _doubts_of_columns(table, rows, group, results))
 
 

@@ -11,6 +11,7 @@ from vpnbench.importing.tables.headings import (
     QUANTITY,
     RUN,
     STATISTIC,
+    VPN,
     WHICH_RUN,
     is_measured,
     split_unit,
@@ -41,14 +42,14 @@ def with_a_row_each(
     table: Table, selection: Selection, group: int | None, is_named: bool, note: Callable[[str], None]
 ) -> Table:
     """`group` is the column that seems to name the targets. A table that has that shape is left as it is."""
-    if "trial_id" in table.columns or any(map(table.find, selection.metrics)):
+    if table.is_ours or any(map(table.find, selection.metrics)):
         return table
     results = [
         i
         for i, name in enumerate(table.names)
         if i != group and table.holds(i) != Holds.TEXT
         # Every run of a VPN may have failed.
-        if table.holds(i) != Holds.NOTHING or table.vpns.search(name) or _NUMBER.search(name)
+        if table.holds(i) != Holds.NOTHING or VPN.search(name) or _NUMBER.search(name)
     ]
     headings = _of_runs(table, results)
     if not (headings or is_named or selection.group):
@@ -122,12 +123,12 @@ def _of_vpns(table: Table, results: list[int], group: int | None) -> dict[int, _
     if group is None:
         # Other names than VPNs' count only where nothing else could be meant.
         is_meant = len(headings) == len(parts) and len({(h.quantity, h.unit) for h in headings.values()}) == 1
-    elif table.keys[group] in ("target", "vpn") or any(map(table.vpns.search, set(table.texts(group)))):
+    elif table.keys[group] in ("target", "vpn") or any(map(VPN.search, set(table.texts(group)))):
         return {}
     else:
         is_meant = all(map(is_measured, set(table.texts(group))))
     is_wide = len(targets) > 1 or len(with_runs) == 1 < len(headings)
-    return headings if is_wide and (is_meant or any(map(table.vpns.search, targets))) else {}
+    return headings if is_wide and (is_meant or any(map(VPN.search, targets))) else {}
 
 
 def _recast(table: Table, headings: dict[int, _Heading], group: int | None, selection: Selection) -> Table:
