@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from pydantic import Field
 
 from vpnbench.config.entries import Name
-from vpnbench.config.given import Given, Settings
+from vpnbench.config.given import Given, Settings, read_setting
 from vpnbench.config.machines import existing_file
 from vpnbench.elastic.services import PORTS
 from vpnbench.errors import RefusalError
@@ -22,19 +22,18 @@ _SCHEME_PORTS = {"http": 9200, "https": 443}
 
 
 def site_name(settings: Settings) -> str:
-    return str(settings["site"].parsed(Name)) if "site" in settings else socket.gethostname()
+    return str(read_setting(settings, "site", Name) or socket.gethostname())
 
 
 def stack_settings(settings: Settings) -> StackSettings:
-    version = settings.get("elastic_version")
     return StackSettings(
-        version.parsed(_Version) if version else DEFAULT_ELASTIC_VERSION,
+        read_setting(settings, "elastic_version", _Version, DEFAULT_ELASTIC_VERSION),
         {name: settings[name.lower()].parsed(Port) for name in PORTS if name.lower() in settings},
     )
 
 
 def resolve_elastic(settings: Settings) -> ElasticSettings:
-    wanted = settings["stack"].parsed(bool) if "stack" in settings else None
+    wanted = read_setting(settings, "stack", bool)
     return ElasticSettings(_named_cluster(settings), stack_settings(settings), wanted)
 
 

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from ipaddress import IPv4Interface, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 from pathlib import Path
 
-from vpnbench.config.given import Flags
-from vpnbench.config.questions import parsed
+from vpnbench.config.given import Flags, parsed
 from vpnbench.config.reading import Reading, reading_request
 from vpnbench.errors import RefusalError
 from vpnbench.tunnels.deployment import ROLES

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
 
-from vpnbench.config.given import checked
+from vpnbench.config.given import checked, one_of, parsed
 from vpnbench.errors import RefusalError, unknown
 from vpnbench.model.base import Spec
 from vpnbench.model.link import ETHERNET_MTU, IPV6_LEAST_MTU, IpVersion, Link, parse_line
@@ -19,6 +19,7 @@ _LONGEST_NAME = 80
 _RATE_RANGE_BPS = (100e3, 100e9)
 _LONGEST_DELAY_MS = 1000
 _LARGEST_MTU = 9216  # That of most switches. EC2 has 9001.
+_Table = Mapping[str, Any]
 
 
 def _check_name(name: str) -> str:
@@ -43,29 +44,25 @@ _LINK_RULES = {
 }
 
 
-def check_keys(
-    table: Mapping[str, Any], rules: Mapping[str, Any], where: str, joint: str = ", "
-) -> dict[str, Any]:
+def check_keys(table: _Table, rules: _Table, where: str, joint: str = ", ") -> dict[str, Any]:
     for key in table:
-        if key not in rules:
-            raise RefusalError(f"{where}: {unknown('key', key, rules)}")
+        one_of(where, key, "key", rules)
     return {key: checked(value, rules[key], f"{where}{joint}{key}") for key, value in table.items()}
 
 
-def _as_table(entry: object, kind: type[Spec], where: str) -> Mapping[str, Any]:
-    try:
-        table = kind.from_text(entry) if isinstance(entry, str) else entry
-    except ValueError as error:
-        raise RefusalError(f"{where}: {error}") from None
+def _as_table(entry: object, kind: type[Spec], where: str) -> _Table:
+    table = parsed(where, entry, kind.from_text) if isinstance(entry, str) else entry
     if not isinstance(table, Mapping):
         raise RefusalError(f"{where}: should be a name in quotes or a table in {{braces}}, not {entry!r}")
     return kind.with_defaults(table)
 
 
-def _named(fields: dict[str, Any], where: str) -> dict[str, Any]:
+def _fields(table: _Table, rules: _Table, kind: type[Spec], where: str) -> dict[str, Any]:
+    """A stored plan shows every key, and null where it is not set."""
+    fields = check_keys(table, rules, where)
     if "name" not in fields:
         raise RefusalError(f"{where}, name: this key is required")
-    return fields
+    return dict.fromkeys(key for key in rules if key not in kind.model_fields) | fields
 
 
 def read_target(entry: object, where: str) -> Target:
@@ -73,9 +70,7 @@ def read_target(entry: object, where: str) -> Target:
     kind = (FROM_CONFIG if CONFIG.name in table else KINDS).get(str(table.get("vpn")))
     declared = (*SETTINGS.values(), *(kind.settings if kind else ()))
     rules = {"name": Name, "vpn": str, **{setting.name: setting.rule for setting in declared}}
-    # A stored plan shows every key, and null where it is not set.
-    unset = dict.fromkeys(key for key in rules if key not in Target.model_fields)
-    target = Target.model_validate(unset | _named(check_keys(table, rules, where), where))
+    target = Target.model_validate(_fields(table, rules, Target, where))
     if fault := _kind_fault(target) or _settings_fault(target):
         raise RefusalError(f"{where}: {fault}")
     return target
@@ -129,8 +124,7 @@ def read_workload(entry: object, where: str, times: Mapping[str, float]) -> Work
     kind = WORKLOADS.get(str(table.get("kind")))
     declared = (*KEYS.values(), *(kind.keys if kind else ()))
     rules = {"name": Name, "kind": str, **{key.name: key.rule for key in declared}}
-    unset = dict.fromkeys(key for key in rules if key not in Workload.model_fields)
-    workload = Workload.model_validate({**unset, **times, **_named(check_keys(table, rules, where), where)})
+    workload = Workload.model_validate({**times, **_fields(table, rules, Workload, where)})
     if not kind:
         raise RefusalError(f"{where}: {unknown('workload', workload.kind, WORKLOADS)}")
     keys = [key.name for key in kind.keys]
@@ -146,11 +140,8 @@ def read_workload(entry: object, where: str, times: Mapping[str, float]) -> Work
 def read_link(entry: object, where: str) -> Link:
     link = Link.model_validate(check_keys(_as_table(entry, Link, where), _LINK_RULES, where, ": "))
     for key, parse in _QUANTITIES.items():
-        try:
-            if getattr(link, key) is not None:
-                parse(getattr(link, key))
-        except ValueError as error:
-            raise RefusalError(f"{where}: {key}: {error}") from None
+        if (text := getattr(link, key)) is not None:
+            parsed(f"{where}: {key}", text, parse)
     if fault := _link_fault(link):
         raise RefusalError(f"{where}: {fault}")
     return link

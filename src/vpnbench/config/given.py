@@ -1,10 +1,10 @@
 """What the user gave, with the place where they gave it."""
 
 import codecs
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -12,6 +12,7 @@ from vpnbench.errors import RefusalError, unknown
 from vpnbench.model.base import explain
 
 _LARGEST_FILE = 2**20
+_Value = TypeVar("_Value")
 
 
 def checked(value: object, rule: Any, where: str) -> Any:
@@ -19,6 +20,19 @@ def checked(value: object, rule: Any, where: str) -> Any:
         return TypeAdapter(rule).validate_python(value)
     except ValidationError as error:
         raise RefusalError(f"{where}: {explain(error)[1]}") from None
+
+
+def parsed(where: str, text: str, parse: Callable[[str], _Value]) -> _Value:
+    try:
+        return parse(text)
+    except ValueError as error:
+        raise RefusalError(f"{where}: {error}") from None
+
+
+def one_of(where: str, name: str, what: str, valid: Collection[str]) -> str:
+    if name not in valid:
+        raise RefusalError(f"{where}: {unknown(what, name, valid)}")
+    return name
 
 
 @dataclass(frozen=True)
@@ -42,12 +56,14 @@ Settings = Mapping[str, Given]
 Flags = Mapping[str, Any]
 
 
+def read_setting(settings: Settings, name: str, rule: Any, usual: object = None) -> Any:
+    return settings[name].parsed(rule) if name in settings else usual
+
+
 def chosen(flag: str, text: str | None, what: str, valid: Collection[str]) -> list[str]:
     """The names in a flag's list, each one of those that are valid; none if it was not given."""
     names = [] if text is None else Given(text, flag).items()
-    if wrong := next((name for name in names if name not in valid), None):
-        raise RefusalError(f"{flag}: {unknown(what, wrong, valid)}")
-    return names
+    return [one_of(flag, name, what, valid) for name in names]
 
 
 def path_of(flag: str | Path | None) -> Path | None:

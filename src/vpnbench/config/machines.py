@@ -3,12 +3,12 @@
 import os
 from ipaddress import IPv4Network
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import Field
 
-from vpnbench.config.given import Given, Settings
-from vpnbench.errors import RefusalError, unknown
+from vpnbench.config.given import Given, Settings, one_of, read_setting
+from vpnbench.errors import RefusalError
 from vpnbench.model.machines import DEFAULT_BASE_IMAGE, LOCAL, Destination, HostName, Machines, Port
 from vpnbench.testbeds.ports import HUB_PORTS
 from vpnbench.tunnels.catalog import TUNNELS
@@ -26,31 +26,25 @@ _DockerName = Annotated[str, Field(pattern=r"^\w[\w./:@-]*$")]
 
 def resolve_machines(settings: Settings) -> Machines:
     given = settings.get("testbed")
-    if given and given.text not in _TESTBEDS:
-        raise RefusalError(f"{given.source}: {unknown('testbed', given.text, _TESTBEDS)}")
-    testbed = given.text if given else "auto"
+    testbed = one_of(given.source, given.text, "testbed", _TESTBEDS) if given else "auto"
     named = [settings[role] for role in ("spoke", "hub") if role in settings]
     if given and testbed == "lab":
         _check_lab(given, named)
         return Machines(testbed)
-
-    def value(setting: str, kind: object) -> Any:
-        return settings[setting].parsed(kind) if setting in settings else None
-
     spokes = _spokes(settings)
     machines = Machines(
         testbed=testbed,
-        hub=value("hub", Destination),
+        hub=read_setting(settings, "hub", Destination),
         spoke=next(iter(spokes), None),
         more_spokes=tuple(spokes[1:]),
-        hub_address=value("hub_address", HostName),
+        hub_address=read_setting(settings, "hub_address", HostName),
         spoke_addresses=_networks(settings.get("spoke_address")),
-        ssh_port=value("ssh_port", Port),
+        ssh_port=read_setting(settings, "ssh_port", Port),
         ssh_key=existing_file(settings.get("ssh_key")) if named else None,
         ssh_config=existing_file(settings.get("ssh_config")) if named else None,
-        ports={name: port for name in HUB_PORTS if (port := value(name.lower(), Port))},
-        base_image=value("base_image", _DockerName) or DEFAULT_BASE_IMAGE,
-        build_network=value("build_network", _DockerName) or "default",
+        ports={name: port for name in HUB_PORTS if (port := read_setting(settings, name.lower(), Port))},
+        base_image=read_setting(settings, "base_image", _DockerName, DEFAULT_BASE_IMAGE),
+        build_network=read_setting(settings, "build_network", _DockerName, "default"),
     )
     _check_machines(machines)
     return machines

@@ -11,12 +11,12 @@ from pydantic import BeforeValidator, Field
 from vpnbench.analysis.questions import Questions
 from vpnbench.config.clusters import resolve_elastic, site_name
 from vpnbench.config.environment import gather
-from vpnbench.config.given import Flags, Given, Settings, chosen, path_of
+from vpnbench.config.given import Flags, Given, Settings, chosen, one_of, path_of, read_setting
 from vpnbench.config.machines import machines_record, resolve_machines, resumed_settings
 from vpnbench.config.own_tunnels import check_own_targets
 from vpnbench.config.plans import ROUNDS, check_runnable, resolve_plan
 from vpnbench.config.questions import check_has_needs, read_questions, with_stored
-from vpnbench.errors import RefusalError, unknown
+from vpnbench.errors import RefusalError
 from vpnbench.model.cluster import ElasticSettings
 from vpnbench.model.machines import Machines
 from vpnbench.model.plan import Plan
@@ -116,10 +116,8 @@ def resolve_run(settings: Settings, flags: Flags, invocation: Invocation) -> Run
         # What a `.env` says of new runs must not lengthen an old one.
         asked = {name: given for name, given in settings.items() if given.is_flag}
         rounds, precision = _extension(asked, resumed.info)
-        plan, settings = (
-            resumed.info.plan,
-            resumed_settings(settings, resumed.info.testbed, resumed.info.machines),
-        )
+        plan = resumed.info.plan
+        settings = resumed_settings(settings, resumed.info.testbed, resumed.info.machines)
         check_runnable(plan)
     else:
         plan = resolve_plan(settings)
@@ -149,22 +147,20 @@ def _goes_flat_out(plan: Plan) -> bool:
 
 
 def tune_request(flags: Flags, invocation: Invocation) -> TuneRequest:
-    if (goal := flags.get("goal") or "throughput") not in GOALS:
-        raise RefusalError(f"--goal: {unknown('goal', goal, GOALS)}")
+    goal = one_of("--goal", flags.get("goal") or "throughput", "goal", GOALS)
     settings, fixed = gather(flags), chosen("--fix", flags.get("fix"), "setting", TUNABLE)
     # It compares one setting at a time in whole trials, for which the default plan's are too short.
     times = {} if "plan" in settings else {name: Given(text, "tune") for name, text in _WHOLE_TIMES.items()}
     recording = _recording(resolve_plan({**times, **settings}), settings, flags, invocation)
-    return TuneRequest(
-        **vars(recording), goal=goal, fixed=fixed, budget_s=_budget_s(settings, _TUNING_BUDGET_S)
-    )
+    budget_s = read_setting(settings, "budget", _Seconds, _TUNING_BUDGET_S)
+    return TuneRequest(**vars(recording), goal=goal, fixed=fixed, budget_s=budget_s)
 
 
 def calibrate_request(flags: Flags, invocation: Invocation) -> CalibrateRequest:
     parts = tuple(chosen("--only", flags.get("only"), "check", CALIBRATIONS)) or CALIBRATIONS
     # A `.env` describes the user's link and runs, and these checks need neither.
     settings = {name: given for name, given in gather(flags).items() if given.is_flag}
-    rounds = settings["rounds"].parsed(_NoiseRounds) if "rounds" in settings else _NOISE_ROUNDS
+    rounds = read_setting(settings, "rounds", _NoiseRounds, _NOISE_ROUNDS)
     return CalibrateRequest(
         resolve_plan(settings), Machines("lab"), invocation, bool(flags.get("yes")), parts, rounds
     )
@@ -198,10 +194,6 @@ def _cap(settings: Settings) -> Cap | None:
     return Cap(settings["max_bytes"].parsed(_CapBytes), is_hard=True) if "max_bytes" in settings else None
 
 
-def _budget_s(settings: Settings, usual_s: float) -> float:
-    return float(settings["budget"].parsed(_Seconds)) if "budget" in settings else usual_s
-
-
 def _precision(settings: Settings, plan: Plan) -> Precision | None:
     if "precision" not in settings:
         if "budget" in settings and settings["budget"].is_flag:
@@ -215,13 +207,13 @@ def _precision(settings: Settings, plan: Plan) -> Precision | None:
     return Precision(
         share=settings["precision"].parsed(_Percent) / 100,
         first_stage_rounds=max(plan.rounds, _FEWEST_FIRST_ROUNDS),
-        budget_s=_budget_s(settings, _PRECISION_BUDGET_S),
+        budget_s=read_setting(settings, "budget", _Seconds, _PRECISION_BUDGET_S),
     )
 
 
 def _extension(asked: Settings, info: RunInfo) -> tuple[int | None, Precision | None]:
     had = info.plan.rounds
-    rounds = asked["rounds"].parsed(ROUNDS) if "rounds" in asked else None
+    rounds = read_setting(asked, "rounds", ROUNDS)
     if rounds and rounds < had:
         raise RefusalError(
             f"--rounds counts all of a run's rounds, and this one has {had}.",

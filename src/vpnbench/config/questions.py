@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from vpnbench.analysis.questions import READY_WEIGHTS, Prices, Questions
-from vpnbench.config.given import Flags
+from vpnbench.config.given import Flags, parsed
 from vpnbench.errors import RefusalError, unknown
 from vpnbench.model.metrics import Better
 from vpnbench.model.selection import Selection
@@ -89,13 +89,6 @@ def read_selection(flags: Flags) -> Selection:
         raise RefusalError("--direction: give up, for the client sending, or down, as with -R.")
     metrics = tuple(flags.get("metric") or ())
     return Selection(flags.get("group"), metrics, where, flags.get("decimal"), flags.get("direction"))
-
-
-def parsed(flag: str, text: str, parse: Callable[[str], _Value]) -> _Value:
-    try:
-        return parse(text)
-    except ValueError as error:
-        raise RefusalError(f"{flag}: {error}") from None
 
 
 def _pairs(text: str, parsers: _Parsers) -> dict[str, float]:

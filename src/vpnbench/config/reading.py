@@ -7,9 +7,9 @@ from pathlib import Path
 from vpnbench.analysis.questions import Questions
 from vpnbench.config.clusters import resolve_elastic, site_name
 from vpnbench.config.environment import gather
-from vpnbench.config.given import Flags, path_of
-from vpnbench.config.questions import parsed, read_questions, read_selection
-from vpnbench.errors import RefusalError, unknown
+from vpnbench.config.given import Flags, one_of, parsed, path_of
+from vpnbench.config.questions import read_questions, read_selection
+from vpnbench.errors import RefusalError
 from vpnbench.model.cluster import SOURCE_PREFIX, ElasticSettings
 from vpnbench.model.selection import Selection
 from vpnbench.model.units import parse_percent
@@ -72,10 +72,10 @@ def reading_request(sources: Sequence[str] | None, flags: Flags) -> Reading:
 def export_request(flags: Flags) -> ExportRequest:
     form, table, out = flags.get("format"), flags.get("table"), path_of(flags.get("out"))
     suffix = out.suffix.lower() if out else ""
-    if form is not None and form not in _FORMATS.values():
-        raise RefusalError(f"--format: {unknown('format', form, _FORMATS.values())}")
-    if table is not None and table not in _TABLES:
-        raise RefusalError(f"--table: {unknown('table', table, _TABLES)}")
+    if form is not None:
+        one_of("--format", form, "format", _FORMATS.values())
+    if table is not None:
+        one_of("--table", table, "table", _TABLES)
     is_promise = suffix in _DOCUMENTS or (suffix in _FORMATS and not form)
     form = form or ("csv" if table else _FORMATS.get(suffix))
     is_unknown = not form and suffix[1:].isalpha() and suffix not in _PLAIN_TEXT

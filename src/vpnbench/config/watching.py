@@ -10,10 +10,9 @@ from pydantic import Field
 
 from vpnbench.analysis.trend.normal import FEWEST_RUNS
 from vpnbench.config.environment import gather
-from vpnbench.config.given import Flags, Given, checked, path_of
+from vpnbench.config.given import Flags, Given, checked, parsed, path_of
 from vpnbench.config.measuring import Invocation, RunRequest, resolve_run
 from vpnbench.config.own_tunnels import own_targets
-from vpnbench.config.questions import parsed
 from vpnbench.config.reading import Reading, check_is_page, reading_request
 from vpnbench.errors import RefusalError
 from vpnbench.importing.tables.times import read_times
