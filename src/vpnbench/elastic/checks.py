@@ -6,7 +6,7 @@ from typing import Any
 
 from vpnbench.analysis.trend.check import Check
 from vpnbench.elastic import mapping
-from vpnbench.elastic.documents import Action
+from vpnbench.elastic.documents import Action, action_of, body_of
 from vpnbench.model.topology import link_label
 from vpnbench.wording.trend import alarms, changes_in_a_line, headline
 
@@ -16,16 +16,8 @@ def check_documents(check: Check, site: str) -> Iterator[Action]:
     now, newest = datetime.now(UTC), check.runs[-1] if check.runs else None
 
     def action(kind: str, number: int, own: dict[str, Any]) -> Action:
-        body = {
-            "@timestamp": now,
-            "event": {"dataset": f"vpnbench.{kind}"},
-            "vpnbench": {"site": site, **own},
-        }
-        return {
-            "_index": mapping.ANALYSIS,
-            "_id": f"{site}:{now.timestamp()}:{kind}:{number}",
-            "_source": body,
-        }
+        body = body_of(kind, now, {"site": site, **own})
+        return action_of(mapping.ANALYSIS, f"{site}:{now.timestamp()}:{kind}:{number}", body)
 
     text = [headline(check), *alarms(check), *filter(None, [changes_in_a_line(check)])]
     verdict: dict[str, Any] = {"analysis": {"verdict": check.status, "text": text}}

@@ -49,6 +49,7 @@ class Documents:
         planned = {target.name: target.vpn for target in info.plan.targets} if info else {}
         self._vpns = planned | {trial.target: trial.vpn for trial in source.trials}
         self._colours = colours_of(self._vpns)
+        self._agent = {"type": "vpnbench", "version": info.vpnbench_version if info else __version__}
 
     @property
     def span(self) -> tuple[datetime, datetime]:
@@ -68,7 +69,7 @@ class Documents:
         info = self.source.info
         own: dict[str, Any] = {"format_version": FORMAT_VERSION, "trial_count": trial_count, "digest": digest}
         body = self._body("run", self.started, own | {"record": self._record()})
-        body |= {"ecs": {"version": _ECS_VERSION}, "agent": {"type": "vpnbench", "version": self._version}}
+        body |= {"ecs": {"version": _ECS_VERSION}, "agent": self._agent}
         if info:
             body["vpnbench"] |= {
                 "testbed": info.testbed,
@@ -90,7 +91,7 @@ class Documents:
                 },
             }
             body["cloud"] = {"machine": {"type": [h.instance_type for h in info.hosts if h.instance_type]}}
-        return _action(mapping.RUNS, self.run_id, body)
+        return action_of(mapping.RUNS, self.run_id, body)
 
     def samples(self, number: int, trial: Trial) -> Iterator[Action]:
         opened_ms = (trial.window_start or trial.started or self.started).timestamp() * 1000
@@ -134,21 +135,21 @@ class Documents:
             "record": trial.model_dump_json(),
         }
         body = self._body("trial", when, labels | own)
-        body["agent"] = {"type": "vpnbench", "version": self._version}
+        body["agent"] = self._agent
         body["event"] |= {
             "start": trial.window_start,
             "end": trial.window_end,
             "outcome": _OUTCOMES[trial.status],
             "reason": trial.reason or None,
         }
-        yield _action(mapping.TRIALS, f"{self.run_id}:{number}", body)
+        yield action_of(mapping.TRIALS, f"{self.run_id}:{number}", body)
         hops = trial.details.get("hops")
         for place, hop in enumerate(hops if isinstance(hops, list) else [], 1):
             if isinstance(hop, dict):
                 seen = {"number": hop.get("hop", place), "address": hop.get("address") or "???"}
                 seen |= {name: hop.get(name) for name in _HOP_FIGURES}
                 body = self._body("hop", when, labels | {"hop": seen})
-                yield _action(mapping.HOPS, f"{self.run_id}:{number}:{place}", body)
+                yield action_of(mapping.HOPS, f"{self.run_id}:{number}:{place}", body)
 
     def analysis(self, conclusions: "Conclusions") -> Iterator[Action]:
         from vpnbench.report.sheets.statistics import effect
@@ -165,7 +166,7 @@ class Documents:
 
         def action(kind: str, key: Sequence[object], labels: dict[str, Any], **own: object) -> Action:
             body = self._body(kind, end, labels | {"analysis": own})
-            return _action(mapping.ANALYSIS, f"{self.run_id}:{_hashed(kind, *key)[:20]}", body)
+            return action_of(mapping.ANALYSIS, f"{self.run_id}:{_hashed(kind, *key)[:20]}", body)
 
         for experiment in experiments(study):
             yield action("experiment", [experiment.name], {}, text=experiment.findings)
@@ -217,21 +218,13 @@ class Documents:
                         p_adjusted=pair.p_adjusted,
                     )
 
-    @property
-    def _version(self) -> str:
-        return self.source.info.vpnbench_version if self.source.info else __version__
-
     def _record(self) -> str:
         source = self.source
         info = source.info and source.info.model_dump(mode="json")
         return json.dumps({"info": info, "configs": source.configs, "is_named": source.is_named})
 
     def _body(self, kind: str, when: datetime, own: dict[str, Any]) -> dict[str, Any]:
-        return {
-            "@timestamp": when,
-            "event": {"dataset": f"vpnbench.{kind}"},
-            "vpnbench": {"run_id": self.run_id, "site": self.site, **own},
-        }
+        return body_of(kind, when, {"run_id": self.run_id, "site": self.site, **own})
 
 
 def _labels(number: int, trial: Trial) -> dict[str, Any]:
@@ -249,7 +242,11 @@ def _labels(number: int, trial: Trial) -> dict[str, Any]:
     }
 
 
-def _action(index: str, name: str, body: dict[str, Any]) -> Action:
+def body_of(kind: str, when: datetime, own: dict[str, Any]) -> dict[str, Any]:
+    return {"@timestamp": when, "event": {"dataset": f"vpnbench.{kind}"}, "vpnbench": own}
+
+
+def action_of(index: str, name: str, body: dict[str, Any]) -> Action:
     return {"_index": index, "_id": name, "_source": body}
 
 

@@ -52,7 +52,7 @@ FIELDS = {
     **_typed("boolean", "vpnbench.analysis.", "is_main"),
     **_typed("double", "vpnbench.analysis.", "mean sd ci95_low ci95_high p_adjusted"),
 }
-_SHARES = "user system softirq irq steal idle"
+_SHARES = "user.pct system.pct softirq.pct irq.pct steal.pct idle.pct total.pct"
 METRICBEAT_FIELDS = {
     **_SHARED,
     **_typed("keyword", "", "container.id container.name metricset.name system.network.name"),
@@ -61,12 +61,8 @@ METRICBEAT_FIELDS = {
     **_typed("long", "", "docker.network.inbound.bytes docker.network.outbound.bytes"),
     **_typed("long", "", "system.network.in.bytes system.network.out.bytes system.memory.actual.used.bytes"),
     **_typed("double", "docker.", "cpu.total.pct network.in.bytes network.out.bytes"),
-    **{
-        name: kind
-        for part in ("cpu", "core")
-        for share in (*_SHARES.split(), "total")
-        for name, kind in _typed("double", f"system.{part}.", f"{share}.pct").items()
-    },
+    **_typed("double", "system.cpu.", _SHARES),
+    **_typed("double", "system.core.", _SHARES),
 }
 # Metricbeat's data stream exists only once it has shipped, and Lens draws no panel with an unknown field.
 _INDEX_FIELDS = METRICBEAT_FIELDS | FIELDS

@@ -69,10 +69,7 @@ def _read_lines(path: Path, kind: type[_Kind]) -> Iterator[_Kind]:
         return
     with path.open("rb") as lines:
         for number, line in enumerate(lines, 1):
-            if line.endswith(b"\n"):
-                if line.strip():
-                    yield _parse(line, kind, f"{path}, line {number},")
-            elif is_whole(line):
+            if line.strip() and (line.endswith(b"\n") or is_whole(line)):
                 yield _parse(line, kind, f"{path}, line {number},")
 
 
