@@ -99,8 +99,7 @@ class Tunnel(Vpn):
     @property
     def rekey_s(self) -> int | None:
         """How long a key lasts, where that is known."""
-        seconds: int | None = REKEY.of(self.target)
-        return seconds
+        return self.fixed_rekey_s or REKEY.of(self.target)
 
     def device(self, end: End) -> str | None:
         """The tunnel's own interface, if it has one."""

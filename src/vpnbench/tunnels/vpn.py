@@ -12,7 +12,7 @@ from vpnbench.model.plan import DataPlane, Target
 from vpnbench.model.trial import EndFacts
 from vpnbench.nodes.node import End, Node
 from vpnbench.tunnels.deployment import Blueprint, Deployment
-from vpnbench.tunnels.settings import TRANSPORT, Setting
+from vpnbench.tunnels.settings import CIPHER, TRANSPORT, Setting
 
 _LAST = 100
 
@@ -59,9 +59,11 @@ class Vpn(ABC):
     data_planes: ClassVar[tuple[DataPlane, ...]] = ()  # Best first.
     tells_cipher: ClassVar[bool] = True  # As negotiated.
     has_one_thread: ClassVar[bool] = False  # In userspace, for each direction.
+    fixed_rekey_s: ClassVar[int | None] = None  # How long a key lasts, where its protocol decides that.
     is_lamed_by_move: ClassVar[bool] = False  # It carries packets from a new address, but is not as before.
     joins_sites: ClassVar[bool] = False  # It routes each site's network to the other.
     ciphers: ClassVar[tuple[str, ...]] = ()  # The default first. With none it is a reference, and no rival.
+    cipher_spellings: ClassVar[Mapping[str, str]] = {}  # Where its configs have other names for them.
     tools: ClassVar[tuple[Tool, ...]] = ()
     programs: ClassVar[tuple[Program, ...]] = ()  # Built by vpnbench. Each replaces a tool of its name.
 
@@ -145,7 +147,15 @@ class Vpn(ABC):
 
     @classmethod
     def config_line(cls, key: str, value: object) -> str:
+        if key == CIPHER.name:
+            value = cls.cipher_spellings.get(str(value), value)
         return next(setting.line for setting in cls.settings if setting.name == key).format(value)
+
+    @classmethod
+    def spelled_cipher(cls, target: Target) -> str:
+        """The target's, or else the default, as its configs name it."""
+        cipher: str = CIPHER.of(target) or cls.ciphers[0]
+        return cls.cipher_spellings.get(cipher, cipher)
 
     @classmethod
     def deployed(cls, blueprint: Blueprint) -> Deployment | None:

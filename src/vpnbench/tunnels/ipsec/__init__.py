@@ -38,11 +38,6 @@ _LIBIPSEC_MTU = 1400
 _IKE_PORT = 500
 _REFUSAL_WAIT_S = 2  # If it is lost, the spoke tries again by itself.
 _LAST_PRIORITY = 2**31 - 1
-_PROPOSALS = {
-    "AES-256-GCM": "aes256gcm16",
-    "AES-128-GCM": "aes128gcm16",
-    "ChaCha20-Poly1305": "chacha20poly1305",
-}
 
 # AppArmor confines charon and swanctl to their standard paths, and charon's pid file has a fixed place. So
 # both see this tunnel's files at those paths, in their own mount namespace. /run goes last: it hides $0.
@@ -109,7 +104,12 @@ class Ipsec(Tunnel):
     default_mtu = _LIBIPSEC_MTU
     overhead = 20 + 8 + 8 + 8 + 3 + 2 + 16  # IPv4, UDP, ESP header, IV, padding, trailer, tag
     data_planes = ("kernel", "userspace")
-    ciphers = tuple(_PROPOSALS)
+    cipher_spellings: ClassVar = {
+        "AES-256-GCM": "aes256gcm16",
+        "AES-128-GCM": "aes128gcm16",
+        "ChaCha20-Poly1305": "chacha20poly1305",
+    }
+    ciphers = tuple(cipher_spellings)
     has_one_thread = True
     joins_sites = True
     settings = (
@@ -141,14 +141,10 @@ class Ipsec(Tunnel):
         return cls.overhead - 3 + -((end.mtu or 0) + 2) % 4
 
     @classmethod
-    def config_line(cls, key: str, value: object) -> str:
-        return super().config_line(key, _PROPOSALS.get(str(value), value))
-
-    @classmethod
     def deployed(cls, blueprint: Blueprint) -> Deployment:
         authority, addressing, ends = Authority(IN_PRODUCTION), blueprint.addressing, {}
         hub, spoke = (_gateway(role, addressing, number) for number, role in enumerate(ROLES))
-        proposal = _PROPOSALS[CIPHER.of(blueprint.target) or cls.ciphers[0]]
+        proposal = cls.spelled_cipher(blueprint.target)
         for role, own, other in zip(ROLES, (hub, spoke), (spoke, hub), strict=True):
             values = {"own": own, "peers": [other], "esp_proposal": proposal, "may_roam": False}
             tunnel = blueprint.render(role, "swanctl.conf.j2", "ipsec0", **values)
@@ -234,7 +230,7 @@ class Ipsec(Tunnel):
             "swanctl.conf.j2",
             own=own,
             peers=peers,
-            esp_proposal=_PROPOSALS[CIPHER.of(self.target) or self.ciphers[0]],
+            esp_proposal=self.spelled_cipher(self.target),
             may_roam=self.wiring.may_roam,
         )
 

@@ -28,7 +28,6 @@ from vpnbench.tunnels.vpn import Sessions
 from vpnbench.tunnels.wiring import Addressing
 
 _NEBULA = Tool("nebula", "nebula", "nebula", version_flag="-version", oldest=(1, 5))
-_CIPHERS = {"AES-256-GCM": "aes", "ChaCha20-Poly1305": "chachapoly"}
 _READY = "Nebula interface is active"
 _HANDSHAKE = "Handshake message received"
 
@@ -53,7 +52,8 @@ class Nebula(Tunnel):
     overhead = 20 + 8 + 16 + 16  # IPv4, UDP, header, tag
     data_planes = ("userspace",)
     tools = (_NEBULA,)
-    ciphers = tuple(_CIPHERS)
+    cipher_spellings: ClassVar = {"AES-256-GCM": "aes", "ChaCha20-Poly1305": "chachapoly"}
+    ciphers = tuple(cipher_spellings)
     tells_cipher = False
     has_one_thread = True
     joins_sites = True
@@ -68,12 +68,8 @@ class Nebula(Tunnel):
     tuned_together = (BOTH_QUEUES,)
 
     @classmethod
-    def config_line(cls, key: str, value: object) -> str:
-        return super().config_line(key, _CIPHERS[str(value)] if key == CIPHER.name else value)
-
-    @classmethod
     def deployed(cls, blueprint: Blueprint) -> Deployment:
-        ends, cipher = {}, _CIPHERS[CIPHER.of(blueprint.target) or cls.ciphers[0]]
+        ends, cipher = {}, cls.spelled_cipher(blueprint.target)
         issued = _issue(NebulaAuthority(IN_PRODUCTION), blueprint.addressing, ROLES)
         for role, own in zip(ROLES, issued, strict=True):
             interface = f"nebula-{role}"
@@ -91,14 +87,10 @@ class Nebula(Tunnel):
         names = list(map(self.wiring.name_of, self.wiring.ends))
         return dict(zip(self.wiring.ends, _issue(NebulaAuthority(), self.wiring, names), strict=True))
 
-    @property
-    def _cipher(self) -> str:
-        return str(CIPHER.of(self.target) or self.ciphers[0])
-
     def start(self, end: End) -> None:
         for name, text in self._credentials[end].items():
             self._put(end, name, text)
-        self._put_config(end, "nebula.yml", "nebula.yml.j2", cipher=_CIPHERS[self._cipher])
+        self._put_config(end, "nebula.yml", "nebula.yml.j2", cipher=self.spelled_cipher(self.target))
         if end is self.wiring.hub:
             self._launch(end)
             self._await_interface(end)
@@ -130,7 +122,7 @@ class Nebula(Tunnel):
             implementation="Nebula",
             version=_NEBULA.version(end.node),
             # It negotiates none, and tells none. Ends with different ciphers never finish a handshake.
-            cipher=self._cipher,
+            cipher=CIPHER.of(self.target) or self.ciphers[0],
             mtu=describe_interface(end.node, self._interfaces[end]).mtu,
             port=port_of(end.node, self.daemons[end].pid, "udp"),
         )

@@ -72,6 +72,7 @@ class OpenVpn(Tunnel):
     data_planes = ("dco", "userspace")
     tools = (_OPENVPN,)
     ciphers = ("AES-256-GCM", "AES-128-GCM", "ChaCha20-Poly1305")
+    cipher_spellings: ClassVar = {cipher: cipher.upper() for cipher in ciphers}
     has_one_thread = True
     joins_sites = True
     settings: ClassVar[tuple[Setting, ...]] = (
@@ -126,10 +127,6 @@ class OpenVpn(Tunnel):
         return cls.overhead if has_long_ids else cls.overhead - 4
 
     @classmethod
-    def config_line(cls, key: str, value: object) -> str:
-        return super().config_line(key, str(value).upper() if key == "cipher" else value)
-
-    @classmethod
     def deployed(cls, blueprint: Blueprint) -> Deployment:
         target, ends = blueprint.target, {}
         for role, side, own in zip(
@@ -169,7 +166,7 @@ class OpenVpn(Tunnel):
 
     @classmethod
     def _values(cls, target: Target, data_plane: DataPlane) -> dict[str, object]:
-        return {"use_dco": data_plane == "dco", "cipher": (CIPHER.of(target) or cls.ciphers[0]).upper()}
+        return {"use_dco": data_plane == "dco", "cipher": cls.spelled_cipher(target)}
 
     def dial(self, spoke: End) -> None:
         self._launch(spoke)

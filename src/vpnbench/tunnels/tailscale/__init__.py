@@ -60,6 +60,7 @@ class Tailscale(Tunnel):
     data_planes = ("userspace",)
     is_lamed_by_move = True  # For two minutes it does not notice that its control connection is gone.
     programs = (_TAILSCALED,)
+    fixed_rekey_s = 120  # It runs WireGuard's protocol.
     joins_sites = True
     ciphers = ("ChaCha20-Poly1305",)
     settings: ClassVar[tuple[Setting, ...]] = (
@@ -109,10 +110,6 @@ class Tailscale(Tunnel):
             own_ranges=_STOCK_RANGES,
             notes=notes,
         )
-
-    @property
-    def rekey_s(self) -> int:
-        return 120  # Fixed by WireGuard's protocol.
 
     @property
     def _path(self) -> str:

@@ -70,6 +70,7 @@ class WireGuard(Tunnel):
     data_planes = ("kernel", "userspace")
     tools = (Tool("wg", "wireguard-tools", "wireguard-tools"), _WIREGUARD_GO)
     programs = (_CURRENT,)
+    fixed_rekey_s = 120
     joins_sites = True
     ciphers = ("ChaCha20-Poly1305",)
     settings: ClassVar[tuple[Setting, ...]] = (
@@ -182,10 +183,6 @@ class WireGuard(Tunnel):
         """WireGuard tells only its latest handshake, so this must be asked more often than it rekeys."""
         self._handshakes.update(self._show(spoke, "latest-handshakes")[1::2])
         return Sessions(rekeys=len(self._handshakes) - 1)
-
-    @property
-    def rekey_s(self) -> int:
-        return 120  # Fixed by the protocol.
 
     def await_connection(self, spoke: End) -> None:
         def has_shaken_hands() -> bool:
