@@ -306,6 +306,7 @@ class End:
     node: Node
     tools: Node
     link_interface: str
+    host: "End | None" = None  # What has the real card, for an end in a container or a namespace.
 
     @property
     def observer(self) -> Node:

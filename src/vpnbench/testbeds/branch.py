@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from ipaddress import IPv4Network, IPv6Network
 
 from vpnbench.errors import RefusalError
-from vpnbench.hosts.counters.nic import InnerEnd
 from vpnbench.hosts.network import batch, has_ipv6
 from vpnbench.model.link import ETHERNET_MTU, PLAIN_LINK, Link
 from vpnbench.nodes.node import WALL_CLOCK, End, Node, read_time
@@ -31,9 +30,7 @@ class Branch:
     ) -> None:
         """`upstream` is the other end of the router's uplink, and `host` a machine's own way out."""
         self.router = router
-        self.spokes = [
-            InnerEnd(node, node, INTERFACE, host) if host else End(node, node, INTERFACE) for node in nodes
-        ]
+        self.spokes = [End(node, node, INTERFACE, host) for node in nodes]
         self._upstream, self._link = upstream, PLAIN_LINK
         self._addresses = [_NETWORK[2], _NETWORK[_OTHER_ADDRESS]]  # The first spoke's, and its next.
         # A rate limit on its ICMP would show as loss at mtr's first hop.

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 
 from vpnbench.errors import RefusalError
-from vpnbench.hosts.counters.nic import InnerEnd, throttled_packets
+from vpnbench.hosts.counters.nic import throttled_packets
 from vpnbench.hosts.docker import Engine, image_name, on_host_network, remove_leftovers, site_service
 from vpnbench.hosts.network import addresses, batch, default_route, interface_with
 from vpnbench.model.link import ETHERNET_MTU, Link
@@ -119,7 +119,7 @@ class Compose(RealLink):
     def _hub_end(self, target: Target) -> End:
         interface = _INNER_INTERFACE if self._makes_wire else _DOCKER_INTERFACE
         node, tools = self._nodes[f"{target.vpn}-node"], self._nodes[_tools_service(target.vpn)]
-        return InnerEnd(node, tools, interface, self._host) if self._host else End(node, tools, interface)
+        return End(node, tools, interface, self._host)
 
     def _spoke_end(self, target: Target, number: int = 0) -> End:
         if self._spoke:

@@ -9,7 +9,6 @@ from collections.abc import Collection, Iterable, Sequence
 from contextlib import ExitStack
 
 from vpnbench.errors import RefusalError
-from vpnbench.hosts.counters.nic import InnerEnd
 from vpnbench.hosts.network import Route, batch, new_interface_name, route_to
 from vpnbench.hosts.software.tools import LINK_TOOLS, NAMESPACE_TOOLS, names
 from vpnbench.nodes.nested import nested
@@ -76,7 +75,7 @@ def open_hub(
     ]
     assert back.gateway
     _pass(host, veth, back.interface, ours, f"ip saddr {back.source}", back.gateway, made)
-    return InnerEnd(hub, hub, INTERFACE, End(host, host, back.interface))
+    return End(hub, hub, INTERFACE, End(host, host, back.interface))
 
 
 def _open_namespace(
