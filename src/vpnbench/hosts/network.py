@@ -117,6 +117,11 @@ def default_route(node: Node) -> Route | None:
     return Route(hops[0]["dev"], "", hops[0].get("gateway")) if hops else None
 
 
+def default_interface(node: Node) -> str:
+    route = default_route(node)
+    return route.interface if route else "lo"
+
+
 @reading_output_of("ip")
 def addresses(node: Node, *interface: str) -> list[IPv4Interface]:
     links = json.loads(node.run("ip", "-4", "-j", "address", "show", *interface))

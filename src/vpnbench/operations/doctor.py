@@ -224,9 +224,8 @@ def _check_ports(testbed: Testbed, targets: list[Target]) -> Iterator[Check]:
     for target in targets:
         wiring = testbed.wire(target, PLAIN_LINK)
         spares = [
-            replace(wiring, listen_port=spare.listen_port, dial_port=spare.dial_port)
-            for spare in testbed.spare_ports()
-            if spare.vpn == target.vpn
+            replace(wiring, listen_port=listened, dial_port=published)
+            for listened, published in testbed.spare_ports(target.vpn).items()
         ]
         for entrance, protocol in product((wiring, *spares), tunnel_for(target).protocols_of(target)):
             report, subject = probe_port(entrance, protocol, target.is_direct), f"{target.vpn} port"

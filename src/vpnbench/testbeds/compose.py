@@ -6,7 +6,7 @@ from contextlib import ExitStack, suppress
 from vpnbench.errors import RefusalError
 from vpnbench.hosts.counters.nic import throttled_packets
 from vpnbench.hosts.docker import Engine, image_name, on_host_network, remove_leftovers, site_service
-from vpnbench.hosts.network import addresses, batch, default_route, interface_with
+from vpnbench.hosts.network import addresses, batch, default_interface, default_route, interface_with
 from vpnbench.model.link import ETHERNET_MTU, Link
 from vpnbench.model.machines import LOCAL, Machines
 from vpnbench.model.plan import DIRECT, DIRECT_TARGET, Target
@@ -18,7 +18,7 @@ from vpnbench.testbeds.machine import Machine, hub_name
 from vpnbench.testbeds.ports import HUB_PORTS, HubPort, choose_port, port_setting
 from vpnbench.testbeds.real_link import Entrance, RealLink
 from vpnbench.testbeds.sites import plug_in, site_name
-from vpnbench.testbeds.testbed import Demands, SparePort
+from vpnbench.testbeds.testbed import Demands
 from vpnbench.tunnels.catalog import TUNNELS
 from vpnbench.tunnels.wiring import Wiring
 
@@ -97,8 +97,7 @@ class Compose(RealLink):
         # An engine that remaps users lets no container onto that network.
         with suppress(RefusalError), ExitStack() as made:
             node = made.enter_context(Node("hub's host", shell, is_container=True))
-            route = default_route(node)
-            interface = interface_with(node, self._address) or (route.interface if route else "lo")
+            interface = interface_with(node, self._address) or default_interface(node)
             if throttled_packets(host := End(node, node, interface)) is not None:
                 self._made.enter_context(made.pop_all())
                 return host
@@ -139,9 +138,9 @@ class Compose(RealLink):
         # A ping cannot follow a published port: it ends at the engine's host, short of a shaped link.
         return not self._spoke or (is_address_here(self._address) and not self._shapes_links)
 
-    def spare_ports(self) -> list[SparePort]:
+    def spare_ports(self, vpn: str) -> dict[int, int]:
         chosen = ((HUB_PORTS[setting], number) for setting, number in self._ports.items())
-        return [SparePort(port.vpn, port.usual, number) for port, number in chosen if port.is_spare]
+        return {port.usual: number for port, number in chosen if port.vpn == vpn and port.is_spare}
 
     def check_link(self, link: Link) -> None:
         super().check_link(link)

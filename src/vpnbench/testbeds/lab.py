@@ -72,13 +72,15 @@ class Lab(Testbed):
         port = tunnel_for(target).default_port + _PORT_STEP * (
             lanes.setdefault(lane, len(lanes)) if lane else 0
         )
+        subnet, site_networks = divided(IPv4Network(f"198.19.{lane}.0/24"), self._demands.has_sites)
         return Wiring(
             hub=self.hub,
             spokes=tuple(self.branches[0].spokes[:peers]),
             listen_port=port,
             dial_address=str((_HUB_NETWORK6 if link.is_ipv6 else _HUB_NETWORK)[2]),
             dial_port=port,
-            **divided(IPv4Network(f"198.19.{lane}.0/24"), self._demands.has_sites),
+            subnet=subnet,
+            site_networks=site_networks,
             site_hosts=self._site_hosts,
             blocks_pmtud=link.blocks_pmtud,
             link_mtu=link.mtu or ETHERNET_MTU,

@@ -23,7 +23,7 @@ from vpnbench.user import warn
 
 class Machine:
     def __init__(self, role: str, destination: str, machines: Machines) -> None:
-        self.role, self.destination, self._chosen = role, destination, machines
+        self.role, self._chosen = role, machines
         self.connection = None if destination == LOCAL else SshConnection(role, destination, machines)
         self._open_node = self.connection.open_node if self.connection else open_local_node
         self._containers: dict[str, Node] = {}

@@ -10,7 +10,7 @@ from ipaddress import IPv4Network
 from vpnbench.errors import RefusalError, SkipError, TrialError, UnreachableError
 from vpnbench.hosts.addressing import free_port, free_subnet, networks_in_use
 from vpnbench.hosts.facts import read_facts
-from vpnbench.hosts.network import default_route, describe_interface, resolve, route_to
+from vpnbench.hosts.network import default_interface, default_route, describe_interface, resolve, route_to
 from vpnbench.hosts.ping import path_mtu
 from vpnbench.hosts.software.tools import COMMON_TOOLS
 from vpnbench.model.link import ETHERNET_MTU, Link
@@ -176,12 +176,7 @@ class RealLink(Testbed):
         if not self._spoke:
             return self._refuse_users_tunnel(target)
         server = self._machine("server", SERVER.of(target)) if SERVER.of(target) else self._hub_machine()
-        return End(server.node, server.node, self._default_interface(server))
-
-    @staticmethod
-    def _default_interface(machine: Machine) -> str:
-        route = default_route(machine.node)
-        return route.interface if route else "lo"
+        return End(server.node, server.node, default_interface(server.node))
 
     def facts(self) -> list[HostFacts]:
         """One entry for each of hub, spoke and server, with the versions of every container on it."""
@@ -206,10 +201,12 @@ class RealLink(Testbed):
             branch.set_link(link)
         entrance = self._entrance(DIRECT if target.is_users else target.vpn)
         has_sites = self._makes_sites and not target.is_users
+        subnet, site_networks = divided(self._subnet(lane), has_sites)
         return Wiring(
             hub=hub,
             spokes=(spoke, *(self._spoke_end(target, number) for number in range(1, peers))),
-            **divided(self._subnet(lane), has_sites),
+            subnet=subnet,
+            site_networks=site_networks,
             site_hosts=(self._site_hosts[hub.tools], self._site_hosts[spoke.tools]) if has_sites else (),
             blocks_pmtud=link.blocks_pmtud,
             link_mtu=link_mtu,

@@ -2,7 +2,6 @@
 
 from contextlib import ExitStack
 from ipaddress import IPv4Network
-from typing import TypedDict
 
 from vpnbench.hosts.counters.netstat import SITE_INTERFACE
 from vpnbench.hosts.network import batch
@@ -13,18 +12,13 @@ from vpnbench.testbeds.shaping import act_as_card
 from vpnbench.tunnels.wiring import SiteNetworks
 
 
-class Networks(TypedDict):
-    subnet: IPv4Network
-    site_networks: SiteNetworks | None
-
-
-def divided(lane: IPv4Network, has_sites: bool) -> Networks:
+def divided(lane: IPv4Network, has_sites: bool) -> tuple[IPv4Network, SiteNetworks | None]:
     """With sites, the tunnel keeps half of its lane's addresses, and each site gets a quarter."""
     if not has_sites:
-        return Networks(subnet=lane, site_networks=None)
+        return lane, None
     subnet, rest = lane.subnets()
     hub, spoke = rest.subnets()
-    return Networks(subnet=subnet, site_networks=(hub, spoke))
+    return subnet, (hub, spoke)
 
 
 def site_name(gateway: str) -> str:

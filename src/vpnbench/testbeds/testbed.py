@@ -17,15 +17,6 @@ from vpnbench.workloads.catalog import WORKLOADS
 
 
 @dataclass(frozen=True)
-class SparePort:
-    """A port that a VPN's hub publishes, and that no spoke of ours dials."""
-
-    vpn: str
-    listen_port: int
-    dial_port: int
-
-
-@dataclass(frozen=True)
 class Demands:
     """What a plan asks of a testbed, beyond one hub and one spoke on the link as it is."""
 
@@ -103,8 +94,9 @@ class Testbed(ABC):
         """The interfaces that all the spokes' traffic crosses."""
         return [self.ends(DIRECT_TARGET)[1]]
 
-    def spare_ports(self) -> list[SparePort]:
-        return []
+    def spare_ports(self, vpn: str) -> dict[int, int]:
+        """Those that a VPN's hub listens on and no spoke of ours dials, each with its published port."""
+        return {}
 
     def _refuse_users_tunnel(self, target: Target) -> NoReturn:
         raise RefusalError(
