@@ -6,7 +6,7 @@ from importlib.resources import files
 from typing import Literal
 
 from vpnbench.errors import TrialError
-from vpnbench.nodes.node import Node, Process, wait_until
+from vpnbench.nodes.node import Node, Process
 
 _START_TIMEOUT_S = 15
 _PRINTING = ("-l", "-n", "-t", "-q")
@@ -41,9 +41,7 @@ def capturing(
             "--immediate-mode",
         ]
     with node.start(*argv, *_PRINTING, "-x" if in_hex else "-A", expression) as capture:
-        wait_until(
-            lambda: "listening on" in capture.output() or capture.status() is not None, _START_TIMEOUT_S
-        )
+        capture.await_output("listening on", _START_TIMEOUT_S)
         if "listening on" not in (said := capture.output()):
             raise TrialError(f"tcpdump cannot capture on the {node.name}: {' '.join(said.split())[-200:]}")
         yield capture

@@ -26,7 +26,7 @@ def read_facts(node: Node, tools: Iterable[Tool]) -> HostFacts:
         node=node.name,
         boot_id=node.boot_id,
         system=_field(node.read("/etc/os-release"), "PRETTY_NAME").strip('"'),
-        kernel=node.run("uname", "-r").strip(),
+        kernel=node.kernel_release,
         architecture=node.architecture,
         cpu_model=_field(cpuinfo, "model name|Model"),
         cores=len(re.findall(r"^cpu\d", node.read("/proc/stat"), re.MULTILINE)),

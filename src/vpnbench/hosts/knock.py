@@ -3,7 +3,6 @@
 import re
 import secrets
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv4Network
 
@@ -55,7 +54,8 @@ def knock(
             return bool(sent), {one for one, _ in came}, {one for one, marks in came if marks & sent}
 
         for _ in range(_TRIES):
-            with _sending(spoke, *mtr, "--bitpattern", pattern, "--psize", size, address):
+            with spoke.tools.start(*mtr, "--bitpattern", pattern, "--psize", size, address) as sender:
+                sender.await_output("x ", _START_TIMEOUT_S)  # The packet has left.
                 if wait_until(lambda: look()[2] and has_passed(), _PATIENCE_S):
                     break
         has_left, arrivals, own = look()
@@ -78,14 +78,6 @@ def _on_the_hubs_side(spoke: End, hub: End, dialled: str, senders: set[str]) -> 
         inside += _PRIVATE
     others = senders - {str(one.ip) for one in addresses(spoke.tools)}
     return next((one for one in others if any(IPv4Address(one) in network for network in inside)), None)
-
-
-@contextmanager
-def _sending(spoke: End, *mtr: str | int) -> Iterator[None]:
-    """The packet has left when the block begins."""
-    with spoke.tools.start(*mtr) as sender:
-        wait_until(lambda: "x " in sender.output() or sender.status() is not None, _START_TIMEOUT_S)
-        yield
 
 
 def _packets(capture: Process) -> Iterator[bytes]:

@@ -111,11 +111,12 @@ class Node:
         """The same, without waiting, so that several calls share one round trip."""
         return self.channel.ask([str(word) for word in words], COMMAND_TIMEOUT_S, on_reply)
 
-    def order(self, *words: str | int, on_reply: Callable[[Reply], object] | None = None) -> None:
+    def order(self, *words: str | int, on_reply: Callable[[Reply], object] | None = None) -> Later:
         """Have a call done before this node's next. Only a node on this machine is waited for."""
         wait = self.ask(*words, on_reply=on_reply)
         if not self.channel.is_remote:
             wait()
+        return wait
 
     def record(self, name: str, *words: str | int) -> None:
         """Have the node keep a call's output. Nothing waits for it, so no delay bends a schedule."""
@@ -134,10 +135,7 @@ class Node:
         words = [str(word) for word in argv]
         echo(self.name, words, " &")
         job = next(self._entries)
-        started = self.ask("start", job, *self.entering, *words)
-        if not self.channel.is_remote:
-            started()
-        return Process(self, job, started)
+        return Process(self, job, self.order("start", job, *self.entering, *words))
 
     def write(self, name: str, text: str) -> str:
         """Put a file of mode 0600 in the node's private folder, and give its path."""
@@ -207,6 +205,10 @@ class Node:
         return self.run("uname", "-m").strip()
 
     @cached_property
+    def kernel_release(self) -> str:
+        return self.run("uname", "-r").strip()
+
+    @cached_property
     def boot_id(self) -> str:
         return self.read(BOOT_ID).strip()
 
@@ -255,6 +257,10 @@ class Process:
 
     def wait(self, timeout: float) -> bool:
         return wait_until(lambda: self.status() is not None, timeout)
+
+    def await_output(self, text: str, timeout: float) -> None:
+        """Wait until it has printed this, or has ended."""
+        wait_until(lambda: text in self.output() or self.status() is not None, timeout)
 
     def stop(self) -> None:
         """End it, and keep its output readable."""

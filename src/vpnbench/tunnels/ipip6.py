@@ -50,7 +50,7 @@ class Ipip6(Tunnel):
             node=end.node.name,
             data_plane="kernel",
             implementation="Linux",
-            version=end.node.run("uname", "-r").strip(),
+            version=end.node.kernel_release,
             mtu=describe_interface(end.node, self._interfaces[end]).mtu,
         )
 

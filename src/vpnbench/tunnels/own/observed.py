@@ -27,7 +27,7 @@ def observe(node: Node, name: str) -> EndFacts:
             node=node.name,
             data_plane="dco" if interface.kind in DCO_KINDS else "kernel",
             implementation=f"Linux {interface.kind}".strip(),
-            version=node.run("uname", "-r").strip(),
+            version=node.kernel_release,
             cipher=_WIREGUARD_CIPHER if interface.kind == "wireguard" else "",
             mtu=interface.mtu,
         )

@@ -198,7 +198,7 @@ class WireGuard(Tunnel):
             node=end.node.name,
             data_plane="kernel" if in_kernel else "userspace",
             implementation="Linux" if in_kernel else "wireguard-go",
-            version=end.node.run("uname", "-r").strip() if in_kernel else _WIREGUARD_GO.version(end.node),
+            version=end.node.kernel_release if in_kernel else _WIREGUARD_GO.version(end.node),
             cipher=self.ciphers[0],  # The protocol has no other.
             mtu=interface.mtu,
             port=self._listen_port(end),
