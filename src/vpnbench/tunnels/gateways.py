@@ -26,10 +26,6 @@ def clamping(
     return _chain("clamp", f"filter hook {hook} priority -150", *rules)
 
 
-def table(name: str, *chains: str, family: str = "ip") -> str:
-    return f"table {family} {name} {{\n{''.join(chains)}}}\n"
-
-
 def join_sites(wiring: Wiring, made: ExitStack, name: str, mss: int | None, is_bare: bool) -> None:
     """Give each site its addresses and its rules. Its tunnel adds the gateway's route to the other."""
     for end, site in wiring.sites.items():
@@ -42,8 +38,9 @@ def join_sites(wiring: Wiring, made: ExitStack, name: str, mss: int | None, is_b
             *(_translating(site, wiring) if is_bare else []),
         ]
         if chains:
+            table = f"table ip {name} {{\n{''.join(chains)}}}\n"
             made.enter_context(end.tools.undoing("nft", "delete", "table", "ip", name))
-            end.tools.run("nft", "-f", end.tools.write("gateway.nft", table(name, *chains)))
+            end.tools.run("nft", "-f", end.tools.write("gateway.nft", table))
 
 
 def _address(site: Site, far: IPv4Network | None, mtu: int, made: ExitStack) -> None:

@@ -22,8 +22,8 @@ class Setting(Key):
     only_for: DataPlane | None = None  # Every other data plane ignores it.
     tries: tuple[Any, ...] = ()  # What `tune` tries. None of them may weaken security.
 
-    def written(self, line: str, **changes: Any) -> Self:
-        return replace(self, line=line, **changes)
+    def written(self, line: str) -> Self:
+        return replace(self, line=line)
 
 
 def cipher_named(name: str) -> str:

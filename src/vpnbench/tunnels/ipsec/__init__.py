@@ -31,7 +31,7 @@ from vpnbench.tunnels.settings import (
 )
 from vpnbench.tunnels.tunnel import Tunnel
 from vpnbench.tunnels.vpn import Sessions
-from vpnbench.tunnels.wiring import Addressing
+from vpnbench.tunnels.wiring import Addressing, Wiring
 
 _CRYPTO_PLUGINS = "random nonce openssl pem pkcs1 pkcs8 x509 pubkey hmac kdf"
 _LIBIPSEC_MTU = 1400
@@ -70,12 +70,11 @@ def _unused_number() -> int:
     return 2**24 + secrets.randbelow(2**30)
 
 
-def _peer(name: str, addressing: Addressing, number: int) -> _Peer:
-    if not addressing.site_networks:
-        address = addressing.address_of(number)
-        return _Peer(name, address, str(ip_network(address)), _unused_number())
-    network = addressing.site_networks[number]
-    return _Peer(name, str(next(iter(network.hosts()))), str(network), _unused_number())
+def _peer(wiring: Wiring, end: End) -> _Peer:
+    name, address = wiring.name_of(end), wiring.inner_address(end)
+    if site := wiring.sites.get(end):
+        return _Peer(name, site.gateway_address, str(site.network), _unused_number())
+    return _Peer(name, address, str(ip_network(address)), _unused_number())
 
 
 def _gateway(role: str, addressing: Addressing, number: int) -> _Peer:
@@ -187,10 +186,7 @@ class Ipsec(Tunnel):
 
     @cached_property
     def _peers(self) -> dict[End, _Peer]:
-        return {
-            end: _peer(self.wiring.name_of(end), self.wiring, number)
-            for number, end in enumerate(self.wiring.ends)
-        }
+        return {end: _peer(self.wiring, end) for end in self.wiring.ends}
 
     @cached_property
     def _credentials(self) -> dict[End, dict[str, str]]:

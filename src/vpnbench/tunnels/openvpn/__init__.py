@@ -106,12 +106,11 @@ class OpenVpn(Tunnel):
     @classmethod
     def kernel_obstacle(cls, node: Node) -> str:
         version = _OPENVPN.version(node)
-        series = tuple(int(part) for part in version.split(".")[:2] if part)
         if "[DCO]" not in node.attempt("openvpn", "--version").output:
             return f"OpenVPN {version} was built without DCO; install 2.6 or later with it"
         kind, remedy = (
             ("ovpn", "use Linux 6.16 or later")
-            if series >= (2, 7)
+            if version_numbers(version) >= (2, 7)
             else ("ovpn-dco", "install openvpn-dco-dkms (Linux's own `ovpn` needs OpenVPN 2.7)")
         )
         if kind == "ovpn":
