@@ -137,7 +137,7 @@ def study_of(several_mbps=None, rtt_s=0.1, congestion="cubic", rates=(47.8, 45.8
             target,
             number,
             metrics=figures | {"throughput_mbps": rate + 0.01 * number**place},
-            parameters={"warmup": 4.0, "duration": 8.0},
+            parameters={"warmup": 4, "duration": 8},
             details={"path_rtt_s": rtt_s, "congestion_control": congestion},
         )
         for place, (target, rate) in enumerate(zip(("direct", "wireguard", "openvpn"), rates, strict=True))

@@ -86,7 +86,7 @@ def post_hoc(groups: Sequence[Group], tests: Tests) -> tuple[str, dict[tuple[str
         return method, {}
     named = list(zip((group.name for group in groups), _centred(groups), strict=True))
     for (a, x), (b, y) in combinations(named, 2):
-        # scipy.stats.tukey_hsd integrates for every ordered pair, which takes three times as long.
+        # scipy.stats.tukey_hsd integrates for every ordered pair, which takes twice as long.
         of_x, of_y = ((s.var(ddof=1) if is_unequal else tests.anova.ms_within) / len(s) for s in (x, y))
         share = of_x / (of_x + of_y)
         df = (
