@@ -11,7 +11,7 @@ from support.product import vpnbench
 from vpnbench.analysis.choice.recommendation import recommend
 from vpnbench.analysis.questions import READY_WEIGHTS
 from vpnbench.errors import TrialError
-from vpnbench.model.e_model import burst_ratio, mos, rating
+from vpnbench.model.formulas.e_model import burst_ratio, mos, rating
 from vpnbench.wording.applications import in_use
 from vpnbench.workloads.applications.call import judge_call
 from vpnbench.workloads.tools.irtt_report import Exchange

@@ -14,10 +14,10 @@ from vpnbench.analysis.study import Study
 from vpnbench.config.environment import gather
 from vpnbench.config.plans import resolve_plan
 from vpnbench.hosts.counters.sockets import Sockets
+from vpnbench.model.formulas.settling import FLAT_OUT, is_warmup_short, rise_pct
 from vpnbench.model.line import limit_bps
 from vpnbench.model.link import Link
 from vpnbench.model.run import HostFacts, SeveralStreams
-from vpnbench.model.settling import FLAT_OUT, is_warmup_short, rise_pct
 from vpnbench.model.source import Source
 from vpnbench.runner.planning.estimate import estimate, with_fitting_rounds
 from vpnbench.runner.planning.schedule import schedule

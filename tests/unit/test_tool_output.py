@@ -3,7 +3,7 @@ import pytest
 from support.product import FIXTURES
 from vpnbench.errors import TrialError
 from vpnbench.hosts.counters.nic import throttled_packets
-from vpnbench.model.round_trips import summarize
+from vpnbench.model.formulas.round_trips import summarize
 from vpnbench.nodes.node import End
 from vpnbench.runner.metering.reading import NodeUnits, busy_s, parse_reading
 from vpnbench.workloads.tools.iperf3_report import mean_mbps, read_report

@@ -18,11 +18,11 @@ from vpnbench.analysis.groups import (
 )
 from vpnbench.analysis.questions import Questions
 from vpnbench.model.base import grouped
+from vpnbench.model.formulas.settling import BBR_PERIOD_S, bbr_dip_s
 from vpnbench.model.line import limit_bps
 from vpnbench.model.link import Link
 from vpnbench.model.metrics import Metric
 from vpnbench.model.run import RunInfo, SeveralStreams
-from vpnbench.model.settling import BBR_PERIOD_S, bbr_dip_s
 from vpnbench.model.source import Source
 from vpnbench.model.topology import link_label
 from vpnbench.model.trial import Trial

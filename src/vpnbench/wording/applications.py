@@ -2,7 +2,7 @@
 
 from vpnbench.analysis.groups import Group, as_number
 from vpnbench.analysis.study import LinkStudy
-from vpnbench.model.e_model import FAIR_MOS, GOOD_MOS, POOR_MOS
+from vpnbench.model.formulas.e_model import FAIR_MOS, GOOD_MOS, POOR_MOS
 from vpnbench.model.units import BITS_PER_MBIT, BYTES_PER_GB, format_bytes, format_duration, significant
 from vpnbench.wording.names import listing, noun_of
 from vpnbench.workloads.catalog import APPLICATIONS

@@ -8,9 +8,9 @@ from typing import Annotated, ClassVar
 from pydantic import BeforeValidator, Field, JsonValue
 
 from vpnbench.errors import CapReachedError, TrialError
+from vpnbench.model.formulas.settling import BRIEF
 from vpnbench.model.keys import Key
 from vpnbench.model.plan import Workload
-from vpnbench.model.settling import BRIEF
 from vpnbench.model.trial import LASTED
 from vpnbench.model.units import BYTES_PER_GB, BYTES_PER_MB, parse_bytes
 from vpnbench.workloads.keys import TIMES

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from statistics import median_high
 
 from vpnbench.errors import TrialError
+from vpnbench.model.formulas.settling import PACED
 from vpnbench.model.metrics import CPU_COST, Metric
-from vpnbench.model.settling import PACED
 from vpnbench.workloads.keys import RATE, TIMES
 from vpnbench.workloads.load import Headline, Measurement
 from vpnbench.workloads.tools.stream import is_paced_by_kernel

@@ -1,7 +1,7 @@
 """`latency`: round trips over an idle path."""
 
 from vpnbench.errors import TrialError
-from vpnbench.model.settling import PROBES
+from vpnbench.model.formulas.settling import PROBES
 from vpnbench.workloads.load import Headline, Load, Measurement
 from vpnbench.workloads.tools.probing import Probing
 

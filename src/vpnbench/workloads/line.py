@@ -9,9 +9,9 @@ from pydantic import JsonValue
 
 from vpnbench.errors import SkipError, TrialError
 from vpnbench.hosts.counters.sockets import COMMAND, stamped_sockets
+from vpnbench.model.formulas.settling import BBR_PERIOD_S, SHORTEST_DURATION_S, WARMUP, LeastTimes
 from vpnbench.model.line import Tail, tail_of
 from vpnbench.model.plan import Workload
-from vpnbench.model.settling import BBR_PERIOD_S, SHORTEST_DURATION_S, WARMUP, LeastTimes
 from vpnbench.model.trial import BURST, LASTED
 from vpnbench.model.units import BYTES_PER_MB
 from vpnbench.workloads.load import Headline, Load, Measurement

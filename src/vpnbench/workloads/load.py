@@ -12,10 +12,10 @@ from pydantic import JsonValue
 
 from vpnbench.errors import TrialError
 from vpnbench.hosts.software.tools import Tool
+from vpnbench.model.formulas.settling import LeastTimes
 from vpnbench.model.keys import Key
 from vpnbench.model.metrics import Metric
 from vpnbench.model.plan import Workload
-from vpnbench.model.settling import LeastTimes
 from vpnbench.model.trial import Sample
 from vpnbench.nodes.node import Node, Process, wait_until
 from vpnbench.workloads.keys import RATE, TIMES

@@ -7,9 +7,9 @@ from pydantic import JsonValue
 
 from vpnbench.errors import SkipError, TrialError
 from vpnbench.hosts.addressing import free_port
+from vpnbench.model.formulas.settling import FLAT_OUT
 from vpnbench.model.metrics import CORE, Metric
 from vpnbench.model.plan import Workload
-from vpnbench.model.settling import FLAT_OUT
 from vpnbench.nodes.node import Node, Process, wait_until
 from vpnbench.workloads.keys import CONGESTION, PEERS, RATE, TIMES
 from vpnbench.workloads.load import Headline, Load, Measurement

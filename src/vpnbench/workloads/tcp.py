@@ -2,9 +2,9 @@
 
 from typing import ClassVar
 
+from vpnbench.model.formulas.settling import FLAT_OUT, rise_pct
 from vpnbench.model.keys import Key
 from vpnbench.model.metrics import Metric
-from vpnbench.model.settling import FLAT_OUT, rise_pct
 from vpnbench.workloads.keys import CONGESTION, STREAMS, TIMES, WINDOW
 from vpnbench.workloads.load import Headline, Measurement
 from vpnbench.workloads.tools.probing import Probing

@@ -10,8 +10,8 @@ from vpnbench.analysis.observation import Observation
 from vpnbench.analysis.statistics.verdict import ALPHA
 from vpnbench.analysis.study import LinkStudy, Study
 from vpnbench.model.base import grouped
+from vpnbench.model.formulas.settling import WARMUP, is_warmup_short
 from vpnbench.model.run import Condition, RunInfo, shared_host
-from vpnbench.model.settling import WARMUP, is_warmup_short
 from vpnbench.model.source import LOOPBACK, Source
 from vpnbench.model.trial import (
     COUNTERS_LAG,

@@ -7,9 +7,9 @@ from statistics import fmean
 from vpnbench.analysis.comparison import Comparison
 from vpnbench.analysis.groups import Group
 from vpnbench.analysis.observation import Observation
+from vpnbench.model.formulas.settling import is_long
 from vpnbench.model.link import TCP_HEADERS
 from vpnbench.model.run import SeveralStreams
-from vpnbench.model.settling import is_long
 from vpnbench.model.trial import PATH_RTT, RELAYED_PATH, Trial
 from vpnbench.model.units import BITS_PER_MBIT
 from vpnbench.workloads.catalog import load_of

@@ -16,7 +16,7 @@ from vpnbench.importing.logs.found import (
     is_ellipsis,
     is_loopback,
 )
-from vpnbench.model.round_trips import summarize
+from vpnbench.model.formulas.round_trips import summarize
 
 _NUMBER, _COUNT = r"(\d{1,12}(?:[.,]\d{1,9})?)", r"(?<![\d.])(\d{1,12})"
 _WORDS, _UNIT = r"[^\d=]{1,60}", r" ?[^\s\d=,;]{1,8}"

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 
 from vpnbench import __version__
 from vpnbench.config.measuring import Invocation, Recording
+from vpnbench.model.formulas.settling import WARMUP, is_warmup_short
 from vpnbench.model.machines import LOCAL
 from vpnbench.model.plan import Plan
 from vpnbench.model.run import Run, RunInfo
-from vpnbench.model.settling import WARMUP, is_warmup_short
 from vpnbench.model.units import format_duration, significant
 from vpnbench.runner.distances import measure_distances
 from vpnbench.runner.loop import Observer, Publishing, Runner

@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+from vpnbench.model.formulas.settling import SLOW_START_ROUND_TRIPS
 from vpnbench.model.line import limit_bps
 from vpnbench.model.plan import Plan, Workload
-from vpnbench.model.settling import SLOW_START_ROUND_TRIPS
 from vpnbench.model.units import BITS_PER_MBIT
 from vpnbench.runner.planning.pilot import pilot_visits
 from vpnbench.runner.planning.schedule import Visit, schedule

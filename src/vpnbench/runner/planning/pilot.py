@@ -5,11 +5,11 @@ import math
 from collections.abc import Collection, Iterator, Sequence
 from itertools import takewhile
 
+from vpnbench.model.formulas.settling import ROUGH, SEVERAL_STREAMS, WARMUP
 from vpnbench.model.line import Sustained
 from vpnbench.model.link import Link
 from vpnbench.model.plan import Plan, Workload
 from vpnbench.model.run import Pilot, Run, RunInfo, SeveralStreams
-from vpnbench.model.settling import ROUGH, SEVERAL_STREAMS, WARMUP
 from vpnbench.model.trial import BURST, LASTED, Trial
 from vpnbench.runner.planning.batches import batches, is_sliced
 from vpnbench.runner.planning.schedule import Visit

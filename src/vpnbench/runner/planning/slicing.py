@@ -4,8 +4,8 @@ import math
 from functools import cached_property
 from statistics import median
 
+from vpnbench.model.formulas.settling import RESUMING_ROUND_TRIPS
 from vpnbench.model.plan import AUTO, MOST_SLICES, Slices, Workload
-from vpnbench.model.settling import RESUMING_ROUND_TRIPS
 
 # A sender that was held needs about this long to be back at its rate. A slice shorter than the usual one
 # tells no more for its time, and the looks at its edges take a larger share of it.

@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import median
 
+from vpnbench.model.formulas.settling import is_long
 from vpnbench.model.line import Sustained
 from vpnbench.model.link import Link
 from vpnbench.model.plan import AUTO, Plan, Workload
-from vpnbench.model.settling import is_long
 from vpnbench.model.trial import Trial
 from vpnbench.runner.planning.batches import is_sliced
 from vpnbench.runner.planning.slicing import Slicing

@@ -11,12 +11,12 @@ from pydantic import JsonValue, StrictBool
 from vpnbench.errors import TrialError
 from vpnbench.hosts.network import endpoint, is_listening
 from vpnbench.hosts.software.tools import Tool
-from vpnbench.model import e_model
+from vpnbench.model.formulas import e_model
+from vpnbench.model.formulas.round_trips import mean_change
+from vpnbench.model.formulas.settling import BESIDE_AN_UPLOAD
 from vpnbench.model.keys import Key
 from vpnbench.model.metrics import Metric, Need, Weights
 from vpnbench.model.plan import Workload
-from vpnbench.model.round_trips import mean_change
-from vpnbench.model.settling import BESIDE_AN_UPLOAD
 from vpnbench.model.units import parse_number
 from vpnbench.nodes.node import WALL_CLOCK, read_time
 from vpnbench.workloads.keys import TIMES

@@ -10,11 +10,11 @@ from pydantic import BeforeValidator, Field, JsonValue
 
 from vpnbench.errors import CapReachedError, SkipError, TrialError
 from vpnbench.hosts.pki import Authority
+from vpnbench.model.formulas.round_trips import nearest_rank
+from vpnbench.model.formulas.settling import PAGES
 from vpnbench.model.keys import Key, whole
 from vpnbench.model.metrics import Metric, Need, Weights
 from vpnbench.model.plan import Workload
-from vpnbench.model.round_trips import nearest_rank
-from vpnbench.model.settling import PAGES
 from vpnbench.model.units import parse_bytes
 from vpnbench.workloads.keys import TIMES
 from vpnbench.workloads.load import OFFICE_WORK, Headline, Measurement, sample

@@ -9,8 +9,8 @@ from pydantic import JsonValue
 
 from vpnbench.errors import TrialError
 from vpnbench.hosts.ping import patience_for
+from vpnbench.model.formulas.round_trips import summarize
 from vpnbench.model.plan import Workload
-from vpnbench.model.round_trips import summarize
 from vpnbench.nodes.node import Process, wait_until
 from vpnbench.workloads.load import Measurement, Path, sample
 from vpnbench.workloads.tools.mtr_report import Probe, Trace, read_raw
