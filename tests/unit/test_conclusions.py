@@ -9,7 +9,7 @@ from unittest import mock
 import pytest
 
 from support import made_up
-from support.product import FIXTURES, ROOT, vpnbench
+from support.product import FIXTURES, ROOT, rows, vpnbench
 from support.said import concluded, explain, warnings
 from vpnbench.analysis import conclusions
 from vpnbench.analysis.choice.ranking import Ranker
@@ -182,3 +182,9 @@ def test_rates_are_read_alike_and_bytes_are_never_taken_for_bits():
         assert unit_factor(f"Speed {unit}", "Mbit/s") is None
         with pytest.raises(ValueError, match="write it like"):
             parse_rate(f"9{unit}")
+
+
+@pytest.mark.parametrize("heading", ["Throughput (Mbits/sec)", "THROUGHPUT (MBITS/SEC)"])
+def test_a_headings_unit_is_read_in_any_case(heading):
+    Path("t.csv").write_text(f"vpn,{heading}\na,90.5\n")
+    assert rows("t.csv")[0]["throughput_mbps"] == "90.5"

@@ -49,7 +49,7 @@ def as_unit(text: str) -> str:
 
 def heading_key(name: str) -> str:
     """As column_key, but iperf's Mbits/sec is Mbps, and MBps is not."""
-    return column_key(name.replace("Mbits/sec", RATE).replace("Bps", "Bytes/s"))
+    return column_key(re.sub("(?i)mbits/sec", RATE, name).replace("Bps", "Bytes/s"))
 
 
 def is_measured(name: str) -> bool:
