@@ -10,6 +10,7 @@ from support.hosts import ROUTER, SERVER, SPOKE, firewall
 from support.long_path import Line
 from support.passes import noisy
 from support.product import rows, vpnbench
+from support.programs import programs  # noqa: F401
 from support.said import explain, study_of_folder, warnings
 from vpnbench.hosts.ping import path_mtu
 from vpnbench.nodes.node import Node
@@ -36,7 +37,9 @@ def assert_the_hosts_could_do_more(study):
 
 
 @pytest.mark.late
+@pytest.mark.usefixtures("programs")
 def test_the_default_plan_follows_the_round_trip(net, spoke, server, at_office):
+    """With the wireguard-go that vpnbench builds, which hands over segments in bundles."""
     with Line(net, spoke, SPOKE, rtt_ms=80, mbps=20):
         before = spoke.state()
         done = vpnbench(*ONCE, "--vpn", "wireguard", "--link", "line=20mbit", **at_office)

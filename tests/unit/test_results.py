@@ -122,3 +122,16 @@ def test_a_skip_that_nothing_can_mend_is_given_no_remedy():
     skipped = made_up.trial("direct", status="skipped", reason="it needs a VPN")
     said = [str(one) for one in warnings(made_up.study_of_run(made_up.run([made_up.trial(), skipped])))]
     assert "direct: 1 trial skipped: it needs a VPN. The results leave out skipped trials." in said
+
+
+@pytest.mark.parametrize(
+    ("payload", "overhead"), [(6_820_000, pytest.approx(9.35, abs=0.01)), (3_561_650, None)]
+)
+def test_a_payload_that_was_counted_in_bundles_gives_no_wire_overhead(payload, overhead):
+    stored = trial(
+        workload="tcp-down",
+        metrics={"throughput_mbps": 18.29, "received_bytes": 6_859_000},
+        evidence=Evidence(received_bytes=10_908_432, tunnel_bytes=12_613_612, link_bytes=12_992_703),
+        details={"wire_bytes": 7_457_801, "wire_payload_bytes": payload},
+    )
+    assert with_derived([stored])[0].metrics.get("wire_overhead_pct") == overhead

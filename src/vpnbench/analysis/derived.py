@@ -21,6 +21,7 @@ from vpnbench.workloads.catalog import load_of
 
 _OUTER_HEADERS = ETHERNET_HEADER + 20 + 8  # And IPv4 and UDP.
 _OBSERVED = "host_cpu_s_per_gb"
+_LEAST_COUNTED = 0.8
 _FRAGMENT_SHARE = 0.1
 _IDLE, _OTHERS, _DAEMONS = "idle_cpu_s_per_gb", "other_cpu_s_per_gb", "daemon_cpu_s_per_gb"
 
@@ -77,6 +78,8 @@ def _with_wire_overhead(trial: Trial) -> Trial:
     carried, payload = trial.details.get(WIRE_BYTES), trial.details.get(WIRE_PAYLOAD_BYTES)
     if not (isinstance(carried, int) and isinstance(payload, int)):
         carried, payload = evidence.link_bytes, evidence.received_bytes + _dropped_bytes(trial)
+    elif payload < _LEAST_COUNTED * trial.metrics.get("received_bytes", 0):
+        return trial  # Bundles were counted as single segments.
     overhead = 100 * (_with_every_header(carried / payload, trial) - 1)
     return trial.model_copy(update={"metrics": trial.metrics | {"wire_overhead_pct": overhead}})
 

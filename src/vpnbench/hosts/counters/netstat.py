@@ -30,6 +30,8 @@ class Netstat:
     forwarded_packets: int
     site_sent_bytes: int  # On a gateway, to its site.
     site_received_bytes: int
+    tun_received_bytes: int = 0
+    tun_received_packets: int = 0
 
     def __add__(self, other: "Netstat") -> "Netstat":
         return Netstat(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
@@ -88,4 +90,6 @@ def parse_netstat(text: str, link_interface: str, tunnel_interface: str | None, 
         forwarded_packets=counts.get("IpForwDatagrams", 0),
         site_sent_bytes=int(site[8]),
         site_received_bytes=int(site[0]),
+        tun_received_bytes=int(tunnel[0]),
+        tun_received_packets=int(tunnel[1]),
     )

@@ -6,6 +6,7 @@ from statistics import fmean
 
 from vpnbench.hosts.counters.netstat import FILES, parse_netstat, uncounted_header
 from vpnbench.hosts.counters.sockets import COMMAND, Sockets, stamped_sockets
+from vpnbench.hosts.ping import ip_header
 from vpnbench.model.trial import WIRE_BYTES, WIRE_PAYLOAD_BYTES
 from vpnbench.model.units import BITS_PER_MBIT
 from vpnbench.nodes.node import Node
@@ -13,6 +14,8 @@ from vpnbench.workloads.load import Direction, Measurement, Path
 
 _Look = tuple[float, Sockets]  # With the node's own time.
 _OF_CONTROL = 10  # More segments than iperf3's control connection has.
+_TCP_HEADER = 32  # With timestamps.
+_BUNDLED = 1.02  # So many more bytes arrived than the counted segments can hold.
 
 
 class Looks:
@@ -66,8 +69,14 @@ class Looks:
         segment_bytes = sender.total("bytes_sent") / max(sender.total("data_segs_out"), 1)
         path = self._path
         header = uncounted_header(path.link_end, path.link_interface)
-        for text, sample in zip(sockets, samples, strict=True):
-            own, net = Sockets(text), parse_netstat(sample, path.link_interface, path.device, header)
+        # A daemon may join segments as it hands them over, and the socket counts each bundle as one.
+        seen = [Sockets(text) for text in sockets]
+        is_bundled = any(
+            own.total("bytes_received") > _BUNDLED * own.total("data_segs_in") * segment_bytes
+            for own in seen[1:]
+        )
+        for own, sample in zip(seen, samples, strict=True):
+            net = parse_netstat(sample, path.link_interface, path.device, header)
             # What the spoke itself dropped is on one side of the account only. And a receiver's count of
             # bytes stands still behind a lost packet, while that of segments does not.
             if is_up:
@@ -76,10 +85,13 @@ class Looks:
                     own.total("bytes_sent") - net.tun_drops * segment_bytes,
                 )
             else:
-                carried, payload = (
-                    net.link_received_bytes,
-                    (own.total("data_segs_in") + net.udp_drops) * segment_bytes,
+                headers = net.tun_received_packets * (ip_header(path.address) + _TCP_HEADER)
+                arrived = (
+                    net.tun_received_bytes - headers
+                    if is_bundled
+                    else own.total("data_segs_in") * segment_bytes
                 )
+                carried, payload = net.link_received_bytes, arrived + net.udp_drops * segment_bytes
             if own.total("data_segs_out" if is_up else "data_segs_in") > _OF_CONTROL:
                 counts.append((carried, round(payload)))
         if counts[1:] and counts[-1][1] > counts[0][1]:
