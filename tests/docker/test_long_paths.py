@@ -43,6 +43,10 @@ def test_the_default_plan_follows_the_round_trip(net, spoke, server, at_office):
     with Line(net, spoke, SPOKE, rtt_ms=80, mbps=20):
         before = spoke.state()
         done = vpnbench(*ONCE, "--vpn", "wireguard", "--link", "line=20mbit", **at_office)
+        # The programs that were sent stay for the next run.
+        spoke.run(
+            "rm -r /srv/home/.cache/vpnbench/programs; rm -d /srv/home/.cache/vpnbench /srv/home/.cache"
+        )
         spoke.returns_to(before)
     study = study_of_folder(RUN)
     info, trials = study.sources[0].info, {(t.target, t.kind): t for t in study.trials}
