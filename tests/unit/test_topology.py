@@ -68,7 +68,7 @@ def test_a_dashboard_has_a_series_for_each(both):
 
 def test_a_gateway_that_only_relays_has_forwarded_nothing():
     def gateway(packets, to_site, from_site):
-        return Netstat(0, 0, 0, 0, 0, 0, packets, to_site, from_site)
+        return Netstat(0, 0, 0, 0, 0, 0, packets, to_site, from_site, 0, 0)
 
     assert forwarded_bytes(gateway(9, 900, 50), gateway(9, 50, 1000), "up") == 900
     assert forwarded_bytes(gateway(9, 900, 50), gateway(9, 40, 1000), "down") == 40

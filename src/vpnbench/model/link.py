@@ -9,7 +9,8 @@ from vpnbench.model.units import parse_milliseconds, parse_percent, parse_rate
 
 UNSHAPED = "unshaped"
 ETHERNET_MTU, ETHERNET_HEADER = 1500, 14
-TCP_HEADERS = 20 + 32  # IPv4, and TCP with timestamps.
+TIMESTAMPED_TCP_HEADER = 32
+TCP_HEADERS = 20 + TIMESTAMPED_TCP_HEADER  # With IPv4's.
 TCP_AND_IP_HEADERS = 40  # What a segment size leaves out of an MTU.
 IPV6_LEAST_MTU = 1280
 # Typical of their kind, and no measurement of any one network.

@@ -30,8 +30,8 @@ class Netstat:
     forwarded_packets: int
     site_sent_bytes: int  # On a gateway, to its site.
     site_received_bytes: int
-    tun_received_bytes: int = 0
-    tun_received_packets: int = 0
+    tun_received_bytes: int
+    tun_received_packets: int
 
     def __add__(self, other: "Netstat") -> "Netstat":
         return Netstat(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))

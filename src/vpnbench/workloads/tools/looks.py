@@ -7,6 +7,7 @@ from statistics import fmean
 from vpnbench.hosts.counters.netstat import FILES, parse_netstat, uncounted_header
 from vpnbench.hosts.counters.sockets import COMMAND, Sockets, stamped_sockets
 from vpnbench.hosts.ping import ip_header
+from vpnbench.model.link import TIMESTAMPED_TCP_HEADER
 from vpnbench.model.trial import WIRE_BYTES, WIRE_PAYLOAD_BYTES
 from vpnbench.model.units import BITS_PER_MBIT
 from vpnbench.nodes.node import Node
@@ -14,7 +15,6 @@ from vpnbench.workloads.load import Direction, Measurement, Path
 
 _Look = tuple[float, Sockets]  # With the node's own time.
 _OF_CONTROL = 10  # More segments than iperf3's control connection has.
-_TCP_HEADER = 32  # With timestamps.
 _BUNDLED = 1.02  # So many more bytes arrived than the counted segments can hold.
 
 
@@ -85,7 +85,7 @@ class Looks:
                     own.total("bytes_sent") - net.tun_drops * segment_bytes,
                 )
             else:
-                headers = net.tun_received_packets * (ip_header(path.address) + _TCP_HEADER)
+                headers = net.tun_received_packets * (ip_header(path.address) + TIMESTAMPED_TCP_HEADER)
                 arrived = (
                     net.tun_received_bytes - headers
                     if is_bundled
