@@ -111,9 +111,12 @@ def check_carrying(sites, vpn):
     assert answers(cloud, HUB_HOST, MTUS[vpn] - 28)
     assert received_mb(cloud, office, HUB_HOST) > 1
     assert received_mb(office, cloud, SPOKE_HOST) > 1
-    assert ("qlen 777" in sites.spoke.run("ip link")) == (vpn in ("wireguard", "ipsec"))
     for host in (office, cloud):
         lift_firewall(host)
+
+
+def check_queue(gateway, vpn):
+    eventually(lambda: ("qlen 777" in gateway.run("ip link")) == (vpn in ("wireguard", "ipsec")), 10)
 
 
 def check_closed(sites, router):
@@ -171,6 +174,7 @@ def join_sites(vpn, run):
             # Until its guard is in, a router passes on what it is sent.
             with sites.talking(*[role] * (role != router)):
                 follow_page(sites.gateways[role], out, role)
+            check_queue(sites.gateways[role], vpn)
             sites.let_gateway_talk(role, HOSTS[OTHER[role]], inner[OTHER[role]])
             with sites.talking(role):
                 pass
