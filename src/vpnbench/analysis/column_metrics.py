@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from vpnbench.model.metrics import FELT_MS, Better, Metric
+from vpnbench.model.metrics import CUSHION_MS, FELT_MS, Better, Metric
 from vpnbench.model.units import TIME, unit_factor, unit_named
 from vpnbench.workloads.catalog import METRICS
 
@@ -14,6 +14,7 @@ _GUESSES: tuple[tuple[str, Better, str], ...] = (
     ("cpu", "lower", "cpu"),
     ("throughput|bandwidth|goodput|bitrate|speed|[kmg]bps|[kmg]bit", "higher", "throughput"),
 )
+_IN_CORES = re.compile("cores", re.IGNORECASE)
 
 
 def metric_named(name: str, better: Better | None = None) -> Metric:
@@ -28,4 +29,12 @@ def metric_named(name: str, better: Better | None = None) -> Metric:
     if not guess or better not in (None, guess[0]):
         return own
     in_ms = unit_factor(name, "ms") if guess[1] == "latency" else None
-    return replace(own, better=guess[0], role=guess[1], least_margin=FELT_MS / in_ms if in_ms else 0)
+    # With no unit, a round trip is taken to be in ms, and CPU in percent of a core.
+    cushions = {"latency": CUSHION_MS / (in_ms or 1), "cpu": 1 if _IN_CORES.search(name) else 100}
+    return replace(
+        own,
+        better=guess[0],
+        role=guess[1],
+        least_margin=FELT_MS / in_ms if in_ms else 0,
+        cushion=cushions.get(guess[1]),
+    )

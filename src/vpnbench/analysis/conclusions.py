@@ -7,7 +7,7 @@ from vpnbench.analysis.choice.cost import Cost, costs
 from vpnbench.analysis.choice.grounds import Grounds, grounds_of
 from vpnbench.analysis.choice.leads import Lead, leads
 from vpnbench.analysis.choice.needs import Sufficiency
-from vpnbench.analysis.choice.ranking import Ranking
+from vpnbench.analysis.choice.ranking import Ranking, rank
 from vpnbench.analysis.choice.recommendation import Recommendation, recommend
 from vpnbench.analysis.findings.caveats import find_caveats
 from vpnbench.analysis.findings.limits import Explanation, explain
@@ -30,7 +30,7 @@ class LinkConclusions:
 
     @cached_property
     def grounds(self) -> Grounds:
-        return grounds_of(self.recommendation)
+        return grounds_of(self.recommendation, self.study.questions.needs)
 
     @cached_property
     def rankings(self) -> dict[str, Ranking]:
@@ -38,8 +38,10 @@ class LinkConclusions:
         found, chosen = self.recommendation, self.study.questions.weights
         own = next((name for name, weights in READY_WEIGHTS.items() if weights == chosen), "yours")
         ranked = {own: None if found.ignores_weights else found.ranking}
-        ranked |= {name: found.ranker.rank(weights) for name, weights in READY_WEIGHTS.items() if name != own}
-        return {name: ranking for name, ranking in ranked.items() if ranking and ranking.standings[1:]}
+        ranked |= {
+            name: rank(found.scores, weights) for name, weights in READY_WEIGHTS.items() if name != own
+        }
+        return {name: ranking for name, ranking in ranked.items() if ranking and ranking.targets[1:]}
 
     @cached_property
     def leads(self) -> list[Lead]:
@@ -79,7 +81,12 @@ class Conclusions:
 
     @cached_property
     def caveats(self) -> list[Observation]:
-        return list(find_caveats(self.study))
+        """A run that has settled its choice has rounds enough."""
+        return [one for one in find_caveats(self.study) if not (one.kind == "few_rounds" and self.is_settled)]
+
+    @cached_property
+    def is_settled(self) -> bool:
+        return bool(self.links) and all(one.recommendation.is_settled for one in self.shown_links)
 
 
 def conclude(study: Study) -> Conclusions:

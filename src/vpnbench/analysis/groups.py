@@ -4,7 +4,7 @@ import json
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import median
@@ -15,13 +15,15 @@ from numpy.typing import NDArray
 from vpnbench.analysis.statistics.interval import Mean, mean_of
 from vpnbench.model.base import grouped
 from vpnbench.model.plan import OWN
+from vpnbench.model.run import ALPHA
 from vpnbench.model.topology import link_label
-from vpnbench.model.trial import CPU_BASELINE, FIRST_STAGE_ROUNDS, Trial
+from vpnbench.model.trial import CPU_BASELINE, RISK, Trial
 from vpnbench.model.units import plain_number
 
 Values = NDArray[np.float64]
 RoundKey = tuple[str, int]
 _FOLLOWING_THE_PATH = ("warmup", "duration", "rate_mbps")
+_LEAST_RISK = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,36 +49,16 @@ class Group:
         return median([trial.metrics[metric] for trial in self.trials if metric in trial.metrics] or [0])
 
     @cached_property
-    def first_stage_rounds(self) -> int | None:
-        """Set where these first rounds decided how many followed, and so must give the variance alone."""
-        # Where --precision extended a finished run, only the later trials know of it.
-        first, rounds = self.trials[0], self.trials[-1].details.get(FIRST_STAGE_ROUNDS)
-        is_one_run = all(trial.run_id == first.run_id for trial in self.trials)
-        return rounds if isinstance(rounds, int) and is_one_run else None
+    def risk(self) -> float:
+        """Of each interval. It is lower where the run had several chances to stop."""
+        stated = (trial.details.get(RISK) for trial in self.trials)
+        return min([ALPHA, *(one for one in stated if isinstance(one, float) and one >= _LEAST_RISK)])
 
     @cached_property
-    def first_stage(self) -> Values:
-        """The values that give the variance."""
-        return self.values[self._first_stage_places]
-
-    @cached_property
-    def _first_stage_places(self) -> list[int]:
-        limit = self.first_stage_rounds or 0
-        own = [place for place, trial in enumerate(self.trials) if 0 < (trial.round or 0) <= limit]
-        # A first stage that never varied, as with no loss at all, says nothing of what came after it.
-        return own if len(own) > 1 and np.ptp(self.values[own]) else list(range(len(self.trials)))
-
-    @cached_property
-    def moves(self) -> dict[Hashable, float]:
-        """How far each round, or else each trial, moves the mean. Their squares add up to its variance."""
-        keys: list[Hashable] = [*self.by_round] or [(self.name, t.run_id, t.trial_id) for t in self.trials]
-        if len(set(keys)) < len(keys):
-            keys = [(key, place) for place, key in enumerate(keys)]
-        values = self.first_stage
-        moves = (values - values.mean()) / math.sqrt((len(values) - 1) * len(self.values))
-        return {
-            keys[place]: move for place, move in zip(self._first_stage_places, moves.tolist(), strict=True)
-        }
+    def moves(self) -> Values:
+        """How far each trial moves the mean. Their squares add up to its variance."""
+        count = len(self.values)
+        return (self.values - self.mean.value) / math.sqrt((count - 1) * count)
 
     @property
     def drawn_interval(self) -> tuple[float, float]:
@@ -86,7 +68,7 @@ class Group:
 
     @cached_property
     def mean(self) -> Mean:
-        return mean_of(self.values.tolist(), first_stage=self.first_stage.tolist())
+        return mean_of(self.values.tolist(), self.risk)
 
     @cached_property
     def by_round(self) -> dict[RoundKey, float]:
@@ -119,7 +101,8 @@ class Scope:
         return list(dict.fromkeys(name for trial in self.trials for name in trial.metrics))
 
     def failed(self, target: str) -> int:
-        return sum(trial.target == target and trial.status == "failed" for trial in self.trials)
+        """Its trials that failed, and not for the host's noise."""
+        return sum(trial.target == target and trial.is_own_failure for trial in self.trials)
 
     def groups(self, metric: str, order: Sequence[str]) -> list[Group]:
         measured = (trial for trial in self.trials if trial.status == "ok" and metric in trial.metrics)

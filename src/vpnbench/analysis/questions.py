@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from vpnbench.model.metrics import Weights
-from vpnbench.model.units import BITS_PER_MBIT, BYTES_PER_GB
+from vpnbench.model.units import GB_PER_MBIT
 from vpnbench.workloads.catalog import WEIGHED
 
-_MONTHLY_GB_PER_MBPS = 730 * 3600 * BITS_PER_MBIT / 8 / BYTES_PER_GB
+_MONTHLY_GB_PER_MBPS = 730 * 3600 * GB_PER_MBIT
 # Only what a run measured shares the weight.
 READY_WEIGHTS: dict[str, Mapping[str, float]] = {
     use.replace("_", "-"): {role: getattr(one.weights, use) for role, one in WEIGHED.items()}
@@ -46,3 +46,8 @@ class Questions:
     prices: Prices | None = None
     peer_rate_mbps: float | None = None
     asked: Mapping[str, str] = field(default_factory=dict)  # The text of those four, which a run stores.
+
+    @property
+    def rate_mbps(self) -> float | None:
+        """The rate that the user will carry, if they said."""
+        return max(self.needs.get("rate", 0), self.prices.rate_mbps if self.prices else 0) or None

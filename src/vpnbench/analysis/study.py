@@ -1,5 +1,6 @@
 """The selected trials, sorted into what may be compared on each link."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -7,6 +8,7 @@ from functools import cached_property
 
 from vpnbench.analysis.column_metrics import metric_named
 from vpnbench.analysis.comparison import Comparison
+from vpnbench.analysis.derived import is_reference
 from vpnbench.analysis.findings.fullness import Fullness, idle_round_trip_s, is_bbr, is_on_long_path
 from vpnbench.analysis.findings.line import Line
 from vpnbench.analysis.groups import (
@@ -19,13 +21,14 @@ from vpnbench.analysis.groups import (
 from vpnbench.analysis.questions import Questions
 from vpnbench.model.base import grouped
 from vpnbench.model.formulas.settling import BBR_PERIOD_S, bbr_dip_s
-from vpnbench.model.line import limit_bps
+from vpnbench.model.line import PAYLOAD_SHARE, limit_bps
 from vpnbench.model.link import Link
 from vpnbench.model.metrics import Metric
-from vpnbench.model.run import RunInfo, SeveralStreams
+from vpnbench.model.run import ALPHA, RunInfo, SeveralStreams
 from vpnbench.model.source import Source
 from vpnbench.model.topology import link_label
 from vpnbench.model.trial import Trial
+from vpnbench.model.units import BITS_PER_MBIT, unit_factor
 from vpnbench.workloads.catalog import APPLICATIONS, METRICS, WEIGHED, WORKLOADS, family, headline_of, load_of
 
 # These three families give the answer's throughput, latency and CPU. Any other workload brings its own lead.
@@ -94,6 +97,17 @@ class LinkStudy:
         failed = Counter(trial.target for trial in self.trials if trial.status == "failed")
         return {target: (count, made[target]) for target, count in failed.items()}
 
+    @cached_property
+    def broken(self) -> list[str]:
+        """The VPNs that failed, and have no result at all."""
+        others = {trial.target for trial in self.trials if trial.status == "ok" or is_reference(trial)}
+        return [name for name in self.failures if name not in others]
+
+    @property
+    def is_of_one_vpn(self) -> bool:
+        """So there is nothing to choose."""
+        return len(self.rivals) == 1 and not self.broken
+
     def find(self, metric: str, *families: str) -> list[Comparison]:
         return [
             one
@@ -111,10 +125,13 @@ class LinkStudy:
     def main(self) -> list[Comparison]:
         if self.chosen_metrics:
             return self.comparisons
+        loaded = self.of_role("loaded")
         return [
             one
             for one in self.comparisons
-            if one.metric.name not in METRICS or one.metric.name in (main_metrics(one.scope.kind) or METRICS)
+            if one.metric.name not in METRICS
+            or one.metric.name in (main_metrics(one.scope.kind) or METRICS)
+            or one in loaded
         ]
 
     def of_role(self, role: str) -> list[Comparison]:
@@ -130,7 +147,7 @@ class LinkStudy:
                 and not (one.scope.is_paced and one.scope.trials[0].round)
             ],
             "latency": self.find_best(WEIGHED["latency"], "latency"),
-            "loaded": self.find("rtt_mean_ms", "tcp"),
+            "loaded": self.find_best(WEIGHED["latency"], "tcp"),
             "cpu": self.find(WEIGHED["cpu"].name, "cpu"),
         }[role]
         others = (
@@ -169,10 +186,34 @@ class LinkStudy:
         ]
 
     @cached_property
+    def deciding(self) -> list[Comparison]:
+        """The headline, and after idle latency the workload under whose load a VPN's round trip is worst."""
+        loaded = [one for one in self.of_role("loaded") if one.rivals and one not in self.headline]
+        worst = sorted(loaded, key=lambda one: max(group.mean.value for group in one.rivals))[-1:]
+        after = sum(one.metric.role in ("throughput", "latency") for one in self.headline)
+        return [*self.headline[:after], *worst, *self.headline[after:]]
+
+    @cached_property
     def only_sent(self) -> list[Comparison]:
         """Where nothing says what arrived. The slowest VPN would then win, on its retransmits."""
         is_all = not self.chosen_metrics and all(one.metric.name == "retransmits" for one in self.headline)
         return self.find("sent_mbps") if is_all else []
+
+    def bare_mbps(self, comparison: Comparison) -> float | None:
+        """What a long transfer gets with no VPN, in this workload's direction."""
+        direction, direct = load_of(comparison.scope.kind).direction, comparison.direct
+        if comparison.metric.name != "throughput_mbps":
+            factor = unit_factor(comparison.metric.name, "Mbit/s")
+            return direct.mean.value * factor if direct and factor else None
+        sustained = None if self.line.through else self.line.mbps(direction)
+        measured = max(sustained or 0, direct.mean.value if direct else 0)
+        stated_bps = self.planned and self.planned.limit_bps(direction)
+        stated = stated_bps and stated_bps * PAYLOAD_SHARE / BITS_PER_MBIT
+        return self.line.outrun_by(comparison) or measured or stated or None
+
+    def lasting(self, comparison: Comparison, group: Group) -> float:
+        """Its mean, or what a long transfer gets where its trials outran the line."""
+        return min(group.mean.value, self.line.ceiling(comparison, group) or math.inf)
 
     def fullness(self, comparison: Comparison) -> Fullness:
         trial = comparison.scope.trials[0]
@@ -257,6 +298,11 @@ class Study:
             holes,
             link * has_several,
         )
+
+    @property
+    def confidence(self) -> float:
+        """With which its intervals hold."""
+        return 1 - max((run.risk for run in self.runs), default=ALPHA)
 
     @property
     def comparisons(self) -> list[Comparison]:

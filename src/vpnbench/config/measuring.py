@@ -23,6 +23,7 @@ from vpnbench.model.plan import Plan
 from vpnbench.model.run import Precision, Run, RunInfo
 from vpnbench.model.units import parse_bytes, parse_percent, parse_seconds
 from vpnbench.procedures.tuning import GOALS, TUNABLE
+from vpnbench.runner.planning.looks import FIRST_LOOK
 from vpnbench.runner.traffic_cap import Cap
 from vpnbench.store.reader import read_run
 from vpnbench.workloads.catalog import WORKLOADS
@@ -42,7 +43,7 @@ _PLAN_SETTINGS = (
     "seed",
     "testbed",
 )
-_FEWEST_FIRST_ROUNDS, _NOISE_ROUNDS = 5, 8
+_NOISE_ROUNDS = 8
 _PRECISION_BUDGET_S, _TUNING_BUDGET_S = 3600, 900
 _WHOLE_TIMES = {"warmup": "1", "duration": "3"}
 _Percent = Annotated[float, Field(ge=0.1, le=50), BeforeValidator(parse_percent)]
@@ -121,8 +122,8 @@ def resolve_run(settings: Settings, flags: Flags, invocation: Invocation) -> Run
         check_runnable(plan)
     else:
         plan = resolve_plan(settings)
-        if precision := _precision(settings, plan):
-            plan = plan.model_copy(update={"rounds": precision.first_stage_rounds})
+        if precision := _precision(settings, plan.rounds):
+            plan = plan.model_copy(update={"rounds": precision.least_rounds, "stop_early": False})
     recording = replace(_recording(plan, settings, flags, invocation), cap=cap, out=out)
     check_own_targets(plan, recording.machines)
     if not resumed and not (recording.machines.is_remote and _goes_flat_out(plan)):
@@ -194,19 +195,14 @@ def _cap(settings: Settings) -> Cap | None:
     return Cap(settings["max_bytes"].parsed(_CapBytes), is_hard=True) if "max_bytes" in settings else None
 
 
-def _precision(settings: Settings, plan: Plan) -> Precision | None:
+def _precision(settings: Settings, least_rounds: int) -> Precision | None:
     if "precision" not in settings:
         if "budget" in settings and settings["budget"].is_flag:
             raise RefusalError("--budget limits the rounds that --precision adds.", "Give both, or neither.")
         return None
-    if plan.rounds < _FEWEST_FIRST_ROUNDS and "rounds" in settings:
-        raise RefusalError(
-            f"{settings['rounds'].source}: under --precision these rounds are the pilot, "
-            f"which needs {_FEWEST_FIRST_ROUNDS} or more."
-        )
     return Precision(
         share=settings["precision"].parsed(_Percent) / 100,
-        first_stage_rounds=max(plan.rounds, _FEWEST_FIRST_ROUNDS),
+        least_rounds=max(least_rounds, FIRST_LOOK),
         budget_s=read_setting(settings, "budget", _Seconds, _PRECISION_BUDGET_S),
     )
 
@@ -223,11 +219,7 @@ def _extension(asked: Settings, info: RunInfo) -> tuple[int | None, Precision | 
         raise RefusalError(
             "--rounds and --precision each say how far to extend the run.", "Give one of them."
         )
-    precision = _precision(asked, info.plan)
-    # The variance stays that of the first stage, or the rounds would not follow from it alone.
-    if precision and info.precision:
-        precision.first_stage_rounds = info.precision.first_stage_rounds
-    return rounds, precision
+    return rounds, _precision(asked, FIRST_LOOK)
 
 
 def _check_resume(settings: Settings, out: Path | None) -> None:

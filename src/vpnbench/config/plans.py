@@ -64,7 +64,7 @@ _RULES = {
     "pause": WARMUP.rule,
     "line_time": Annotated[float, Field(ge=0, le=_LONGEST_LINE_S), BeforeValidator(parse_seconds)],
     "within": DURATION.rule,
-    **dict.fromkeys(("details", "stack", "pin", "together"), bool),
+    **dict.fromkeys(("details", "stack", "pin", "together", "stop_early"), bool),
     **dict.fromkeys(_LISTS, Annotated[list[Any], BeforeValidator(_as_list)]),
     **{key.name: key.rule for key in TIMES},
 }
@@ -99,6 +99,7 @@ def resolve_plan(settings: Settings) -> Plan:
         workloads = _select(settings["workload"], workloads, "kind", WORKLOADS, read)
     times = given("warmup", "duration")
     changes |= {
+        "stop_early": plan.stop_early and "rounds" not in changes,
         "scaled": tuple(key for key in plan.scaled if key not in times | changes),
         "targets": tuple(targets),
         "workloads": tuple(one.model_copy(update=times) for one in workloads),

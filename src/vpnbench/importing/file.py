@@ -21,7 +21,7 @@ from vpnbench.model.plan import DIRECT
 from vpnbench.model.selection import Selection
 from vpnbench.model.source import LOOPBACK, ROW_FACTS, ROW_LINE, ROW_STARTED, TABLE, Source, printable
 from vpnbench.model.topology import HOST_TO_HOST
-from vpnbench.model.trial import ENCRYPTED, EndFacts, Sample, Trial
+from vpnbench.model.trial import ENCRYPTED, RISK, STALLED, STALLED_IN_A_TABLE, EndFacts, Sample, Trial
 from vpnbench.workloads.catalog import OPTIONS, kind_in_table
 
 _ROUND = re.compile(r"([0-9]{1,9})(?:[.,]0+)?")
@@ -187,13 +187,20 @@ def _from_row(name: str, row: Row, place: str) -> Trial:
         settings={ENCRYPTED: False} if labels.get(ENCRYPTED, "").casefold() == "false" else {},
         parameters=parameters,
         ends=_ends(labels),
-        details=_for_trends(row) if "run_id" in labels else {},
+        details=_for_trends(row) | _for_statistics(labels) if "run_id" in labels else {},
         status="ok" if not is_missing else "skipped" if status == "skipped" else "failed",
         reason=printable(labels.get("reason") or f"{row.failure or 'no value'} ({name}, line {row.line})")
         if is_missing
         else "",
         metrics={} if is_missing else {printable(metric): value for metric, value in row.metrics.items()},
     )
+
+
+def _for_statistics(labels: dict[str, str]) -> dict[str, JsonValue]:
+    details: dict[str, JsonValue] = {STALLED: True} if STALLED_IN_A_TABLE in labels.get("reason", "") else {}
+    with suppress(ValueError):
+        details[RISK] = figure(labels.get(RISK))
+    return details
 
 
 def _for_trends(row: Row) -> dict[str, JsonValue]:

@@ -38,6 +38,8 @@ class Metric:
     heading: str = ""  # Over its column on the first screen.
     least_margin: float = 0  # Where it goes by ratios: a difference that nobody feels, whatever its ratio.
     weights: Weights | None = None
+    # Added to a figure before the choice takes ratios, since nobody feels the ratio of two small amounts.
+    cushion: float | None = None
     need: Need | None = None
     stands_in_for: str = ""  # A better metric of the same role, which some sources lack.
     # It is what was measured less a baseline that each trial names, and so may be zero or less.
@@ -55,6 +57,7 @@ class Metric:
 CPU_COST = "cpu_s_per_gb"
 CORE = "% of one core"
 FELT_MS = 0.5
+CUSHION_MS = 20
 FELT_LOSS_PCT = 1
 
 COMMON_METRICS = (
@@ -116,6 +119,7 @@ COMMON_METRICS = (
         label="Mean RTT",
         heading="RTT ms",
         stands_in_for="rtt_p50_ms",
+        cushion=CUSHION_MS,
         least_margin=FELT_MS,
     ),
     Metric("rtt_sd_ms", "ms", "lower", "Standard deviation of round-trip time"),
@@ -124,11 +128,12 @@ COMMON_METRICS = (
         "rtt_p50_ms",
         "ms",
         "lower",
-        "Median round trip",
+        "Median round trip: idle in `latency`, loaded in `tcp-*`",
         role="latency",
         label="Median RTT",
         heading="median ms",
         weights=Weights(0.3, 0.05, 0.7, 0.15),
+        cushion=CUSHION_MS,
         need=Need("latency"),
         least_margin=FELT_MS,
     ),
@@ -156,6 +161,7 @@ COMMON_METRICS = (
         "CPU per GB",
         heading="s/GB",
         weights=Weights(0.2, 0.15, 0.1, 0.6),
+        cushion=1,  # In cores, as which it is scored.
         need=Need("cpu"),
         has_baseline=True,
     ),

@@ -98,6 +98,7 @@ class Plan(Spec):
     name: str = ""
     description: str = ""
     rounds: int = 5
+    stop_early: bool = False  # Once the choice is settled. Its rounds are then the most that it makes.
     seed: int
     topology: str = HOST_TO_HOST
     slices: Slices = 1  # Of a trial. A stored plan that does not say had whole trials.

@@ -16,6 +16,7 @@ from vpnbench.model.plan import Plan
 from vpnbench.model.trial import Trial
 
 FORMAT_VERSION = 1
+ALPHA = 0.05  # The risk that an interval misses, or that a verdict is false.
 # At AWS, Azure and Google.
 _BURSTABLE = re.compile(r"t[1-4][a-z]?\.|Standard_B|e2-(micro|small|medium)|f1-micro|g1-small")
 
@@ -99,12 +100,19 @@ class SeveralStreams(Record):
 
 
 class Precision(Record):
-    """`--precision`: the plan's rounds are a first stage, and then grow to what that shows to be needed."""
+    """`--precision`: the run stops at the first look that finds its intervals this narrow."""
 
     share: float
-    first_stage_rounds: int = Field(alias="pilot_rounds")
+    least_rounds: int = Field(alias="pilot_rounds")
     budget_s: float
-    needed_rounds: int | None = None
+    needed_rounds: int | None = None  # As the latest look estimated them.
+
+
+class Look(Record):
+    """A round after which a run may end. Each is a chance to err, so they share ALPHA among them."""
+
+    round: int
+    risk: float
 
 
 class RunInfo(Record):
@@ -114,6 +122,7 @@ class RunInfo(Record):
     started: datetime
     resumed: list[datetime] = Field(default_factory=list)
     extended_from: list[int] = Field(default_factory=list)  # The rounds that it had, each time it got more.
+    looks: list[Look] = Field(default_factory=list)  # Empty where there is only the one at the end.
     finished: datetime | None = None
     command: list[str]
     testbed: str
@@ -129,6 +138,25 @@ class RunInfo(Record):
     several_streams: list[SeveralStreams] = Field(default_factory=list)
     sustained: list[Sustained] = Field(default_factory=list)
     proofs: list[MarkerProof] = Field(default_factory=list)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _migrate(cls, stored: Any) -> Any:
+        """A stored run that was extended may lack its looks, each of which then took the whole risk."""
+        if isinstance(stored, dict) and "looks" not in stored and stored.get("extended_from"):
+            rounds = {*stored["extended_from"], Plan.model_validate(stored.get("plan")).rounds} - {1}
+            return stored | {"looks": [Look(round=number, risk=ALPHA) for number in sorted(rounds)]}
+        return stored
+
+    @property
+    def risk(self) -> float:
+        """That its intervals miss, at whichever look it ends. Only extending a run can raise it."""
+        return min(max(round(sum(look.risk for look in self.looks), 4), ALPHA), 1)
+
+    @property
+    def is_on_a_line(self) -> bool:
+        """Between two machines, and not within one."""
+        return "spoke" in self.machines
 
     def sustained_on(self, link: Link, direction: str) -> Sustained | None:
         return next(

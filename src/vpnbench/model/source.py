@@ -10,6 +10,7 @@ from vpnbench.model.trial import Sample, Trial
 
 TABLE = "table"  # The workload of rows that name none.
 MEANS_MARK = "<!-- vpnbench means "  # In our Markdown, before a table of means. The link follows, as JSON.
+LOADED_HEADING = "loaded ms"  # There, over the median round trip beside a transfer.
 # Keys of a trial's details.
 LOOPBACK = "loopback"
 ROW_LINE, ROW_STARTED = "row_line", "row_started"  # As written, since only `trend` needs it to be a time.

@@ -18,9 +18,10 @@ COUNTERS_LAG = "link_counters_lag"
 # On a long path: what the link carried, and the payload in that, counted at the same moments.
 WIRE_BYTES, WIRE_PAYLOAD_BYTES = "wire_bytes", "wire_payload_bytes"
 IGNORED_SETTINGS = "ignored_settings"  # For each, the nodes at which it had no effect.
-FIRST_STAGE_ROUNDS = "pilot_rounds"
+RISK = "risk"  # Of the look that its round leads to, where a run has several.
 RECONNECTS = "reconnects"  # Also in a trial that failed for it, and so has no metrics.
 STALLED = "host_stall_s"  # In a trial that failed, where that explains it.
+STALLED_IN_A_TABLE = "while a busy host stalled it"  # A table of trials has only the reason.
 SENDER_LIMITED = "sender_limited"
 TUNNEL_AGE = "tunnel_age_s"
 UNPROVEN = "unproven"  # What nothing could show, where the gateways are the user's.
@@ -95,6 +96,11 @@ class Trial(Record):
     @property
     def is_direct(self) -> bool:
         return self.vpn == DIRECT
+
+    @property
+    def is_own_failure(self) -> bool:
+        """It failed, and not for the host's noise."""
+        return self.status == "failed" and STALLED not in self.details
 
     def number(self, parameter: str) -> float | None:
         value = self.parameters.get(parameter)

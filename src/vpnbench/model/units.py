@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 BITS_PER_MBIT = 10**6
 BYTES_PER_MB = 10**6
 BYTES_PER_GB = 10**9
+GB_PER_MBIT = BITS_PER_MBIT / 8 / BYTES_PER_GB
 
 _QUANTITY = re.compile(r"\s*([0-9]+\.?[0-9]*|\.[0-9]+)\s*(\S*)\s*")
 

@@ -12,10 +12,11 @@ import scipy
 from scipy.special import stdtrit
 
 from vpnbench.analysis.groups import Group
-from vpnbench.analysis.statistics.verdict import ALPHA, POWER, judge
+from vpnbench.analysis.statistics.verdict import POWER, judge
 from vpnbench.errors import RefusalError
 from vpnbench.model.link import ETHERNET_HEADER, PLAIN_LINK, TCP_HEADERS, Link
 from vpnbench.model.plan import AUTO, DIRECT_TARGET, Target, Workload
+from vpnbench.model.run import ALPHA
 from vpnbench.model.trial import Trial
 from vpnbench.procedures.bench import Bench
 from vpnbench.testbeds.lab import Lab

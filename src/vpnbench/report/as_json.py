@@ -41,6 +41,9 @@ def _link(concluded: LinkConclusions) -> dict[str, object]:
         "link": link.link,
         "recommendation": {
             "choose": found.choose,
+            "tie": found.is_tie,
+            "tied": found.best[1:],
+            "settled": found.is_settled,
             "contenders": found.contenders,
             "ruled_out": found.ruled_out,
             "because": because(concluded),

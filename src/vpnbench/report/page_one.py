@@ -37,9 +37,10 @@ def page_one(conclusions: Conclusions) -> PageOne:
 
 
 def _table(concluded: LinkConclusions) -> Sheet:
-    link, found, shown = concluded.link, concluded.recommendation, concluded.link.headline
+    link, found, shown = concluded.link, concluded.recommendation, concluded.link.deciding
     if shown[_MOST_COLUMNS:]:
-        shown = list({one.metric.name: one for one in reversed(shown)}.values())[::-1][:_MOST_COLUMNS]
+        kinds = {(one.metric.name, one in link.headline): one for one in reversed(shown)}
+        shown = list(kinds.values())[::-1][:_MOST_COLUMNS]
     columns = [
         (heading_of(one.scope, one.metric.name), one.scope, one.metric.name)
         for one in dict.fromkeys([*link.only_sent, *shown, *link.losses[:1]])
@@ -50,7 +51,9 @@ def _table(concluded: LinkConclusions) -> Sheet:
 
 def _by_link(links: list[LinkConclusions]) -> Sheet:
     found = (one.recommendation for one in links)
-    rows = [[one.link.link, one.choose, ", ".join(one.contenders), ", ".join(one.ruled_out)] for one in found]
-    return Sheet(
-        "The choice on each link", ("link", "choose", "contenders", "ruled out"), rows, text_columns=4
-    )
+    verdicts = {"choose": "choose", "tied": "tied with", "contender": "contenders", "ruled out": "ruled out"}
+    rows = [
+        [one.link.link, *(", ".join(n for n in one.order if one.verdict_on(n) == own) for own in verdicts)]
+        for one in found
+    ]
+    return Sheet("The choice on each link", ("link", *verdicts.values()), rows, text_columns=5)

@@ -17,6 +17,7 @@ from vpnbench.model.trial import (
     PATH_RTT,
     RECONNECTS,
     STALLED,
+    STALLED_IN_A_TABLE,
     UNPROVEN,
     Evidence,
     Sample,
@@ -213,7 +214,7 @@ def _measure(
         stall_s = stalled_s(metered, workload.duration) if metered else 0
         if measured.missing_s and stall_s >= _STALL_SHARE * measured.missing_s:
             trial.details[STALLED] = round(stall_s, 3)
-            raise TrialError(f"{measured.fault}, while a busy host stalled it for {stall_s:.2f} s")
+            raise TrialError(f"{measured.fault}, {STALLED_IN_A_TABLE} for {stall_s:.2f} s")
         raise TrialError(measured.fault)
     metrics = measured.metrics
     if metered:

@@ -2,7 +2,7 @@
 
 import random
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
@@ -14,10 +14,11 @@ from vpnbench.hosts.counters.cgroups import ContainerCpu
 from vpnbench.hosts.network import Counters
 from vpnbench.model.line import limit_bps
 from vpnbench.model.plan import Target, Workload
-from vpnbench.model.run import MarkerProof, Run
-from vpnbench.model.trial import FIRST_STAGE_ROUNDS, IGNORED_SETTINGS, TUNNEL_AGE, EndFacts, Trial
+from vpnbench.model.run import ALPHA, MarkerProof, Run
+from vpnbench.model.trial import IGNORED_SETTINGS, RISK, TUNNEL_AGE, EndFacts, Trial
 from vpnbench.runner.connection import Circumstances, Outcome, as_trial_error, probe, run_trial
 from vpnbench.runner.planning.batches import batches, is_sliced, lane_of, with_workloads
+from vpnbench.runner.planning.looks import risk_at
 from vpnbench.runner.planning.pilot import PILOT, conclude, cpu_rate_mbps
 from vpnbench.runner.planning.schedule import Visit, pairing_id, trial_id
 from vpnbench.runner.planning.timing import Timetable, Timing
@@ -91,7 +92,13 @@ class Runner:
         self._direct = run.info.plan.direct
         self._guard = guard
 
-    def execute(self, pilots: Sequence[Visit], visits: Sequence[Visit]) -> None:
+    def execute(
+        self,
+        pilots: Sequence[Visit],
+        visits: Sequence[Visit],
+        ends_after: Callable[[int], bool] | None = None,
+    ) -> None:
+        """`ends_after` is asked after each round, when nothing is being timed."""
         for link, own in groupby(pilots, lambda visit: visit.link):
             # A target has one visit for each kind of pilot, and is not up twice at a time.
             kinds = groupby(own, lambda visit: visit.workloads)
@@ -101,7 +108,7 @@ class Runner:
             self._writer.save_info(self._info)
         standing: dict[Target, _Connection] = {}
         with ExitStack() as made:
-            for _, own in groupby(visits, lambda visit: visit.round):
+            for number, own in groupby(visits, lambda visit: visit.round):
                 if self._info.plan.together:
                     self._all_at_once(list(own), standing, made)
                 else:
@@ -109,6 +116,8 @@ class Runner:
                         self._on_one_link(list(alike))
                 if self._publishing:
                     self._publishing.catch_up()
+                if ends_after and ends_after(number):
+                    break
         self._info.finished = datetime.now(UTC)
         self._writer.save_info(self._info)
 
@@ -279,8 +288,8 @@ class Runner:
         ignored = tunnel_for(target).ignored_settings(target, ends)
         nowhere = [name for name, nodes in ignored.items() if len(nodes) == len(ends[:2])]
         details: dict[str, Any] = {IGNORED_SETTINGS: ignored} if ignored else {}
-        if self._info.precision:
-            details[FIRST_STAGE_ROUNDS] = self._info.precision.first_stage_rounds
+        if (risk := risk_at(self._info, visit.round)) < ALPHA:
+            details[RISK] = risk
         return Trial(
             run_id=self._info.run_id,
             trial_id=trial_id(self._info.plan, visit, workload) if visit.round else "pilot",

@@ -22,8 +22,8 @@ SETTINGS = {setting.name: setting for kind in reversed(_CLASSES) for setting in 
 # What people's own tables call VPNs, also those that vpnbench cannot run.
 KNOWN_NAMES = (
     *NAMEABLE,
-    *("wg", "wire guard", "boringtun", "ovpn", "open vpn", "ikev", "strongswan", "libreswan"),
-    *("headscale", "zerotier", "netbird", "netmaker", "tinc", "softether"),
+    *(name for kind in NAMEABLE.values() for name in kind.nicknames),
+    *("zerotier", "netbird", "netmaker", "tinc", "softether"),
     *("openconnect", "anyconnect", "l2tp", "pptp", "sstp"),
     *("baseline", "native", "no vpn", "no tunnel", "without vpn"),
 )
@@ -33,6 +33,11 @@ def tunnel_for(target: Target) -> type[Tunnel]:
     if target.vpn == OWN and not INTERFACE.of(target):
         return OwnGateways
     return (FROM_CONFIG if CONFIG.of(target) else KINDS)[target.vpn]
+
+
+def kind_named(name: str) -> type[Tunnel] | None:
+    """The VPN with whose name or nickname this begins, as `WireGuard (kernel)` and `wg0` do."""
+    return next((k for k in TUNNELS.values() if name.casefold().startswith((k.vpn, *k.nicknames))), None)
 
 
 def kind_of(vpn: str) -> type[Tunnel]:

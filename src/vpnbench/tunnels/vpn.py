@@ -45,7 +45,8 @@ class Advice:
 class Vpn(ABC):
     vpn: ClassVar[str]  # Its name in plans, and that of its folder.
     title: ClassVar[str]  # Its name in a sentence.
-    place: ClassVar[int]  # Its order in lists.
+    nicknames: ClassVar[tuple[str, ...]] = ()  # What else people's own tables call it.
+    place: ClassVar[int]  # Its order in lists, and in a tie: the simplest to run is first.
     colour: ClassVar[str | None]  # Its own in every report. With none, it gets a spare one.
 
     default_port: ClassVar[int]  # The user moves it with NAME_PORT.
@@ -75,7 +76,8 @@ class Vpn(ABC):
     def __init_subclass__(cls) -> None:
         """A VPN that starts from another takes over neither its looks nor its stock configs."""
         if "vpn" in vars(cls):
-            afresh = {"title": cls.vpn, "place": _LAST, "colour": None, "deployed": vars(Vpn)["deployed"]}
+            afresh = {"title": cls.vpn, "nicknames": (), "place": _LAST, "colour": None}
+            afresh["deployed"] = vars(Vpn)["deployed"]
             for name, usual in afresh.items():
                 setattr(cls, name, vars(cls).get(name, usual))
 

@@ -4,7 +4,7 @@ from vpnbench.analysis.groups import Group, as_number
 from vpnbench.analysis.study import LinkStudy
 from vpnbench.model.formulas.e_model import FAIR_MOS, GOOD_MOS, POOR_MOS
 from vpnbench.model.units import BITS_PER_MBIT, BYTES_PER_GB, format_bytes, format_duration, significant
-from vpnbench.wording.names import listing, noun_of
+from vpnbench.wording.names import listing, name_of, noun_of
 from vpnbench.workloads.catalog import APPLICATIONS
 
 _GRADES = ((GOOD_MOS, "good"), (FAIR_MOS, "fair"), (POOR_MOS, "poor"), (0, "bad"))
@@ -27,7 +27,7 @@ def in_use(link: LinkStudy, target: str) -> list[str]:
             for group in _groups(link, lead.role, target)[:1]
         ),
     ]
-    return [f"With {target}, {listing(clauses)}."] if clauses else []
+    return [f"With {name_of(target)}, {listing(clauses)}."] if clauses else []
 
 
 def _groups(link: LinkStudy, role: str, target: str) -> list[Group]:

@@ -33,8 +33,11 @@ def unmet_needs(conclusions: Conclusions) -> list[str]:
         if not concluded.meets_needs:
             on = (name := concluded.link.name_if_several) and f" on {name}"
             why = "; ".join(f"{one.target}: {DOUBTS.say(one.reasons[0])}" for one in concluded.needs)
-            rounds = " More rounds may settle it." * any(one.outcome == "unclear" for one in concluded.needs)
-            said.append(f"No VPN surely meets --need{on} ({why or 'no VPN was measured'}).{rounds}")
+            rounds = " More rounds may settle it." * any(one.is_open for one in concluded.needs)
+            bare = " The bare link misses it too." * any(
+                one.code == "unmet.bare" for one in concluded.grounds.reservations
+            )
+            said.append(f"No VPN surely meets --need{on} ({why or 'no VPN was measured'}).{bare or rounds}")
     return said if conclusions.links else ["No VPN meets --need, since nothing was measured."]
 
 

@@ -3,16 +3,22 @@
 import shlex
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from statistics import fmean
 
 from vpnbench.analysis.conclusions import Conclusions
 from vpnbench.analysis.study import LinkStudy, Study
+from vpnbench.model.line import DIRECTIONS
+from vpnbench.model.link import UNSHAPED
+from vpnbench.model.machines import LOCAL
+from vpnbench.model.run import RunInfo
 from vpnbench.model.topology import HOST_TO_HOST, SITE_TO_SITE
 from vpnbench.wording.asked import needs_in_words, weights_in_words
 from vpnbench.wording.caveats import each_way
-from vpnbench.wording.names import listing
-from vpnbench.workloads.catalog import WORKLOADS, headline_of
+from vpnbench.wording.names import listing, rate_of
+from vpnbench.workloads.catalog import WORKLOADS, headline_of, load_of
 
 _MOST_SOURCES = 4
+_SAME_RATE = 1.05
 
 
 def dateline(study: Study) -> str:
@@ -27,6 +33,30 @@ def dateline(study: Study) -> str:
     if not study.has_only_runs:
         named.append(f"Read on {datetime.now(UTC):%Y-%m-%d}.")
     return " ".join([*named, f"{len(study.trials)} trials."])
+
+
+def where(study: Study, link: LinkStudy) -> str:
+    """The machines and what joins them, for a title. Empty for a file's only link."""
+    if not study.runs:
+        return f"Link {link.link}" * bool(study.links[1:])
+    machines = listing(dict.fromkeys(map(_machines, study.runs)), _MOST_SOURCES, "; ")
+    named = f", link {link.link}" * (link.link != UNSHAPED)
+    transfers = {load_of(one.scope.kind).direction: one for one in reversed(link.of_role("throughput"))}
+    rates = {way: mbps for way in DIRECTIONS if way in transfers and (mbps := link.bare_mbps(transfers[way]))}
+    if rates and max(rates.values()) <= _SAME_RATE * min(rates.values()):
+        return f"{machines}{named}, {rate_of(fmean(rates.values()))} with no VPN"
+    said = listing(f"{rate_of(mbps)} {way}" for way, mbps in rates.items())
+    return machines + named + (said and f", {said} with no VPN")
+
+
+def _machines(info: RunInfo) -> str:
+    if not info.is_on_a_line:
+        return f"Two {'namespaces' if info.testbed == 'lab' else 'containers'} on one machine"
+    spoke, hub = (
+        info.machines.get(role, LOCAL).split(",")[0].rpartition("@")[2] for role in ("spoke", "hub")
+    )
+    spoke, hub = ("the controller" if name == LOCAL else name for name in (spoke, hub))
+    return f"From {spoke} (spoke) to {hub} (hub)"
 
 
 def holds_for(study: Study, links: list[LinkStudy]) -> str:
@@ -54,18 +84,18 @@ def rests_on(conclusions: Conclusions) -> Iterator[str]:
         if (rates := each_way(one.line.rates)) and not any(
             map(one.line.outrun_by, one.of_role("throughput"))
         ):
-            where = f" on {one.link}" * bool(found[1:])
+            on = f" on {one.link}" * bool(found[1:])
             how = f"Through {one.line.through}" if one.line.through else "With no VPN"
-            yield f"{how}, the line{where} sustained {rates} for {one.line.lasted_s:.0f} s."
+            yield f"{how}, the line{on} sustained {rates} for {one.line.lasted_s:.0f} s."
     weights = {
         one.link.link: weights_in_words(one.ranking.weights)
         for one in found
-        if one.ranking and len(one.ranking.standings) > 1
+        if one.ranking and one.ranking.targets[1:]
     }
     for link, words in weights.items():
-        where = f" on {link}" * (len(set(weights.values())) > 1)
-        yield f"The ranking{where} uses the weights {words}" + (
-            ". Change them with --weights." if found[0].ranker.has_roles else "."
+        on = f" on {link}" * (len(set(weights.values())) > 1)
+        yield f"The ranking{on} uses the weights {words}" + (
+            ". Change them with --weights." if found[0].scores.has_roles else "."
         )
     if needs := study.questions.needs:
         yield f"The needs are {needs_in_words(needs)}. A VPN must meet them in every workload."
@@ -77,7 +107,9 @@ def rests_on(conclusions: Conclusions) -> Iterator[str]:
             else "counters and a packet capture"
         )
         yield f"Tunnel use was proven by {how}: {', '.join(proven)}."
-    if len(study.runs) == len(study.sources) == 1 and any(one.contenders for one in chosen):
+    if len(study.runs) == len(study.sources) == 1 and any(
+        one.contenders and not one.is_settled for one in chosen
+    ):
         more = ("run", "--resume", study.sources[0].name, "--rounds", str(2 * study.runs[0].plan.rounds))
         if not (study.sources[0].published or any(one.kind == "few_rounds" for one in conclusions.caveats)):
             yield f"For a more certain result, add rounds: vpnbench {shlex.join(more)}"

@@ -194,14 +194,14 @@ CAVEATS = Phrasebook(
         ),
         "extended": (
             "The run was extended after round {rounds:and}, when results were already visible.",
-            "If rounds were added until a difference appeared, a false difference appears up to "
-            "{risk:.0%} of the time instead of 5%.",
-            "To confirm the result, start a new run with this many rounds.",
+            "Each look at the results is a chance to err, so its intervals hold with {confidence:.0%} "
+            "confidence, and not 95%.",
+            "For 95%, start a new run with this many rounds, or with --precision.",
         ),
         "few_rounds": ("The run has only {rounds} rounds.", "Confidence intervals are wide.", _MORE_ROUNDS),
         "few_rounds.one": ("The run has only one round.", "There are no confidence intervals.", _MORE_ROUNDS),
         "imprecise": (
-            "A precision of ±{pct:g}% needs {needed} rounds, but the budget allowed {rounds}.",
+            "A precision of ±{pct:g}% needs about {needed} rounds, but the budget allowed {rounds}.",
             "The confidence intervals are valid, but some are wider than you asked for.",
             "Raise --budget, or leave out the noisiest workload.",
         ),

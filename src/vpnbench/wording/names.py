@@ -6,7 +6,8 @@ from vpnbench.analysis.comparison import Comparison
 from vpnbench.analysis.groups import Scope, with_variant
 from vpnbench.model.metrics import Metric
 from vpnbench.model.source import TABLE
-from vpnbench.model.units import BYTES_PER_GB, BYTES_PER_MB
+from vpnbench.model.units import BYTES_PER_GB, BYTES_PER_MB, significant
+from vpnbench.tunnels.catalog import TUNNELS
 from vpnbench.workloads.catalog import family
 
 _ROLE_NAMES = {"throughput": "Throughput", "latency": "Idle latency", "cpu": "CPU per GB"}
@@ -20,6 +21,17 @@ def listing(names: Iterable[str], most: int | None = None, between: str = "") ->
     if most and own[most + 1 :]:
         own[most:] = ["and " * bool(between) + f"{len(own) - most} more"]
     return between.join(own) if between else ", ".join([*own[:-2], " and ".join(own[-2:])])
+
+
+def name_of(target: str) -> str:
+    """In a sentence. A name that the user gave stays as it is."""
+    return TUNNELS[target].title if target in TUNNELS else target
+
+
+def rate_of(*mbps: float) -> str:
+    """One rate, or a range."""
+    scale, unit, digits = (1000, "Gbit/s", 2) if min(mbps) >= 1000 else (1, "Mbit/s", 3)
+    return f"{' to '.join(dict.fromkeys(significant(one / scale, digits) for one in mbps))} {unit}"
 
 
 def value_of(parameter: str, value: str) -> str:
@@ -42,6 +54,8 @@ def title_of(metric: Metric, kind: str, label: str) -> str:
     """Of a metric in the workload that has this kind and label."""
     if metric.label and family(kind) in ("latency", "cpu") and metric.role in _ROLE_NAMES and label == kind:
         return "Mean idle latency" if metric.stands_in_for else _ROLE_NAMES[metric.role]
+    if metric.role == "latency" and metric.label and family(kind) == "tcp":
+        return f"{'Mean latency' if metric.stands_in_for else 'Latency'} under load, {label}"
     is_plain = label == TABLE or (metric.label and label == metric.role)
     return metric.title if is_plain else f"{metric.title}, {label}"
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from vpnbench.analysis.observation import Observation
 from vpnbench.model.units import significant
-from vpnbench.wording.names import listing, place_of
+from vpnbench.wording.names import listing, name_of, place_of
 
 MOST_NAMED = 4
 _FORMS: dict[str, Callable[[Any], str]] = {
@@ -17,6 +17,8 @@ _FORMS: dict[str, Callable[[Any], str]] = {
     "sig2": lambda value: significant(value, 2),
     "and": lambda items: listing(map(str, items)),
     "some": lambda names: listing(names, MOST_NAMED),
+    "name": name_of,
+    "names": lambda targets: listing(map(name_of, targets), MOST_NAMED),
     "sorted": lambda names: listing(sorted(names), between=", "),
     "nodes": lambda nodes: listing((f"the {node}" for node in nodes), between=" and "),
     "trials": lambda count: f"{count} trial{'s' * (count != 1)}",

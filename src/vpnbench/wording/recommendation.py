@@ -1,58 +1,63 @@
-"""A recommendation, and what must be said with it."""
+"""A recommendation, and what must be said with it, in short sentences."""
 
-import math
-from collections.abc import Callable
-
-from vpnbench.analysis.choice.grounds import Grounds
-from vpnbench.analysis.choice.recommendation import Recommendation, Shortfall
+from vpnbench.analysis.choice.reliability import Excess
 from vpnbench.analysis.conclusions import LinkConclusions
-from vpnbench.model.metrics import Metric
 from vpnbench.model.units import significant
+from vpnbench.wording import figures
 from vpnbench.wording.applications import in_use
 from vpnbench.wording.asked import DOUBTS
-from vpnbench.wording.names import listing, noun_of, topic, workload_of
+from vpnbench.wording.names import listing, name_of, topic, workload_of
 from vpnbench.wording.phrasebook import MOST_NAMED, Phrasebook
 from vpnbench.wording.verdicts import NO_VERDICT, failures
 
-_TIE = "the measured difference is too small to notice, so"
+_RISKS_IN_A_SENTENCE = 3
+_BLURRED = "The trials vary too much to tell them apart"
+
+
+def _excess(excess: Excess) -> str:
+    own, other = excess.own, excess.other
+    return (
+        f"{name_of(own.target)} is passed over: it failed in {own.failed} of {own.made} "
+        f"{'rounds' if own.has_rounds else 'trials'}, and {name_of(other.target)} in {other.failed or 'none'}"
+    )
+
+
 GROUNDS = Phrasebook(
     {
         **NO_VERDICT,
         "none.enough": "no VPN meets the needs",
-        "none.ranked_enough": "no VPN that could be ranked meets the needs",
+        "none.sound_enough": "no VPN that works reliably and could be ranked meets the needs",
         "none.measured": "no VPN was measured{failed:? successfully}",
         "none.arrived": "these runs say what was sent, and not what arrived",
         "none.direction": "vpnbench does not know whether higher or lower values of these metrics are better",
-        "none.to_compare": "only {target} was measured{failed:some? successfully (@ failed)}, "
-        "so there is nothing "
-        "to compare it with{is_once:?, and one trial is too few to judge it alone}",
+        "none.to_compare": "only {target:name} was measured{failed:names? successfully (@ failed)}, "
+        "and one trial is too few to judge it",
         "none.succeeded": "too few trials succeeded to show how much the results vary",
         "none.repeated": "one trial each does not show how much a result varies, "
         "so measure each VPN twice or more",
-        "only.measured": "it is the only VPN that was measured{failed:? successfully}",
-        "only.judged": "it is the only VPN with enough trials to judge",
-        "only.enough": "it is the only VPN that {is_sure:?clearly meets|may meet} the needs",
-        "by_workload": "it leads only when each workload is scored separately",
-        "tie.unbroken": f"{_TIE} either is fine",
-        "tie.failures": f"{_TIE} fewer failed trials decide",
-        "tie.cpu": _TIE + " the {is_bound:?smaller upper bound on|lower} CPU cost decides",
-        "unmet.choice": "No VPN is sure to meet the needs; for {target}, {reasons:doubts}.",
-        "unmet.other": "{target} {is_sure:?does|may} not meet the needs: {reasons:doubts}.",
-        "failures.choice": "{target} failed {failed} of its {made} trials, and is judged on the rest. "
+        "only.working": "It is the only VPN that worked.",
+        "only.judged": "It is the only VPN with enough trials to judge.",
+        "only.enough": "It is the only VPN that {is_sure:?clearly meets|may meet} the needs.",
+        "unreliable": "{excess:excess}.",
+        "tie": "{target:name} comes first by name",
+        "tie.simplest": "{target:name} is the simplest to run",
+        "tie.failures": "{target:name} failed less often",
+        "unmet.bare": "The bare link misses the needs too: {reasons:doubts}.",
+        "unmet.choice": "No VPN is sure to meet the needs. For {target:name}, {reasons:doubts}.",
+        "unmet.other": "{target:name} {is_sure:?does|may} not meet the needs: {reasons:doubts}.",
+        "failures.choice": "{target:name} failed {failed} of its {made} trials, and is judged on the rest. "
         "Find out why before you use it.",
         "failures.others": "These trials failed and are left out of the results: {counts:failures}.",
         "failures.workloads": "Every trial of {scopes:workloads} failed, "
         "so the recommendation does not take that into account.",
         "lost_packets": "Packets were lost{scope:place}: {losses:losses}.",
-        "unranked": "There are too few measurements to rank {targets:some}.",
-        "unresolved": "At least one CPU cost cannot be told from zero (below resolution), "
-        "so CPU only breaks a tie. The table shows its upper bound.",
-        "unresolved.dearer": "Even so, {target} clearly costs more CPU than {others:some}.",
-        "unshared": "The ranking leaves out metrics that cannot be compared across all VPNs: "
+        "unranked": "There are too few measurements to rank {targets:names}.",
+        "unshared": "Some figures count only between the VPNs for which they can be compared: "
         "{comparisons:topics}.",
         "unweighted": "None of the metrics in --weights could be compared, so the default weights are used.",
     },
     doubts=lambda reasons: "; ".join(map(DOUBTS.say, reasons)),
+    excess=_excess,
     failures=lambda counts: listing(failures(counts), MOST_NAMED),
     workloads=lambda scopes: listing(map(workload_of, scopes), MOST_NAMED),
     losses=lambda losses: listing((f"{name} {significant(pct, 2)}%" for name, pct in losses), MOST_NAMED),
@@ -65,25 +70,19 @@ def because(concluded: LinkConclusions) -> str:
 
 
 def sentences(concluded: LinkConclusions) -> list[str]:
-    """What to choose and why, and what it is like to use; then what that may lose, and the others' fate."""
-    found, why = concluded.recommendation, _why(concluded.recommendation, concluded.grounds)
-    if not found.choose:
-        return [f"There is no recommendation: {why}."]
-    opening, others = [f"Choose {found.choose}: {why}.", *in_use(found.link, found.choose)], _others(found)
-    if len(found.ranker.targets) == 1:
-        return [*opening, f"It cannot be compared with another VPN{others and f'; {others}'}."]
-    risks = [_risk(own) for own in found.gives_up.values() if own.share]
-    rest = ", and nothing in the other weighted metrics" * (len(risks) < len(found.gives_up))
-    risk = (
-        f"you lose at most {listing(risks, MOST_NAMED)} against any other VPN{rest}"
-        if risks
-        else "no other VPN is better in any weighted metric"
-    )
-    if not any(own.is_tested for own in found.gives_up.values()):
-        sureness = "The trials never varied, so no statistical test is possible. As measured,"
+    """Paragraphs: the choice and why, what it is like to use, and what it may lose."""
+    found, reasons = concluded.recommendation, list(map(GROUNDS.say, concluded.grounds.reasons))
+    if not (choice := found.choose):
+        lone = _of_one_vpn(concluded)[:-1] if found.link.is_of_one_vpn else []
+        return [" ".join([*lone, f"There is no recommendation: {reasons[0]}.", *reasons[1:]])]
+    if found.link.is_of_one_vpn:
+        opening = _of_one_vpn(concluded)
+    elif found.is_tie:
+        opening = [*_tie(concluded, reasons[0]), *_differences(concluded), *reasons[1:]]
     else:
-        sureness = "With 95% confidence" + " in each figure" * (len(risks) > 1) + ","
-    return [*opening, f"{sureness} {risk}. {others}."]
+        opening = [f"Choose {name_of(choice)}.", *_differences(concluded), *reasons]
+    closing = " ".join([*_risks(concluded), *_others(concluded)])
+    return [" ".join(opening), *in_use(found.link, choice), *filter(None, [closing])]
 
 
 def qualifications(concluded: LinkConclusions) -> list[str]:
@@ -91,61 +90,84 @@ def qualifications(concluded: LinkConclusions) -> list[str]:
     return list(map(GROUNDS.say, concluded.grounds.reservations))
 
 
-def _why(found: Recommendation, grounds: Grounds) -> str:
-    sides: dict[str, list[str]] = {"ahead": [], "behind": [], "level": [], "link limited": []}
-    for one in grounds.differences:
-        metric = one.comparisons[0].metric
-        how = "in" if one.side == "level" else "more" if one.mine > one.theirs else "less"
-        noun = noun_of(metric) + " on average" * (len(one.comparisons) > 1)
-        sides[one.side].append(f"{_gap(metric, one.mine, one.theirs)} {how} {noun}")
-    ahead, behind, level, filled = (listing(own, MOST_NAMED) for own in sides.values())
-    measured = f"{ahead}, which makes up for {behind}" if ahead and behind else ahead or behind
-    clauses = [measured and f"measured {measured}", level and f"differs by only {level}"]
-    meets = "clearly meets" if found.outcome_of_needs(found.choose or "") == "enough" else "may meet"
-    rival = f"{grounds.next_best}, the next best" + f" that {meets} the needs" * grounds.is_among_some
-    parts = [
-        filled and "it fills the link, as every VPN does",
-        f"compared with {rival}, it {', and '.join(filter(None, clauses))}" * any(clauses),
-        GROUNDS.say(grounds.reason) if grounds.reason else "",
-    ]
-    return "; ".join(filter(None, parts))
+def _line(concluded: LinkConclusions) -> str:
+    planned, runs = concluded.link.planned, concluded.study.runs
+    is_emulated = (planned and planned.is_shaped) or (runs and not any(run.is_on_a_line for run in runs))
+    return "the link" if is_emulated else "your line"
 
 
-def _has_amounts(metric: Metric) -> bool:
-    """Whether a person thinks of it in its unit, and not in percent."""
-    has_margin = bool(metric.unit and (metric.least_margin or metric.margin))
-    return metric.role == "loss" or (has_margin and metric.role != "cpu")
-
-
-def _gap(metric: Metric, mine: float, theirs: float) -> str:
-    if _has_amounts(metric) or min(mine, theirs) <= 0:
-        return _amount(abs(mine - theirs), metric)
-    return _percent(abs(mine / theirs - 1))
-
-
-def _amount(value: float, metric: Metric) -> str:
-    unit = "percentage points" if metric.role == "loss" else metric.unit.replace("CPU-s/GB", "s")
-    return f"{significant(value, 2)} {unit}".rstrip()
-
-
-def _risk(shortfall: Shortfall) -> str:
-    metric = shortfall.comparisons[0].metric
-    if _has_amounts(metric):
-        return f"{_amount(shortfall.amount, metric)} in {noun_of(metric)}"
-    return f"{_percent(shortfall.share, math.ceil)} in {noun_of(metric)}"
-
-
-def _percent(share: float, whole: Callable[[float], int] = round) -> str:
-    return (
-        f"{significant(100 * share, 2)}%" if share > 10 else f"{max(whole(100 * share), int(share > 1e-12))}%"
+def _of_one_vpn(concluded: LinkConclusions) -> list[str]:
+    name, share = (
+        name_of(concluded.link.rivals[0]),
+        figures.share_of_line(concluded.grounds.rates, _line(concluded)),
     )
+    first = [f"{name} {share}."] if share else []
+    return [
+        *first,
+        f"{'It' if share else name} is the only VPN that was measured, so there is nothing to choose.",
+    ]
 
 
-def _others(found: Recommendation) -> str:
+def _tie(concluded: LinkConclusions, why: str) -> list[str]:
+    found, grounds = concluded.recommendation, concluded.grounds
+    is_pair, is_all = not found.best[2:], len(found.best) == len(found.link.rivals) and not found.link.broken
+    if is_all:
+        who = "Both VPNs" if is_pair else f"All {figures.number(len(found.best))} VPNs"
+    else:
+        who = listing(map(name_of, found.best), MOST_NAMED)
+    if grounds.differences:
+        state = "come out level"
+    else:
+        otherwise = "are too close to call" if grounds.is_blurred else "are tied"
+        state, rates = (
+            f"fill {_line(concluded)}" if grounds.fills_link else otherwise,
+            figures.rates(grounds.rates),
+        )
+        state += rates and f", at {rates}"
+    advice = f"{'Either' if is_pair else 'Any of them'} will do"
+    return [f"{who} {state}.", f"{_BLURRED if grounds.is_blurred else advice}; {why}."]
+
+
+def _differences(concluded: LinkConclusions) -> list[str]:
+    said, differences = [], concluded.grounds.differences
+    turn = next((one for one in differences if one.worth < 0), None)
+    for one in differences:
+        clause = "in return, " * (one is turn) + figures.difference(
+            one, concluded.recommendation.scores.rate_mbps
+        )
+        said.append(f"{clause[0].upper()}{clause[1:]}.")
+    return said
+
+
+def _risks(concluded: LinkConclusions) -> list[str]:
+    found = concluded.recommendation
+    if not (found.ranking and found.ranking.targets[1:]):
+        return []
+    if any(own.is_tested for own in found.gives_up.values()):
+        sureness = f"With {concluded.study.confidence:.0%} confidence,"
+    else:
+        sureness = "The trials never varied, so no statistical test is possible. As measured,"
+    if not (risks := [figures.risk(own) for own in found.gives_up.values() if own.share and own.amount]):
+        return [f"{sureness} no other VPN is better in any figure that counts."]
+    first, rest = risks[:_RISKS_IN_A_SENTENCE], risks[_RISKS_IN_A_SENTENCE:]
+    return [
+        f"{sureness} you lose at most {listing(first)} against any other VPN.",
+        *[f"You also lose at most {listing(rest, _RISKS_IN_A_SENTENCE)}."] * bool(rest),
+    ]
+
+
+def _others(concluded: LinkConclusions) -> list[str]:
+    found = concluded.recommendation
     fates = (
-        (found.contenders, "is still a contender", "are still contenders"),
+        (
+            [one for one in found.contenders if one not in found.best],
+            "is still a contender",
+            "are still contenders",
+        ),
         (found.ruled_out, "is ruled out", "are ruled out"),
     )
-    return ", and ".join(
-        f"{listing(names, MOST_NAMED)} {many if names[1:] else one}" for names, one, many in fates if names
-    )
+    return [
+        f"{listing(map(name_of, names), MOST_NAMED)} {many if names[1:] else one}."
+        for names, one, many in fates
+        if names
+    ]

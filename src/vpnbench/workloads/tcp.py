@@ -10,7 +10,7 @@ from vpnbench.workloads.load import Headline, Measurement
 from vpnbench.workloads.tools.probing import Probing
 from vpnbench.workloads.tools.streaming import Streaming
 
-_MAIN = ("throughput_mbps", "sent_mbps", "rtt_mean_ms", "rtt_p99_ms", "retransmits")
+_MAIN = ("throughput_mbps", "sent_mbps", "rtt_p50_ms", "rtt_p99_ms", "retransmits")
 
 
 class TcpUp(Streaming):

@@ -9,8 +9,8 @@ from scipy.stats import fisher_exact
 from vpnbench.analysis.changes.results import Change, environment_changes, result_changes
 from vpnbench.analysis.derived import is_reference
 from vpnbench.analysis.observation import Observation
-from vpnbench.analysis.statistics.verdict import ALPHA
 from vpnbench.analysis.study import Study
+from vpnbench.model.run import ALPHA
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from vpnbench.analysis.statistics.interval import Mean
 from vpnbench.analysis.study import LinkStudy
 from vpnbench.model.metrics import CPU_COST
 from vpnbench.model.source import TABLE
-from vpnbench.model.units import BITS_PER_MBIT, BYTES_PER_GB
+from vpnbench.model.units import GB_PER_MBIT
 
 
 @dataclass(frozen=True)
@@ -40,12 +40,9 @@ def _cost(link: LinkStudy, target: str, prices: Prices) -> Cost:
         found = (one for family in families for one in link.find(metric, family))
         return [(one, group) for one in found if (group := one.group(target))]
 
-    gb_per_s = prices.rate_mbps * BITS_PER_MBIT / 8 / BYTES_PER_GB
+    gb_per_s = prices.rate_mbps * GB_PER_MBIT
     cpu = next((group.mean for _, group in groups(CPU_COST, "cpu", TABLE)), None)
-    rates = (
-        min(group.mean.value, link.line.ceiling(one, group) or math.inf)
-        for one, group in groups("throughput_mbps", "tcp", TABLE)
-    )
+    rates = (link.lasting(one, group) for one, group in groups("throughput_mbps", "tcp", TABLE))
     # A benchmark that goes flat out overfills queues, and sends again what everyday traffic would not.
     overheads = groups("wire_overhead_pct", "cpu") or groups("wire_overhead_pct", "tcp", TABLE)
     overhead = min((group.mean for _, group in overheads), key=lambda mean: mean.value, default=None)

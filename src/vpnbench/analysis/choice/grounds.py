@@ -1,81 +1,141 @@
 """Why a recommendation is what it is, and what must be said with it."""
 
-import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from statistics import fmean, geometric_mean
-from typing import Literal
+from statistics import fmean
 
-from vpnbench.analysis.choice.ranking import tolerance
-from vpnbench.analysis.choice.recommendation import Recommendation
+from vpnbench.analysis.choice.needs import missed_by_bare_link
+from vpnbench.analysis.choice.recommendation import Recommendation, effort
+from vpnbench.analysis.choice.score import Figure
 from vpnbench.analysis.comparison import Comparison
-from vpnbench.analysis.derived import is_reference
 from vpnbench.analysis.observation import Observation
 from vpnbench.analysis.study import LinkStudy
+from vpnbench.model.base import grouped
 from vpnbench.model.metrics import FELT_LOSS_PCT
 
-Side = Literal["ahead", "behind", "level", "link limited"]
-_MOST_UNMET = 4
+_MOST_UNMET, _MOST_DIFFERENCES = 4, 2
+_ALIKE = 1.25
 
 
 @dataclass(frozen=True)
 class Difference:
-    """Between the choice and the next best, in one metric, by the means."""
+    """Between the choice and one rival, in one part of the score."""
 
-    comparisons: list[Comparison]
+    figure: Figure  # The one that differs most.
+    stands_for_all: bool  # The part's other figures are much the same, and these are their means.
+    rival: str
     mine: float
     theirs: float
-    side: Side
+    worth: float  # In the score, for the choice.
+
+
+@dataclass(frozen=True)
+class Rates:
+    """What some VPNs carried in one or more workloads."""
+
+    comparisons: list[Comparison]
+    least: float
+    most: float
+    bare_mbps: float | None
 
 
 @dataclass(frozen=True)
 class Grounds:
     reservations: list[Observation]
-    reason: Observation | None  # What the differences do not show, or why there is no choice.
-    next_best: str | None = None
-    is_among_some: bool = False  # The needs left others out.
-    differences: Sequence[Difference] = ()
+    reasons: Sequence[Observation] = ()  # What no figure shows, or why there is no choice.
+    differences: Sequence[Difference] = ()  # Those for the choice, and then those against it.
+    rates: Sequence[Rates] = ()  # Of the VPNs that tie, or of the only one.
+    fills_link: bool = False  # All of those do.
+    is_blurred: bool = False  # They tie for their noise, and are not close.
 
 
-def grounds_of(found: Recommendation) -> Grounds:
-    reservations, link = list(_reservations(found)), found.link
-    if not (found.choose and found.ranking):
-        return Grounds(reservations, _why_none(found))
-    standings, outcome = found.ranking.standings, found.outcome_of_needs(found.choose)
-    eligible = [one for one in standings if found.outcome_of_needs(one.target) == outcome]
-    if not standings[1:]:
-        code = "only.judged" if link.rivals[1:] else "only.measured"
-        return Grounds(reservations, Observation(code, failed=_unmeasured(link)))
-    if not eligible[1:]:
-        return Grounds(reservations, Observation("only.enough", is_sure=outcome == "enough"))
-    names = found.choose, eligible[1].target
-    differences = [_difference(link, own.comparisons, *names) for own in found.gives_up.values()]
-    reason = None if any(one.side == "ahead" for one in differences) else Observation("by_workload")
-    if math.isclose(eligible[0].index, eligible[1].index):
-        reason = _tie_break(found, *names)
-    return Grounds(reservations, reason, names[1], len(eligible) < len(standings), differences)
+def grounds_of(found: Recommendation, needs: Mapping[str, float]) -> Grounds:
+    link, ranking, choice = found.link, found.ranking, found.choose
+    reservations = list(_reservations(found, needs))
+    if link.is_of_one_vpn:
+        return Grounds(reservations, [] if choice else [_why_none(found)], rates=_rates(link, link.rivals))
+    passed_over = [Observation("unreliable", excess=one) for one in found.excesses.values() if one.is_clear]
+    if not (choice and ranking):
+        return Grounds(reservations, [_why_none(found), *passed_over])
+    if not (rival := next((name for name in found.eligible if name != choice), None)):
+        return Grounds(reservations, [*_why_alone(found), *passed_over])
+    if not found.is_tie:
+        return Grounds(reservations, passed_over, _differences(found, choice, rival))
+    gaps = [ranking.gaps[found.eligible[0], name] for name in found.best]
+    is_blurred = any(gap.size > gap.noisy_margin for gap in gaps)
+    traded = _differences(found, choice, next(name for name in found.eligible if name in found.best[1:]))
+    is_trade = not is_blurred and len({one.worth > 0 for one in traded}) > 1
+    return Grounds(
+        reservations,
+        [_tie_break(found), *passed_over],
+        traded if is_trade else [],
+        _rates(link, found.best),
+        _fill_link(link, found.best),
+        is_blurred,
+    )
 
 
-def _difference(link: LinkStudy, comparisons: list[Comparison], *targets: str) -> Difference:
-    means = [[group.mean.value for one in comparisons if (group := one.group(name))] for name in targets]
-    # Geometric means where there are any, so that a slow workload counts as much as a fast one.
-    mine, theirs = map(geometric_mean if min(map(min, means)) > 0 else fmean, means)
-    side: Side = "ahead" if (mine > theirs) == (comparisons[0].metric.better == "higher") else "behind"
-    if all(map(link.is_link_limited, comparisons)):
-        side = "link limited"
-    elif abs(mine - theirs) <= tolerance(comparisons[0], min(mine, theirs)):
-        side = "level"
-    return Difference(comparisons, mine, theirs, side)
+def _differences(found: Recommendation, choice: str, rival: str) -> list[Difference]:
+    """Each that is worth more than the margin. Where the choice is ahead, at least the largest."""
+    assert found.ranking
+    gap, felt, every = found.ranking.gaps[choice, rival], found.scores.felt, []
+    for (part, _), own in grouped(gap.terms, lambda one: (one.part, gap.terms[one] > 0)).items():
+        top = max(own, key=lambda one: abs(gap.terms[one]))
+        values = [[felt[name][one].value for one in own] for name in (choice, rival)]
+        is_all = len(own) == sum(one.part == part for one in gap.terms) and all(map(_are_alike, values))
+        mine, theirs = map(fmean, values) if is_all else (felt[name][top].value for name in (choice, rival))
+        every.append(Difference(top, is_all, rival, mine, theirs, sum(gap.terms[one] for one in own)))
+    every.sort(key=lambda one: -one.worth)
+    ahead = [one for one in every if one.worth > gap.margin] or every[: not found.is_tie]
+    behind = [one for one in reversed(every) if one.worth < -gap.margin]
+    return [*ahead[:_MOST_DIFFERENCES], *behind[:_MOST_DIFFERENCES]]
 
 
-def _tie_break(found: Recommendation, *targets: str) -> Observation:
-    mine, theirs = map(found.ranker.tie_breakers, targets)
-    if mine == theirs:
-        return Observation("tie.unbroken")
-    if mine[0] < theirs[0]:
-        return Observation("tie.failures")
-    return Observation("tie.cpu", is_bound=bool(found.ranker.unresolved))
+def _are_alike(values: Sequence[float]) -> bool:
+    return max(values) <= _ALIKE * min(values) or len(values) == 1
+
+
+def _rates(link: LinkStudy, names: Sequence[str]) -> list[Rates]:
+    """All workloads together where they are much the same."""
+    each = [
+        Rates([one], min(rates), max(rates), link.bare_mbps(one))
+        for one in link.of_role("throughput")
+        if (rates := [link.lasting(one, group) for group in one.rivals if group.name in names])
+    ]
+    bare = [one.bare_mbps for one in each if one.bare_mbps]
+    if not (each[1:] and _are_alike([one.least for one in each]) and _are_alike(bare or [0])):
+        return each
+    least, most = min(one.least for one in each), max(one.most for one in each)
+    return [Rates([one.comparisons[0] for one in each], least, most, fmean(bare) if bare else None)]
+
+
+def _fill_link(link: LinkStudy, names: Sequence[str]) -> bool:
+    def is_filled(one: Comparison) -> bool:
+        fullness, groups = link.fullness(one), [group for group in one.rivals if group.name in names]
+        return link.is_link_limited(one) or (one in transfers and all(map(fullness.by_rate, groups)))
+
+    transfers = link.find("throughput_mbps", "tcp")
+    return bool(own := link.of_role("throughput")) and all(map(is_filled, own))
+
+
+def _tie_break(found: Recommendation) -> Observation:
+    efforts = [effort(found.link, name) for name in found.best]
+    code = (
+        "tie.failures" if efforts[0] > min(efforts) else "tie.simplest" if efforts[0] < efforts[1] else "tie"
+    )
+    return Observation(code, target=found.choose)
+
+
+def _why_alone(found: Recommendation) -> Iterator[Observation]:
+    assert found.ranking
+    link, working = found.link, len(found.ranking.targets) - sum(e.is_clear for e in found.excesses.values())
+    if working > 1:
+        yield Observation("only.enough", is_sure=found.outcome_of_needs(found.eligible[0]) == "enough")
+    elif not link.rivals[1:]:
+        yield Observation("only.working")
+    elif not found.ranking.targets[1:]:
+        yield Observation("only.judged")
 
 
 def _why_none(found: Recommendation) -> Observation:
@@ -83,9 +143,9 @@ def _why_none(found: Recommendation) -> Observation:
     if found.needs and all(one.outcome == "not enough" for one in found.needs):
         return Observation("none.enough")
     if found.ranking:
-        return Observation("none.ranked_enough")
+        return Observation("none.sound_enough")
     if not link.rivals:
-        return Observation("none.measured", failed=_unmeasured(link))
+        return Observation("none.measured", failed=link.broken)
     if link.only_sent:
         return Observation("none.arrived")
     if not link.headline:
@@ -93,25 +153,17 @@ def _why_none(found: Recommendation) -> Observation:
     if obstacle := next((one.no_verdict for one in link.headline if one.no_verdict), None):
         return obstacle
     if len(link.rivals) == 1:
-        # With a second trial, a lone VPN is recommended.
-        is_once = all(group.mean.n == 1 for one in link.headline for group in one.rivals)
-        return Observation(
-            "none.to_compare", target=link.rivals[0], failed=_unmeasured(link), is_once=is_once
-        )
+        return Observation("none.to_compare", target=link.rivals[0], failed=link.broken)
     tried = (Counter(t.target for t in scope.trials if t.status != "skipped") for scope in link.scopes)
     is_repeated = any(counts[name] > 1 for counts in tried for name in link.rivals)
     has_failed = link.failures.keys() & link.rivals
     return Observation("none.succeeded" if is_repeated and has_failed else "none.repeated")
 
 
-def _unmeasured(link: LinkStudy) -> list[str]:
-    """The VPNs that failed, and have no result at all."""
-    others = {trial.target for trial in link.trials if trial.status == "ok" or is_reference(trial)}
-    return [name for name in link.failures if name not in others]
-
-
-def _reservations(found: Recommendation) -> Iterator[Observation]:
-    link, ranker, choice = found.link, found.ranker, found.choose or ""
+def _reservations(found: Recommendation, needs: Mapping[str, float]) -> Iterator[Observation]:
+    link, ranking, choice = found.link, found.ranking, found.choose or ""
+    if missed := missed_by_bare_link(link, needs):
+        yield Observation("unmet.bare", reasons=missed[:_MOST_UNMET])
     for one in (one for one in found.needs if one.target == choice and one.reasons):
         yield Observation("unmet.choice", target=choice, reasons=one.reasons[:_MOST_UNMET])
     for one in [one for one in found.needs if one.reasons and one.target != choice][:_MOST_UNMET]:
@@ -126,15 +178,12 @@ def _reservations(found: Recommendation) -> Iterator[Observation]:
     for loss in link.losses[:1]:
         if lossy := [(g.name, g.mean.value) for g in loss.groups if g.mean.value >= FELT_LOSS_PCT]:
             yield Observation("lost_packets", scope=loss.scope, losses=lossy)
-    if not found.ranking:
+    if not ranking or link.is_of_one_vpn:
         return
-    if unranked := [name for name in link.rivals if name not in ranker.targets]:
+    if unranked := [name for name in link.rivals if name not in ranking.targets]:
         yield Observation("unranked", targets=unranked)
-    if ranker.unresolved:
-        yield Observation("unresolved")
-        if cheaper := [name for name in ranker.targets if ranker.is_surely_cheaper(name, choice)]:
-            yield Observation("unresolved.dearer", target=found.choose, others=cheaper)
-    if ranker.unshared:
-        yield Observation("unshared", comparisons=ranker.unshared)
+    shared = set.intersection(*({one.comparison for one in found.scores.felt[n]} for n in ranking.targets))
+    if unshared := [one for one in found.scores.wanted if one not in shared]:
+        yield Observation("unshared", comparisons=unshared)
     if found.ignores_weights:
         yield Observation("unweighted")

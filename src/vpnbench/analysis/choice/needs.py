@@ -12,6 +12,7 @@ from vpnbench.model.units import unit_factor
 from vpnbench.workloads.catalog import APPLICATIONS, METRICS, NEEDS
 
 _LINE_ERROR = 0.02  # One transfer has no confidence interval.
+_OF_FEW_TRIALS = ("need.interval", "need.one_trial")
 Outcome = Literal["enough", "unclear", "not enough"]
 
 
@@ -20,6 +21,11 @@ class Sufficiency:
     target: str
     outcome: Outcome
     reasons: list[Observation]
+
+    @property
+    def is_open(self) -> bool:
+        """More rounds may decide it."""
+        return self.outcome == "unclear" and all(one.code in _OF_FEW_TRIALS for one in self.reasons)
 
 
 def judge_needs(link: LinkStudy, needs: Mapping[str, float]) -> list[Sufficiency]:
@@ -31,6 +37,13 @@ def judge_needs(link: LinkStudy, needs: Mapping[str, float]) -> list[Sufficiency
         worst: Outcome = "not enough" if "not enough" in outcomes else "unclear" if outcomes else "enough"
         results.append(Sufficiency(target, worst, [reason for outcome, reason in doubts if outcome == worst]))
     return results
+
+
+def missed_by_bare_link(link: LinkStudy, needs: Mapping[str, float]) -> list[Observation]:
+    """No VPN can be blamed for these."""
+    direct = next((trial.target for trial in link.trials if trial.is_direct), None)
+    doubts = (one for need in needs for one in _doubts(link, direct, need, needs[need])) if direct else ()
+    return list({one.facts["need"]: one for outcome, one in doubts if outcome == "not enough"}.values())
 
 
 def _relevant(link: LinkStudy, metric: Metric) -> list[Comparison]:

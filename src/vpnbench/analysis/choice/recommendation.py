@@ -3,14 +3,19 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from vpnbench.analysis.choice.needs import Sufficiency, judge_needs
-from vpnbench.analysis.choice.ranking import Ranker, Ranking, reach
+from vpnbench.analysis.choice.ranking import Ranking, rank
+from vpnbench.analysis.choice.reliability import Excess, excesses
+from vpnbench.analysis.choice.score import Scores, reach
 from vpnbench.analysis.comparison import Comparison
 from vpnbench.analysis.questions import READY_WEIGHTS, Questions
 from vpnbench.analysis.statistics.verdict import LARGEST_LOG, contrast
 from vpnbench.analysis.study import LinkStudy
 from vpnbench.model.base import grouped
+from vpnbench.model.metrics import CPU_COST
+from vpnbench.tunnels.catalog import kind_named
 
 
 @dataclass(frozen=True)
@@ -19,88 +24,144 @@ class Shortfall:
 
     comparisons: list[Comparison]
     share: float  # Of the best.
-    amount: float  # In the metric's unit.
+    amount: float  # In the metric's unit, but a CPU cost in cores.
     is_tested: bool  # It is not where the trials never varied.
 
 
 @dataclass(frozen=True)
 class Recommendation:
     link: LinkStudy
-    ranker: Ranker
+    scores: Scores
     needs: list[Sufficiency]
     ranking: Ranking | None = None
     ignores_weights: bool = False  # They were all on what was not measured.
-    choose: str | None = None
-    contenders: list[str] = field(default_factory=list)
+    excesses: dict[str, Excess] = field(default_factory=dict)
+    eligible: list[str] = field(default_factory=list)  # By failures and needs. The highest score is first.
+    best: list[str] = field(default_factory=list)  # The choice, and then those that tie with it.
     ruled_out: list[str] = field(default_factory=list)
-    gives_up: dict[str, Shortfall] = field(default_factory=dict)
+
+    @property
+    def choose(self) -> str | None:
+        return next(iter(self.best), None)
+
+    @property
+    def is_tie(self) -> bool:
+        return len(self.best) > 1
+
+    @property
+    def contenders(self) -> list[str]:
+        """Those that may be the best, the tied ones included."""
+        names = dict.fromkeys([*self.best, *self.ranking.order, *self.link.rivals] if self.ranking else [])
+        return [name for name in names if name != self.choose and name not in self.ruled_out]
 
     @property
     def order(self) -> list[str]:
         """Every VPN, the choice first."""
-        names = [*filter(None, [self.choose]), *self.contenders, *self.ruled_out, *self.link.rivals]
-        return list(dict.fromkeys(names))
+        return list(dict.fromkeys([*self.best, *self.contenders, *self.ruled_out, *self.link.rivals]))
+
+    @property
+    def is_settled(self) -> bool:
+        """Every need is decided, and every rival is ruled out, or tied and no real loss."""
+        if not (ranking := self.ranking) or any(one.is_open for one in self.needs):
+            return False
+        if not (choice := self.choose):
+            return not self.contenders
+        gaps = {name: ranking.gaps[choice, name] for name in self.contenders if name in ranking.targets}
+        return not _fails_more(self.excesses, choice) and all(
+            name in self.best and gap.is_no_real_loss for name, gap in gaps.items()
+        )
+
+    @cached_property
+    def gives_up(self) -> dict[str, Shortfall]:
+        """By metric."""
+        if not (self.ranking and (choice := self.choose)):
+            return {}
+        weighed = (one.comparison for one in self.scores.own_shares(choice, self.ranking.weights))
+        return {
+            name: _shortfall(own, choice, self.ranking.targets, self.scores.gb_per_s(choice))
+            for name, own in grouped(weighed, lambda one: one.metric.name).items()
+        }
 
     def outcome_of_needs(self, target: str) -> str:
         return next((one.outcome for one in self.needs if one.target == target), "enough")
 
     def verdict_on(self, target: str) -> str:
-        if target == self.choose:
-            return "choose"
+        if self.link.is_of_one_vpn:
+            return ""
+        if target in self.best:
+            return "choose" if target == self.choose else "tied"
         return "contender" if target in self.contenders else "ruled out" if target in self.ruled_out else ""
 
 
 def recommend(link: LinkStudy, questions: Questions) -> Recommendation:
-    """A VPN that surely meets the needs goes before one that only may."""
-    ranker, needs = Ranker(link), judge_needs(link, questions.needs)
-    asked = ranker.rank(questions.weights)
-    if not (ranking := asked or ranker.rank(READY_WEIGHTS["default"])):
-        return Recommendation(link, ranker, needs)
-    outcomes = {one.target: one.outcome for one in needs}
-    order = [standing.target for standing in ranking.standings]
-    enough, unclear = ([t for t in order if outcomes.get(t, "enough") == o] for o in ("enough", "unclear"))
-    choice = next(iter(enough + unclear), None)
+    """First a VPN must work, then meet the needs, and only then does its score count."""
+    scores, needs = Scores(link, questions), judge_needs(link, questions.needs)
+    asked = rank(scores, questions.weights)
+    if not (ranking := asked or rank(scores, READY_WEIGHTS["default"])):
+        return Recommendation(link, scores, needs)
+    failing, outcomes = excesses(link, ranking.targets), {one.target: one.outcome for one in needs}
+    working = [name for name in ranking.order if not (name in failing and failing[name].is_clear)]
+    enough, unclear = ([t for t in working if outcomes.get(t, "enough") == o] for o in ("enough", "unclear"))
+    eligible = enough or unclear
+    level = ranking.level_with_best(eligible) if eligible else []
 
-    def is_out(target: str) -> bool:
-        if outcomes.get(target) == "not enough":
+    def is_out(name: str) -> bool:
+        if outcomes.get(name) == "not enough":
             return True
-        if target not in ranking.beaten_by:
-            return target in link.failures
-        return any(better in (enough or unclear[:1]) for better in ranking.beaten_by[target])
+        if name not in ranking.targets:
+            return any(scope.failed(name) for scope in link.scopes)
+        if name in failing and failing[name].p <= ranking.gaps[name, name].risk:
+            return True
+        return name not in level and ranking.is_beaten(name, enough or unclear[:1])
 
-    others = [name for name in dict.fromkeys([*order, *link.rivals]) if name != choice]
-    weighed = [one for role, own in ranker.weighed.items() if ranking.weights[role] for one in own]
-    by_metric = grouped((*weighed, *filter(None, [ranker.loss])), lambda one: one.metric.name)
     return Recommendation(
         link,
-        ranker,
+        scores,
         needs,
         ranking,
         ignores_weights=not asked,
-        choose=choice,
-        contenders=[name for name in others if not is_out(name)],
-        ruled_out=[name for name in others if is_out(name)],
-        gives_up={name: _shortfall(own, choice, order) for name, own in by_metric.items()} if choice else {},
+        excesses=failing,
+        eligible=eligible,
+        best=sorted(level, key=lambda name: (_fails_more(failing, name), effort(link, name), name)),
+        ruled_out=list(filter(is_out, dict.fromkeys([*ranking.order, *link.rivals, *link.broken]))),
     )
 
 
-def _shortfall(comparisons: list[Comparison], choice: str, ranked: Sequence[str]) -> Shortfall:
+def _fails_more(failing: dict[str, Excess], name: str) -> bool:
+    return name in failing and failing[name].is_large
+
+
+def effort(link: LinkStudy, name: str) -> tuple[float, int]:
+    """To run it: its VPN's place, and then how many settings it needs. No measurement has a say."""
+    trial = next(one for one in link.trials if one.target == name)
+    kind = kind_named(trial.vpn) or kind_named(name)
+    return kind.place if kind else math.inf, len(trial.settings)
+
+
+def _shortfall(
+    comparisons: list[Comparison], choice: str, ranked: Sequence[str], gb_per_s: float
+) -> Shortfall:
     """Hsu's upper bound. It holds for every VPN at once, and so for one that the same trials chose."""
     shares, amounts, is_tested = [0.0], [0.0], False
     for one in comparisons:
         own, is_higher = one.group(choice), one.metric.better == "higher"
-        rivals = [group for group in one.rivals if group.name in ranked]
+        rivals = [group for group in one.rivals if group.name in ranked and group.mean.n > 1]
         assert own
         best = (max if is_higher else min)(group.mean.value for group in rivals)
         for other in (group for group in rivals if group is not own):
-            found = contrast(other, own, as_ratio=True) if is_higher else contrast(own, other, as_ratio=True)
-            bound = max(found.centre + float(reach(found.df, len(rivals) - 1)) * found.error, 0)
+            pair = (other, own) if is_higher else (own, other)
+            found, apart = contrast(*pair, as_ratio=True), contrast(*pair, as_ratio=False)
+            bound, amount = (
+                c.centre + reach(c.df, len(rivals) - 1, own.risk) * c.error for c in (found, apart)
+            )
             is_tested |= found.error > 0
+            amounts.append(amount)
             if found.is_ratio:
-                shares.append(-math.expm1(-bound) if is_higher else math.expm1(min(bound, LARGEST_LOG)))
-                amounts.append(shares[-1] * best)
+                shares.append(
+                    -math.expm1(-max(bound, 0)) if is_higher else math.expm1(min(bound, LARGEST_LOG))
+                )
             else:
                 # The best may be zero, and then its margin is the least that counts.
                 shares.append(bound / (max(abs(best), one.metric.margin or 0) or abs(own.mean.value) or 1))
-                amounts.append(bound)
-    return Shortfall(comparisons, max(shares), min(max(amounts), math.exp(LARGEST_LOG)), is_tested)
+    unit = gb_per_s if comparisons[0].metric.name == CPU_COST else 1
+    return Shortfall(comparisons, max(shares), unit * max(amounts), is_tested)

@@ -7,11 +7,10 @@ from statistics import median_high
 from vpnbench.analysis.findings import signs
 from vpnbench.analysis.findings.signs import seen_in
 from vpnbench.analysis.observation import Observation
-from vpnbench.analysis.statistics.verdict import ALPHA
 from vpnbench.analysis.study import LinkStudy, Study
 from vpnbench.model.base import grouped
 from vpnbench.model.formulas.settling import WARMUP, is_warmup_short
-from vpnbench.model.run import Condition, RunInfo, shared_host
+from vpnbench.model.run import ALPHA, Condition, RunInfo, shared_host
 from vpnbench.model.source import LOOPBACK, Source
 from vpnbench.model.trial import (
     COUNTERS_LAG,
@@ -132,9 +131,8 @@ def _rounds(info: RunInfo) -> Iterator[Observation]:
     asked, rounds = info.precision, info.plan.rounds
     if info.resumed:
         yield Observation("resumed")
-    # A single round has no verdict to see.
-    if earlier := [had for had in info.extended_from if 1 < had < rounds]:
-        yield Observation("extended", rounds=earlier, risk=min(ALPHA * (len(earlier) + 1), 1))
+    if info.risk > ALPHA:
+        yield Observation("extended", rounds=info.extended_from, confidence=1 - info.risk)
     if rounds < _FEW_ROUNDS:
         yield Observation(
             "few_rounds.one" if rounds == 1 else "few_rounds", rounds=rounds, enough=_FEW_ROUNDS

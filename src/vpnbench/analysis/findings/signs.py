@@ -8,8 +8,8 @@ import scipy
 from vpnbench.analysis.findings.fullness import Fullness, is_relayed, is_rising
 from vpnbench.analysis.groups import Group, as_number
 from vpnbench.analysis.observation import Observation
-from vpnbench.analysis.statistics.verdict import ALPHA
 from vpnbench.model.plan import OWN
+from vpnbench.model.run import ALPHA
 from vpnbench.model.trial import Trial
 from vpnbench.tunnels.catalog import kind_of
 

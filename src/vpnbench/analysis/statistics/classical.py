@@ -11,7 +11,7 @@ import scipy  # It loads `stats`, which takes over a second, only when that is u
 
 from vpnbench.analysis.groups import Group, Values
 from vpnbench.analysis.observation import Observation
-from vpnbench.analysis.statistics.verdict import ALPHA
+from vpnbench.model.run import ALPHA
 
 _SHAPIRO_RANGE = range(3, 5001)
 _MOST_POST_HOC_GROUPS = 12

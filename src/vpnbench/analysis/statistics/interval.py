@@ -7,6 +7,8 @@ from statistics import fmean, stdev
 
 from scipy.special import stdtrit
 
+from vpnbench.model.run import ALPHA
+
 
 @dataclass(frozen=True)
 class Mean:
@@ -23,11 +25,7 @@ class Mean:
         return self.margin is not None and abs(self.value) <= self.margin
 
 
-def mean_of(values: Sequence[float], first_stage: Sequence[float] = ()) -> Mean:
-    """With a first stage it is Stein's interval, with that stage's variance and degrees of freedom."""
-    n, first_stage = len(values), first_stage or values
-    if n == 1:
+def mean_of(values: Sequence[float], risk: float = ALPHA) -> Mean:
+    if (n := len(values)) == 1:
         return Mean(n, values[0], None)
-    return Mean(
-        n, fmean(values), float(stdtrit(len(first_stage) - 1, 0.975)) * stdev(first_stage) / math.sqrt(n)
-    )
+    return Mean(n, fmean(values), float(stdtrit(n - 1, 1 - risk / 2)) * stdev(values) / math.sqrt(n))

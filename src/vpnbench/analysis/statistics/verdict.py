@@ -9,8 +9,8 @@ from scipy.special import ndtri, stdtr, stdtrit
 
 from vpnbench.analysis.groups import Group, Values
 from vpnbench.model.metrics import Metric
+from vpnbench.model.run import ALPHA
 
-ALPHA = 0.05
 MOST_ROUNDS = 1000
 POWER = 0.8
 LARGEST_LOG = 700
@@ -59,17 +59,8 @@ def contrast(a: Group, b: Group, as_ratio: bool) -> Contrast:
     level, is_ratio = float(np.mean([x.mean(), y.mean()])), as_ratio and bool(min(x.min(), y.min()) > 0)
     if is_ratio:
         x, y = np.log(x), np.log(y)
-    n, limit = (
-        min(len(x), len(y)),
-        a.first_stage_rounds if a.first_stage_rounds == b.first_stage_rounds else 0,
-    )
-    first_stage = [number <= (limit or 0) for _, number in rounds]
-    if n < 2:
-        error, df = 0.0, 1.0
-    elif is_paired and sum(first_stage) > 1 and np.ptp((x - y)[first_stage]):
-        error, df = float(np.std((x - y)[first_stage], ddof=1)) / math.sqrt(n), sum(first_stage) - 1.0
-    else:
-        error, df = _standard_error(x, y, is_paired)
+    n = min(len(x), len(y))
+    error, df = _standard_error(x, y, is_paired) if n > 1 else (0.0, 1.0)
     if error <= 1e-14 * max(abs(x).max(), abs(y).max()):
         error = 0
     return Contrast(float(x.mean() - y.mean()), error, df, n, is_ratio, is_paired, level)
@@ -103,9 +94,9 @@ def judge(a: Group, b: Group, metric: Metric, margin: float, comparisons: int) -
     )
     if not error:
         return replace(pair, verdict="equivalent") if n > 1 and abs(centre) <= bound else pair
-    alpha = ALPHA / comparisons
+    alpha = min(a.risk, b.risk) / comparisons
     half = float(stdtrit(df, 1 - alpha / 2)) * error
-    p = min(2 * float(stdtr(df, -abs(centre) / error)) * comparisons, 1.0)
+    p = min(2 * float(stdtr(df, -abs(centre) / error)) * ALPHA / alpha, 1.0)
     pair = replace(pair, interval=(shown(centre - half), shown(centre + half)), p_adjusted=p)
     if abs(centre) + half <= bound:
         return replace(pair, verdict="equivalent")

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from vpnbench.importing.tables.grid import Cell, Grid, Rows
 from vpnbench.model.link import UNSHAPED
-from vpnbench.model.source import TABLE
-from vpnbench.workloads.catalog import METRICS
+from vpnbench.model.source import LOADED_HEADING, TABLE
+from vpnbench.workloads.catalog import METRICS, WEIGHED
 
 # A file that was stored without the mark has this title, whatever the report says today.
 _STORED_TITLE = re.compile(
@@ -61,6 +61,7 @@ def _cells(grid: Grid) -> Iterator[tuple[int, str, str, str]]:
 def _meaning(heading: str) -> tuple[str, str]:
     """A heading is a workload, and then a metric's own short heading or its name."""
     endings = {ending: one.name for one in reversed(METRICS.values()) for ending in (one.name, one.heading)}
+    endings[LOADED_HEADING] = WEIGHED["latency"].name
     for ending in sorted(filter(None, endings), key=len, reverse=True):
         if heading == ending or heading.endswith(f" {ending}"):
             workload = heading.removesuffix(ending).strip()

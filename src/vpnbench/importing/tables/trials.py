@@ -24,7 +24,7 @@ from vpnbench.importing.tables.table import (
 )
 from vpnbench.importing.tables.wide import with_a_row_each
 from vpnbench.model.selection import Selection, folded, matches
-from vpnbench.model.trial import ENCRYPTED
+from vpnbench.model.trial import ENCRYPTED, RISK
 from vpnbench.workloads.catalog import OPTIONS
 
 GROUP_COLUMNS = ("target", "vpn", "protocol", "group", "name")
@@ -165,7 +165,7 @@ class TableReader:
 
 def _options(table: Table) -> Sequence[str]:
     """Columns that say how a trial was made. In a table that is not ours, they may hold anything."""
-    return (*OPTIONS, ENCRYPTED, "topology", "slices") if table.is_ours else ()
+    return (*OPTIONS, ENCRYPTED, RISK, "topology", "slices") if table.is_ours else ()
 
 
 def _runs_in(table: Table, line: int, cell: Cell) -> list[Found]:

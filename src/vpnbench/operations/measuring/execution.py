@@ -3,20 +3,24 @@
 import shlex
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from functools import partial
 from typing import TYPE_CHECKING
 
 from vpnbench import __version__
+from vpnbench.analysis.questions import Questions
 from vpnbench.config.measuring import Invocation, Recording
 from vpnbench.model.formulas.settling import WARMUP, is_warmup_short
 from vpnbench.model.machines import LOCAL
 from vpnbench.model.plan import Plan
 from vpnbench.model.run import Run, RunInfo
 from vpnbench.model.units import format_duration, significant
+from vpnbench.operations.measuring.stopping import describe_looks, ends_after, within_budget
 from vpnbench.runner.distances import measure_distances
 from vpnbench.runner.loop import Observer, Publishing, Runner
 from vpnbench.runner.planning.estimate import estimate, with_fitting_rounds
+from vpnbench.runner.planning.looks import planned_looks
 from vpnbench.runner.planning.pilot import pilot_visits
 from vpnbench.runner.planning.schedule import Visit, schedule
 from vpnbench.runner.planning.timing import Timetable, times_of
@@ -62,12 +66,24 @@ def remaining(
 
 
 def fitted(timetable: Timetable, run: Run) -> Timetable:
-    """With what a run knows already. Its rounds follow the path once, as it begins, and never against
-    --precision."""
+    """With what a run knows already. Its rounds follow the path or the budget once, as it begins."""
     info = run.info
     timetable = replace(timetable, sustained=info.sustained, kept_times=times_of(run.trials))
-    is_settled = info.round_trips_s or info.precision or info.resumed or info.extended_from
-    return timetable if is_settled else with_fitting_rounds(timetable)
+    if _has_begun(info):
+        return timetable
+    if info.precision:
+        return replace(timetable, plan=within_budget(timetable, run, info.precision))
+    return with_fitting_rounds(timetable)
+
+
+def with_timetable(info: RunInfo, timetable: Timetable) -> RunInfo:
+    """A copy that has the timetable's rounds, and the looks that follow from them."""
+    own = info.model_copy(update={"plan": timetable.plan})
+    return own if info.looks or info.extended_from else own.model_copy(update={"looks": planned_looks(own)})
+
+
+def _has_begun(info: RunInfo) -> bool:
+    return bool(info.round_trips_s or info.resumed or info.extended_from)
 
 
 def describe_testbed(info: RunInfo, testbed: Testbed, request: Recording) -> None:
@@ -87,6 +103,7 @@ class Execution:
     skips: Skips
     watcher: Watcher
     invocation: Invocation
+    questions: Questions = field(default_factory=Questions)
 
     def execute(self, guard: TrafficGuard | None, publishing: Publishing | None = None) -> None:
         info = self.run.info
@@ -95,6 +112,7 @@ class Execution:
         timetable = fitted(
             replace(timetable, is_sampled=bool(publishing and publishing.has_metricbeat)), self.run
         )
+        info.looks = with_timetable(info, timetable).looks
         asked, info.plan, info.round_trips_s = info.plan, timetable.plan, dict(timetable.round_trips_s)
         pilots, visits = remaining(timetable, self.run, self.skips.targets)
         self.writer.save_info(info)
@@ -104,12 +122,14 @@ class Execution:
             tell(sentence)
         due = [visit for visit in (*pilots, *visits) if not self.skips.of_visit(visit)]
         seconds = estimate(due, timetable).seconds
-        tell(f"Run {info.run_id} on the {self.testbed.name} testbed: about {format_duration(seconds)}.")
+        looks = describe_looks(info)
+        took = f"{'at most ' * bool(looks)}about {format_duration(seconds)}"
+        tell(" ".join([f"Run {info.run_id} on the {self.testbed.name} testbed: {took}.", *looks]))
         with self.resumable(guard), self.watcher.watching(due, timetable) as observer:
             runner = Runner(
                 self.run, timetable, self.testbed, self.writer, self.skips, observer, guard, publishing
             )
-            runner.execute(pilots, visits)
+            runner.execute(pilots, visits, partial(ends_after, self.run, self.questions))
 
     @contextmanager
     def resumable(self, guard: TrafficGuard | None) -> Iterator[None]:

@@ -9,7 +9,6 @@ from vpnbench.config.measuring import RunRequest
 from vpnbench.errors import RefusalError
 from vpnbench.hosts.lock import sole_benchmark
 from vpnbench.model.run import Run
-from vpnbench.operations.measuring import precision
 from vpnbench.operations.measuring.execution import (
     Execution,
     Watcher,
@@ -17,9 +16,11 @@ from vpnbench.operations.measuring.execution import (
     fitted,
     new_run,
     remaining,
+    with_timetable,
 )
 from vpnbench.operations.measuring.live import LivePublishing
 from vpnbench.operations.measuring.preparing import open_testbed
+from vpnbench.operations.measuring.stopping import check_budget, describe_looks, extend
 from vpnbench.operations.measuring.traffic import FAR_S, agree_on_traffic, describe_far, describe_schedule
 from vpnbench.runner.pinning import pin_ends
 from vpnbench.runner.planning.schedule import Visit
@@ -59,17 +60,16 @@ def run(request: RunRequest, watcher: Watcher) -> Measured:
 def preview(request: RunRequest, measured: Timetable | None) -> list[str]:
     """The schedule, the time and the bytes. Nothing is started."""
     begun, _ = _begin(request)
-    lines = [*describe_schedule(*_foreseen(begun, measured)), *([] if measured else _if_far(begun, request))]
-    return (
-        [*lines, precision.describe_first_stage(begun.info)] if precision.is_undecided(begun.info) else lines
-    )
+    visits, timetable = _foreseen(begun, measured)
+    looks = describe_looks(with_timetable(begun.info, timetable))
+    return [*describe_schedule(visits, timetable), *([] if measured else _if_far(begun, request)), *looks]
 
 
 def measure(request: RunRequest, watcher: Watcher, publishing: LivePublishing) -> Measured:
     (begun, folder), cap = _begin(request), request.cap
     visits, timetable = _foreseen(begun)
     plan = timetable.plan
-    if visits or precision.is_undecided(begun.info):
+    if visits:
         if request.machines.is_remote:
             cap = agree_on_traffic(visits, timetable, request.is_agreed, cap, _if_far(begun, request))
         with ExitStack() as made:
@@ -84,14 +84,15 @@ def measure(request: RunRequest, watcher: Watcher, publishing: LivePublishing) -
                 begun = read_run(folder)
                 if len(begun.trials) < begun.info.planned_trials:
                     begun.info.resumed.append(datetime.now(UTC))
-                _extend(begun, request)
+                extend(begun, request)
             else:
                 check_unused(folder)
             describe_testbed(begun.info, testbed, request)
-            _make_trials(
-                Execution(begun, testbed, writer, skips, watcher, request.invocation), cap, publishing
+            execution = Execution(
+                begun, testbed, writer, skips, watcher, request.invocation, request.questions
             )
-    elif request.questions.asked:
+            _make_trials(execution, cap, publishing)
+    elif request.questions.asked or request.precision:
         with RunWriter(folder) as writer:
             writer.save_info(begun.info)
     return Measured(folder, any(trial.status == "failed" for trial in begun.trials))
@@ -100,9 +101,7 @@ def measure(request: RunRequest, watcher: Watcher, publishing: LivePublishing) -
 def _foreseen(begun: Run, apart: Timetable | None = None) -> tuple[list[Visit], Timetable]:
     """Before the run has reached any machine."""
     info, apart = begun.info, apart or Timetable(begun.info.plan)
-    known = Timetable(
-        precision.longest_plan(info), info.round_trips_s or apart.round_trips_s, apart.control_s
-    )
+    known = Timetable(info.plan, info.round_trips_s or apart.round_trips_s, apart.control_s)
     pilots, visits = remaining(timetable := fitted(known, begun), begun)
     return [*pilots, *visits], timetable
 
@@ -116,13 +115,13 @@ def _if_far(begun: Run, request: RunRequest) -> list[str]:
 def _begin(request: RunRequest) -> tuple[Run, Path]:
     if request.resumed:
         begun = Run(request.resumed.info.model_copy(deep=True), request.resumed.trials)
-        _extend(begun, request)
+        extend(begun, request)
     else:
         begun = new_run(request.plan, request)
     folder = request.out or layout.RESULTS / begun.info.run_id
     if not request.resumed:
         begun.info.precision, begun.info.question = request.precision, dict(request.questions.asked)
-        precision.check_budget(begun.info)
+        check_budget(begun.info)
         check_unused(folder)
     if (spokes := len(request.machines.spokes)) > (peers := Demands.of(request.plan).peers):
         raise RefusalError(
@@ -130,18 +129,6 @@ def _begin(request: RunRequest) -> tuple[Run, Path]:
             "Name fewer, or run the plan `scale`.",
         )
     return begun, folder
-
-
-def _extend(run: Run, request: RunRequest) -> None:
-    """Whoever extends a run has seen its results, and that look goes on record."""
-    info, had = run.info, run.info.plan.rounds
-    info.question |= request.questions.asked
-    rounds = max(had, request.rounds or 0, request.precision.first_stage_rounds if request.precision else 0)
-    if (rounds > had or request.precision) and (seen := max((t.round or 0 for t in run.trials), default=0)):
-        info.extended_from = sorted({*info.extended_from, seen})
-    info.precision = request.precision or info.precision
-    if rounds > had:
-        info.plan, info.finished = info.plan.model_copy(update={"rounds": rounds}), None
 
 
 def _make_trials(execution: Execution, cap: Cap | None, publishing: LivePublishing) -> None:
@@ -159,6 +146,3 @@ def _make_trials(execution: Execution, cap: Cap | None, publishing: LivePublishi
             publishing.start(execution.run, execution.writer.folder, made)
         guard = TrafficGuard(cap, testbed.exits()) if cap else None
         execution.execute(guard, publishing)
-        if precision.is_undecided(info):
-            precision.decide_rounds(execution.run)
-            execution.execute(guard, publishing)

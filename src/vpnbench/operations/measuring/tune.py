@@ -113,6 +113,7 @@ def base_plan(plan: Plan) -> Plan:
             "workloads": (first, paced),
             "together": False,
             "pin": False,
+            "stop_early": False,
             "slices": 1,
             "line_time": 0,
             "scaled": tuple(key for key in plan.scaled if key != "rounds"),

@@ -16,12 +16,14 @@ def choice_chart(links: Sequence[LinkConclusions], colours: Mapping[str, str]) -
     found = [one.recommendation for one in links]
     if len(found) > 1:
         panels = [_panel([one.link.link], _indices(one), colours) for one in found if one.ranking]
-        title, note = "The weighted index on each link", f"{_NOTE} An index of 1 means best in every metric."
+        title, note = "The weighted index on each link", f"{_NOTE} The best has an index of 1."
     else:
         (one,) = found
-        weighed = [c for own in one.gives_up.values() for c in own.comparisons] or one.link.headline
+        weighed = list(
+            dict.fromkeys([*one.link.deciding, *one.link.losses[:1] * ("loss_pct" in one.gives_up)])
+        )
         if len(weighed) > _MOST_PANELS and one.ranking:
-            panels = [_panel(["Weighted index", "1 means best in every metric"], _indices(one), colours)]
+            panels = [_panel(["Weighted index", "1 is the best"], _indices(one), colours)]
             title, note = f"The {len(weighed)} figures, weighed", _NOTE
         else:
             panels = [

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from vpnbench.model.source import Source, series_readers
-from vpnbench.model.trial import CPU_BASELINE, ENCRYPTED, ENDS_AT_ROUTER, Sample, Trial
+from vpnbench.model.trial import CPU_BASELINE, ENCRYPTED, ENDS_AT_ROUTER, RISK, Sample, Trial
 from vpnbench.report.sheets.sheet import Sheet
 from vpnbench.workloads.catalog import METRICS, OPTIONS
 
@@ -53,6 +53,9 @@ def trials_sheet(trials: Sequence[Trial]) -> Sheet:
     # So that a plain tunnel is still one when the table is read back.
     if any(ENCRYPTED in trial.settings for trial in trials):
         columns[ENCRYPTED] = lambda trial: trial.settings.get(ENCRYPTED)
+    # And so that its intervals are as wide as the run's.
+    if any(RISK in trial.details for trial in trials):
+        columns[RISK] = _detail(RISK)
     return Sheet("Trials", list(columns), ([value(trial) for value in columns.values()] for trial in trials))
 
 

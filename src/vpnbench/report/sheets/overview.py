@@ -6,9 +6,10 @@ from vpnbench.analysis.comparison import Comparison
 from vpnbench.analysis.groups import Scope, baselines
 from vpnbench.analysis.study import LinkStudy, Study, main_metrics
 from vpnbench.model.plan import DIRECT
-from vpnbench.model.source import TABLE
+from vpnbench.model.source import LOADED_HEADING, TABLE
 from vpnbench.model.units import significant
 from vpnbench.report.sheets.sheet import Figures, Sheet
+from vpnbench.wording.basis import where
 from vpnbench.wording.verdicts import format_mean
 from vpnbench.workloads.catalog import METRICS, WEIGHED, family, headline_of
 
@@ -44,13 +45,11 @@ def figures_of(study: Study, link: LinkStudy, columns: list[_Column], verdicts: 
     counts = sorted({group.mean.n for one in link.main for group in one.groups}) or [0]
     trials = str(counts[0]) if len(counts) == 1 else f"{counts[0]} to {counts[-1]}"
     how = {"0": "no figures", "1": "one trial each"}.get(
-        trials, f"mean ± 95% confidence interval of {trials} trials"
+        trials, f"mean ± {study.confidence:.0%} confidence interval of {trials} trials"
     )
     if DIRECT in verdicts and any(trial.target == DIRECT and trial.is_direct for trial in link.trials):
         how += f"; {DIRECT} means no VPN"
-    testbeds = ", ".join(sorted({run.testbed for run in study.runs}))
-    where = f"Testbed {testbeds}, link {link.link}" if testbeds else f"Link {link.link}"
-    title = f"{where if testbeds or len(study.links) > 1 else 'Comparison'}: {how}"
+    title = f"{where(study, link) or 'Comparison'}: {how}"
     names = ["target", *(["verdict"] if has_verdicts else []), *(["data\nplane"] if has_planes else [])]
     headings = [*names, *(heading for heading, _, _ in columns)]
     if len(columns) > max(_MOST_COLUMNS, len(rows)):
@@ -62,6 +61,8 @@ def figures_of(study: Study, link: LinkStudy, columns: list[_Column], verdicts: 
 def heading_of(scope: Scope, metric: str) -> str:
     plain = {"latency": "idle", "cpu": "CPU", TABLE: ""}.get(scope.label, scope.label)
     unit = METRICS[metric].heading if metric in METRICS else ""
+    if metric == WEIGHED["latency"].name and family(scope.kind) == "tcp":
+        unit = LOADED_HEADING
     return f"{plain}\n{unit or metric}".strip()
 
 
@@ -74,13 +75,12 @@ def _columns(study: Study, link: LinkStudy) -> list[_Column]:
     bulk, idle, paced = (
         [s for s in link.scopes if family(s.kind) == kind] for kind in ("tcp", "latency", "cpu")
     )
-    idle_metrics = {one.scope: one.metric.name for one in link.of_role("latency")}
+    round_trips = {one.scope: one.metric.name for role in ("latency", "loaded") for one in link.of_role(role)}
     lossy = {one.scope for one in link.find("loss_pct") if any(group.values.any() for group in one.groups)}
     others = [scope for scope in link.scopes if scope not in (*bulk, *idle, *paced)]
     return [
         *(column(scope, "throughput_mbps") for scope in bulk),
-        *(column(scope, idle_metrics.get(scope, WEIGHED["latency"].name)) for scope in idle),
-        *(column(scope, "rtt_mean_ms") for scope in bulk),
+        *(column(scope, round_trips.get(scope, WEIGHED["latency"].name)) for scope in idle + bulk),
         *(column(scope, "loss_pct") for scope in idle + bulk if scope in lossy),
         *(column(scope, WEIGHED["cpu"].name) for scope in paced),
         *(

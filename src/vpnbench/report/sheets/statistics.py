@@ -137,16 +137,20 @@ def overheads(link: LinkStudy) -> Sheet:
 def ranking(concluded: LinkConclusions) -> Sheet:
     rows: list[list[object]] = []
     for name, one in concluded.rankings.items():
+        level = one.level_with_best(one.order)
         for place, standing in enumerate(one.standings):
             names = ["", ""] if place else [name, weights_in_words(one.weights)]
-            status = "surely behind" if one.beaten_by[standing.target] else "may lead" if place else "leads"
+            if standing.target in level:
+                status = "tied" if level[1:] else "leads"
+            else:
+                status = "surely behind" if one.is_beaten(standing.target, one.order) else "may lead"
             rows.append([*names, standing.target, status, standing.index])
     remark = (
-        "An index of 1 means that a VPN is the best, or within the margin of the best, in every metric. "
+        "The index is a weighted product of each figure's ratio to that of the leader, which so has 1. "
         "The weights in use are listed first."
     )
-    if concluded.study.questions.needs:
-        remark += " The index ignores the needs, but the recommendation checks them first."
+    if concluded.study.questions.needs or concluded.link.failures:
+        remark += " The index ignores failures and needs, but the recommendation checks them first."
     columns = ("use", "weights", "target", "by the index", "index")
     return Sheet("Efficiency index", columns, rows, remark if rows else "", 4)
 

@@ -62,16 +62,17 @@ def _copying_seconds(workload: Workload, rate_bps: float, rtt_s: float) -> float
     return 8 * count / (_PAYLOAD_SHARE * rate_bps) + SLOW_START_ROUND_TRIPS * rtt_s
 
 
+def round_seconds(timetable: Timetable) -> float:
+    return estimate(schedule(timetable.plan.model_copy(update={"rounds": 1})), timetable).seconds
+
+
 def with_fitting_rounds(timetable: Timetable) -> Timetable:
     """Longer trials mean fewer of them, where the plan leaves its rounds to the path."""
     plan = timetable.plan
     copies = any(WORKLOADS[one.kind].payload_bytes(one) for one in plan.workloads)
     if "rounds" not in plan.scaled or not (copies or any(map(timetable.long_round_trip_s, plan.links))):
         return timetable
-    first = plan.model_copy(update={"rounds": 1})
-    pilots_s, round_s = (
-        estimate(own, timetable).seconds for own in (pilot_visits(timetable), schedule(first))
-    )
+    pilots_s, round_s = estimate(pilot_visits(timetable), timetable).seconds, round_seconds(timetable)
     longest_s, fewest = (plan.within, 1) if plan.within else (_LONGEST_RUN_S, _FEWEST_ROUNDS)
     rounds = max(math.floor((longest_s - pilots_s) / round_s), fewest)
     return replace(timetable, plan=plan.model_copy(update={"rounds": min(rounds, plan.rounds)}))

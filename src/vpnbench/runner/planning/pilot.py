@@ -35,7 +35,7 @@ def pilot_visits(
     for link in plan.links:
         rtt_s = timetable.long_round_trip_s(link)
         is_piloted = begun and any(pilot.link == link.name for pilot in begun.pilots)
-        if not (is_piloted or (rtt_s and _standing_in(plan))) and (pilot := _pilot_workload(plan, rtt_s)):
+        if not (is_piloted or _standing_in(plan)) and (pilot := _pilot_workload(plan, rtt_s)):
             visits += (Visit(0, link, target, (pilot,)) for target in plan.targets)
         done = {one.kind for one in begun.several_streams if one.link == link.name} if begun else set()
         if rtt_s and (several := tuple(one for one in _several_streams(plan, rtt_s) if one.kind not in done)):
@@ -55,7 +55,7 @@ def _line_transfers(plan: Plan, link: Link, rtt_s: float, begun: RunInfo | None)
 
 
 def _standing_in(plan: Plan) -> Workload | None:
-    """On a long link a pilot takes long. Round 1's `tcp-up` does as well, if all of it precedes `cpu`."""
+    """Round 1's `tcp-up` saves a pilot, if all of it precedes `cpu`."""
     paced = next(filter(needs_pilot, plan.workloads), None)
     earlier = takewhile(lambda workload: not WORKLOADS[workload.kind].needs_fixed_rate, plan.workloads)
     transfer = next((workload for workload in earlier if workload.kind == TcpUp.kind), None)

@@ -95,6 +95,7 @@ def _issue(authority: Authority, name: str, is_hub: bool) -> dict[str, str]:
 class Ipsec(Tunnel):
     vpn = "ipsec"
     title = "IPsec"
+    nicknames = ("ikev", "strongswan", "libreswan")
     place = 3
     colour = "#009E73"
     default_port = 4500

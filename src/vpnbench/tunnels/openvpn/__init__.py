@@ -63,6 +63,7 @@ def _issue(authority: Authority, names: Sequence[str]) -> Iterator[dict[str, str
 class OpenVpn(Tunnel):
     vpn = "openvpn"
     title = "OpenVPN"
+    nicknames = ("ovpn", "open vpn")
     place = 2
     colour = "#E69F00"
     default_port = 1194

@@ -51,6 +51,7 @@ _NO_HANDSHAKE = "0001-01-01T00:00:00Z"
 class Tailscale(Tunnel):
     vpn = "tailscale"
     title = "Tailscale"
+    nicknames = ("headscale",)
     place = 4
     colour = "#332288"
     default_port = _STOCK_PORT + 1  # A host's own Tailscale may have that one.

@@ -62,6 +62,7 @@ _BIND_IN_ALLOWED_FOLDER = (
 class WireGuard(Tunnel):
     vpn = "wireguard"
     title = "WireGuard"
+    nicknames = ("wg", "wire guard", "boringtun")
     place = 1
     colour = "#0072B2"
     default_port = 51820
