@@ -1,9 +1,10 @@
 #!/usr/bin/env python3
-"""Whether the default plan decides, how sharply, and whether its slices can be trusted. Exits 1 on a miss.
+"""How soon the default plan settles its choice, and whether that can be trusted. Exits 1 on a miss.
 
-    PYTHONPATH=src .venv/bin/python benchmarks/decision.py [--only PART,...] [--runs N] [--pairs N]
+    sudo PYTHONPATH=src:tests .venv-dev/bin/python benchmarks/decision.py [--only PART,...] [--runs N]
 
-It runs in the lab. With no options it takes about 45 minutes, and nothing else should run meanwhile."""
+The parts lab, line, quick and simulated take about half an hour, and nothing else should run meanwhile.
+The parts sharpness, slices and twins run only when they are named, and take about 45 minutes together."""
 
 import argparse
 import json
@@ -12,12 +13,15 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from itertools import combinations
 from pathlib import Path
 from statistics import fmean, median
 
-from support.said import study_of_folder
+from support.long_path import MACHINES, two_sites
+from support.said import concluded, study_of_folder
+from support.simulated import CASES, STALLS, error_rates
 from vpnbench.analysis.choice.recommendation import recommend
 from vpnbench.analysis.comparison import Comparison
 from vpnbench.analysis.questions import Questions
@@ -42,11 +46,66 @@ LONG_S, TWINS, TWIN_ROUNDS = 20, 6, 5
 Row = tuple[str, str, str, bool]  # What, measured, target, and whether that is met.
 
 
-def timed_run(plan: str, folder: Path) -> tuple[Study, float]:
+def timed_run(folder: Path, *flags: str, python: Sequence[str] = (sys.executable,)) -> tuple[Study, float]:
     began = time.monotonic()
-    command = [sys.executable, "-m", "vpnbench", "run", plan, "--testbed", "lab", "--out", str(folder)]
-    subprocess.run(command, stdout=subprocess.DEVNULL, check=False)
-    return study_of_folder(folder), time.monotonic() - began
+    with folder.with_suffix(".log").open("w") as log:
+        command = [*python, "-m", "vpnbench", "run", *flags, "--out", str(folder)]
+        subprocess.run(command, stdout=log, stderr=log, check=False)
+    seconds = time.monotonic() - began
+    return study_of_folder(folder), seconds
+
+
+def settling(what: str, runs: list[tuple[Study, float]], most_s: float, wants_tie: bool) -> Iterator[Row]:
+    made, times = [concluded(study).recommendation for study, _ in runs], [seconds for _, seconds in runs]
+    figure = f"median {median(times):.0f} s, {min(times):.0f} to {max(times):.0f} s"
+    yield f"{what}: time", figure, f"{most_s:g} s", median(times) <= most_s
+    yield f"{what}: rounds", " ".join(str(study.runs[0].plan.rounds) for study, _ in runs), "", True
+    good = sum(one.is_settled and (one.is_tie or not wants_tie) for one in made)
+    yield f"{what}: settled{' as a tie' * wants_tie}", f"{good} of {len(made)}", "all", good == len(made)
+    choices = Counter(one.choose for one in made)
+    figure = ", ".join(f"{name} {count} of {len(made)}" for name, count in choices.items())
+    yield f"{what}: choice", figure, "the same", len(choices) == 1 and None not in choices
+
+
+def in_the_lab(count: int, folder: Path) -> Iterator[Row]:
+    runs = [timed_run(folder / f"lab-{number}", "--testbed", "lab") for number in range(count)]
+    yield from settling("default plan in the lab", runs, 100, wants_tie=False)
+
+
+def on_a_line(count: int, folder: Path) -> Iterator[Row]:
+    """Over SSH, with cubic and BBR by turns."""
+    runs, flags = [], ["--yes", *(f"--{name}={value}" for name, value in MACHINES.items())]
+    for number in range(count):
+        with two_sites(40, 50, ("cubic", "bbr")[number % 2]) as python:
+            runs.append(timed_run(folder / f"line-{number}", *flags, python=python))
+    yield from settling("default plan, 50 Mbit/s and 40 ms", runs, 270, wants_tie=True)
+
+
+def simulated(tries: int) -> Iterator[Row]:
+    """The worst of the cases. A mean's truth is its value with no stalls, or else its long-run average."""
+    for stalls, how in ((0, "no stalls"), (STALLS, "stalls")):
+        found = [error_rates(case, tries, stalls) for case in CASES]
+        worst = max(one["the best is ruled out"] for one in found)
+        yield f"simulated, {how}: best ruled out", f"{worst:.1%}", "at most 5%", worst <= 0.05
+        covered = {
+            "bounds on the loss cover": [one["bounds"] for one in found],
+            "ratios cover": [one["ratios"] for one in found],
+            "means cover": [one["steady means"] for one in found],
+            "--precision 5% covers the average": [
+                error_rates(case, tries // 10, stalls, precision=0.05)["means"] for case in CASES
+            ],
+        }
+        for what, shares in covered.items():
+            yield f"simulated, {how}: {what}", f"{min(shares):.1%}", "at least 93%", min(shares) >= 0.93
+    fixed = [error_rates(case, tries, STALLS, stop_early=False) for case in CASES]
+    for what, own in (("means cover the average", found), ("the same with --rounds 12", fixed)):
+        least, most = (pick(one["means"] for one in own) for pick in (min, max))
+        yield (
+            f"simulated, stalls: {what}",
+            f"{least:.0%} to {most:.0%}",
+            "at least 93%" * (own is found),
+            own is fixed or least >= 0.93,
+        )
 
 
 def reaches(comparisons: list[Comparison], is_corrected: bool) -> Iterator[float]:
@@ -59,11 +118,9 @@ def reaches(comparisons: list[Comparison], is_corrected: bool) -> Iterator[float
             yield math.sqrt(high / low) - 1
 
 
-def default_runs(count: int, folder: Path) -> Iterator[Row]:
-    studies, times = zip(
-        *(timed_run("default", folder / f"default-{n + 1}") for n in range(count)), strict=True
-    )
-    yield "wall time", f"{min(times):.0f} to {max(times):.0f} s", "at most 300 s", max(times) <= 300
+def sharpness(count: int, folder: Path) -> Iterator[Row]:
+    flags = ("--testbed", "lab", "--rounds", str(DEFAULT.rounds))
+    studies = [timed_run(folder / f"whole-{number}", *flags)[0] for number in range(count)]
     for role, usual, most in (("throughput", 0.05, 0.08), ("cpu", 0.1, 0.16)):
         comparisons = [one for study in studies for one in study.links[0].of_role(role)]
         for is_corrected in (False, True):
@@ -74,22 +131,14 @@ def default_runs(count: int, folder: Path) -> Iterator[Row]:
                 "" if is_corrected else f"±{usual:.0%}, ±{most:.0%}",
                 is_corrected or (median(found) <= usual and max(found) <= most),
             )
-    made = [recommend(study.links[0], Questions()) for study in studies]
-    choices, ruled_out = [one.choose for one in made], {name for one in made for name in one.ruled_out}
-    yield (
-        "choices",
-        " ".join(map(str, choices)),
-        "none ruled out",
-        all(choices) and not ruled_out & {*choices},
-    )
     failed = sum(trial.status != "ok" for study in studies for trial in study.trials)
     yield "trials that failed", f"{failed} of {sum(len(study.trials) for study in studies)}", "", True
 
 
 def quick(folder: Path) -> Iterator[Row]:
-    study, seconds = timed_run("quick", folder / "quick")
-    choice = recommend(study.links[0], Questions()).choose
-    yield "quick", f"{choice} in {seconds:.0f} s", "in 60 s", bool(choice) and seconds <= 60
+    study, seconds = timed_run(folder / "quick", "quick", "--testbed", "lab")
+    choice = concluded(study).recommendation.choose
+    yield "quick, both directions", f"{choice} in {seconds:.0f} s", "45 s", bool(choice) and seconds <= 45
 
 
 def twins_of(target: Target, count: int) -> list[Target]:
@@ -151,24 +200,28 @@ def false_verdicts(runs: int) -> Iterator[Row]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", default="default,quick,slices,twins")
+    parser.add_argument("--only", default="lab,line,quick,simulated")
     parser.add_argument(
         "--runs", type=int, default=5, help="of the default plan; and one more than that of twins"
     )
+    parser.add_argument("--tries", type=int, default=1000, help="of each simulated case")
     parser.add_argument("--pairs", type=int, default=6, help="of sliced and long transfers, for each VPN")
     parser.add_argument("--keep", type=Path, help="a new folder for the runs")
     options, is_met = parser.parse_args(), True
     with tempfile.TemporaryDirectory() as scratch:
-        folder = options.keep or Path(scratch)
+        (folder := options.keep or Path(scratch)).mkdir(exist_ok=True)
         parts = {
-            "default": default_runs(options.runs, folder),
+            "lab": in_the_lab(options.runs, folder),
+            "line": on_a_line(options.runs, folder),
+            "simulated": simulated(options.tries),
+            "sharpness": sharpness(options.runs, folder),
             "quick": quick(folder),
             "slices": against_long_iperf3(options.pairs),
             "twins": false_verdicts(options.runs + 1),
         }
         for name in options.only.split(","):
             for what, figure, target, met in parts[name]:
-                print(f"{what:44} {figure:42} {target:15} {'' if met else 'MISSED'}", flush=True)
+                print(f"{what:58} {figure:42} {target:15} {'' if met else 'MISSED'}", flush=True)
                 is_met &= met
     return int(not is_met)
 

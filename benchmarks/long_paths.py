@@ -3,7 +3,7 @@
 
     sudo PYTHONPATH=src:tests .venv-dev/bin/python benchmarks/long_paths.py [MS,MBPS,CONGESTION...]
 
-Each path takes about 16 minutes. It is the tests' delay line, between namespaces that have their own sshd."""
+Each path takes up to 16 minutes. It is the tests' delay line, between namespaces that have their own sshd."""
 
 import argparse
 import json
@@ -14,8 +14,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from support.hosts import SERVER, SPOKE, Internet
-from support.long_path import Line, use_congestion
+from support.hosts import SPOKE
+from support.long_path import MACHINES, two_sites
 from support.said import explain, study_of_folder
 from vpnbench.config.measuring import Invocation, run_request
 from vpnbench.hosts.network import is_listening
@@ -27,7 +27,6 @@ from vpnbench.tunnels.tunnel import Tunnel
 from vpnbench.workloads.tools.iperf3_report import mean_mbps, read_report
 
 PATHS = ("20,100,cubic", "20,20,bbr", "80,20,cubic", "80,50,bbr", "250,100,cubic", "250,20,bbr")
-MACHINES = {"hub": f"root@{SERVER}", "spoke": f"root@{SPOKE}"}
 RAMP_S, STEADY_S, LONGEST_S = 6, 30, 720
 ALLOWED = {"cubic": 0.03, "bbr": 0.05}
 
@@ -56,29 +55,14 @@ def print_references() -> None:
 
 def measure(path: str, folder: Path) -> bool:
     rtt_ms, mbps, congestion = path.split(",")
-    with Internet() as net:
-        net.add_server(SERVER)
-        spoke = net.add_server(SPOKE)
-        use_congestion(spoke, congestion)
-        with Line(net, spoke, SPOKE, float(rtt_ms), float(mbps)):
-            at_office = (*net.office.enter, "env", *(f"{k}={v}" for k, v in net.env.items()), sys.executable)
-            flags = [f"--{name}={value}" for name, value in MACHINES.items()]
-            began = time.monotonic()
-            with folder.with_suffix(".log").open("w") as log:
-                command = [
-                    *at_office,
-                    "-m",
-                    "vpnbench",
-                    "run",
-                    "--yes",
-                    "--line-time=0",
-                    *flags,
-                    "--out",
-                    folder,
-                ]
-                status = subprocess.run(command, stdout=log, stderr=log, check=False).returncode
-            seconds = time.monotonic() - began
-            steady = json.loads(subprocess.check_output([*at_office, __file__, "--references"]))
+    with two_sites(float(rtt_ms), float(mbps), congestion) as python:
+        flags = ["--yes", "--line-time=0", *(f"--{name}={value}" for name, value in MACHINES.items())]
+        began = time.monotonic()
+        with folder.with_suffix(".log").open("w") as log:
+            command = [*python, "-m", "vpnbench", "run", *flags, "--out", folder]
+            status = subprocess.run(command, stdout=log, stderr=log, check=False).returncode
+        seconds = time.monotonic() - began
+        steady = json.loads(subprocess.check_output([*python, __file__, "--references"]))
     study = study_of_folder(folder)
     link = study.links[0]
     errors = {

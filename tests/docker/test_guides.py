@@ -22,7 +22,7 @@ TEXTFILES = "/var/lib/prometheus/node-exporter"
 
 def choose(reader):
     said = [reader.types(block, **BRIEF) for block in blocks("choose")]
-    chosen = re.search(r"Choose (\w+)", said[3])[1]
+    chosen = re.search(r"^(\w+) +choose ", said[3], re.MULTILINE)[1]
     assert f"Wrote the configs of {chosen}, which the run recommends" in said[4]
     proven = {t.target for t in read_run(reader.clone / "results/office").trials if t.tunnel_verified}
     assert proven == {"wireguard", "openvpn", "ipsec"}

@@ -40,7 +40,7 @@ def test_one_command_starts_the_stack_and_links_the_dashboard_before_it_measures
     assert "pause:!t" in unquote(link[1])
     assert link[1].startswith("http://127.0.0.1:5601/app/dashboards#/view/vpnbench-live?")
     assert run.info.run_id in link[1]
-    assert link.start() < done.stderr.index("to go quiet") < done.stderr.index("pilot: ")
+    assert link.start() < done.stderr.index("to go quiet") < done.stderr.index("round 1/")
     assert "still busy" not in done.stderr
     assert "Running without" not in done.stderr
     assert "vpnbench-comparison vpnbench-live" in docker(office, "logs", "vpnbench-kibana-1")

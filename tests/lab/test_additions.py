@@ -24,7 +24,7 @@ def test_they_show_up_in_plans_doctor_the_report_and_the_exports():
 
     done = vpnbench("plan.toml", "--out", "run", env=env)
     assert re.search(r"round 2/2: .*big-ping: .*marked [\d.]+, .* ms", done.stderr)
-    assert re.search(r"^Choose \w+: .* large RTT", done.stdout, re.MULTILINE)
+    assert re.search(r"\. With \w+, large RTT is", done.stdout)
     assert "FwMark = 7" in next(Path("run/configs").glob("marked*/spoke/wg.conf")).read_text()
     report = Path("run/report.html").read_text()
     assert 'alt="Chart: Large RTT, big-ping"' in report

@@ -138,7 +138,7 @@ def test_the_screen_has_a_row_for_each_target_with_intervals(benchmark, run):
     screen, progress = benchmark[1].stdout, benchmark[1].stderr
     for target in (*VPNS, "direct"):
         assert next(line for line in screen.splitlines() if line.startswith(f"{target} ")).count("±") >= 3
-    assert re.search(r"^Choose \w+: ", screen, re.MULTILINE)
+    assert re.search(r"^\w+ +choose ", screen, re.MULTILINE)
     assert "both ends on one machine" in screen
     assert len(screen.splitlines()) <= 24
     assert re.findall(r"^round (.*?): .* left\)$", progress, re.MULTILINE) == ["1/2", "2/2"]

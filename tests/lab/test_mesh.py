@@ -36,7 +36,7 @@ def test_all_are_proven_and_one_is_recommended(mesh, run):
     assert {(row["target"], row["tunnel_verified"]) for row in table} == {(name, "true") for name in TARGETS}
     assert all(row["cpu_s_per_gb"] for row in table if row["workload"] == "cpu")
     assert {p.target for p in run.info.proofs if p.tunnel_packets and not p.marker_on_link} == TARGETS
-    assert re.search(r"^Choose [\w-]+: ", mesh[1].stdout, re.MULTILINE)
+    assert re.search(r"^[\w-]+ +choose ", mesh[1].stdout, re.MULTILINE)
 
 
 def test_each_is_named_as_observed_with_its_path(mesh):

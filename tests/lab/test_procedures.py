@@ -130,27 +130,43 @@ def test_a_stored_run_is_extended_by_rounds_and_by_precision_and_keeps_its_quest
     assert run.trials[:4] == before.trials
     # It goes on as it began, in whole trials.
     assert [(trial.round, trial.slices) for trial in run.trials[4:]] == [(2, 1)] * 4
-    assert "Choose openvpn" in said
+    assert "OpenVPN gets 9" in said
     assert "interrupted" not in said
     assert "The needs are a rate of at least 1 Mbit/s" in vpnbench("export", "run").stdout
     assert "this one has 2" in vpnbench("--resume", "run", "--rounds", 1, status=2).stderr
 
 
-def test_precision_adds_the_rounds_that_the_first_ask_for_within_the_budget():
+def test_precision_adds_rounds_until_the_budget_ends_and_states_the_confidence_that_is_left():
     Path("plan.toml").write_text('workloads = ["tcp-up"]\ntargets = ["wireguard"]')
     began = time.monotonic()
     vpnbench("plan.toml", "--warmup", 0, "--duration", 0.5, "--out", "run", "--rounds", 2)
-    budget_s = 4 * (time.monotonic() - began)  # On a busy host, the first five rounds use up a fixed one.
+    budget_s = 3 * (time.monotonic() - began)  # On a busy host, the first rounds use up a fixed one.
     done = vpnbench("--resume", "run", "--precision", "0.1%", "--budget", f"{budget_s:.0f}s")
     run = read_run(Path("run"))
     rounds = run.info.plan.rounds
-    first = [trial.metrics["throughput_mbps"] for trial in run.trials if not trial.is_direct][:5]
-    # Stein's rule, from the first five rounds alone.
-    needed = math.ceil((student.ppf(0.975, 4) * stdev(first) / (0.001 * fmean(first))) ** 2)
-    assert run.info.precision.needed_rounds == pytest.approx(needed, abs=1)
     assert [trial.round for trial in run.trials] == sorted([*range(1, rounds + 1)] * 2)
+    assert run.info.precision.needed_rounds > rounds == run.info.looks[-1].round > 2
     assert f"the budget allowed {rounds}" in done.stdout
     assert "extended after round 2," in done.stdout
-    assert "up to 10% of the time" in done.stdout
+    assert "mean ± 94% confidence interval" in done.stdout
+
+
+def test_a_plan_stops_once_its_choice_is_settled_and_can_then_be_extended():
+    Path("plan.toml").write_text("""
+        rounds = 12
+        stop_early = true
+        workloads = [{ kind = "tcp-up", warmup = 0.2, duration = 0.4 }]
+        targets = ["openvpn", "wireguard"]
+        links = ["rate=20mbit"]
+    """)
+    done = vpnbench("plan.toml", "--out", "run")
+    made = read_run(Path("run")).info.plan.rounds
     with noisy():
-        assert needed > rounds > 5
+        assert f"The choice is settled after {made} rounds." in done.stderr
+        assert "Both VPNs fill the link, at 18." in done.stdout
+        assert "Either will do; WireGuard is the simplest to run." in done.stdout
+    assert "The run has" not in done.stdout
+
+    done = vpnbench("--resume", "run", "--rounds", made + 2)
+    assert read_run(Path("run")).trials[-1].round == made + 2
+    assert "With 95% confidence" in done.stdout

@@ -85,7 +85,7 @@ def test_the_wheel_runs_the_python_examples_and_a_copy_from_git_the_command(chec
         proven(shell("env/bin/vpnbench", "export", "first", "--format", "csv"))
         == ["openvpn"] * 2 + ["wireguard"] * 2
     )
-    assert answer.startswith("Choose ")
+    assert answer.startswith(("Choose ", "Both VPNs "))
     assert (
         "Which are enough" not in Path(report).read_text() and "<h1>" in Path("first/report.html").read_text()
     )

@@ -23,7 +23,7 @@ def test_the_office_plan_proves_every_vpn_and_recommends_one():
     flags = ("--workload", "call,web,file", "--rounds", 2, "--duration", 0.5, "--link", "rate=50mbit")
     said = vpnbench("run", plan, *flags, "--out", "run").stdout
     assert re.search(
-        r"Choose (\w+): .* With \1, calls .* during an upload .* loads in .* 1 GB takes about", said
+        r"(?:Choose|;) (\w+)\b.* With \1, calls .* during an upload .* loads in .* 1 GB takes about", said
     )
     assert "forwarding: ipsec, nebula, openvpn, tailscale, wireguard." in said
     made = rows("run")

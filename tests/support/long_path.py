@@ -1,11 +1,14 @@
 """A long path that needs no netem: a relay between two taps, each behind a token bucket."""
 
 import subprocess
+import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 from support.cache import cached, digest, sh
-from support.hosts import Host
+from support.hosts import SERVER, SPOKE, Host, Internet
 
+MACHINES = {"hub": f"root@{SERVER}", "spoke": f"root@{SPOKE}"}
 _SOURCE = Path(__file__).with_name("delay_line.c")
 
 
@@ -57,6 +60,17 @@ def use_congestion(spoke, name):
         case "$*" in *--client*) set -- --congestion {name} "$@" ;; esac
         exec /usr/bin/iperf3 "$@"\n"""
     spoke.run("cat >/usr/local/bin/iperf3; chmod +x /usr/local/bin/iperf3", input=script)
+
+
+@contextmanager
+def two_sites(rtt_ms, mbps, congestion):
+    """A hub and a spoke with such a line between them. It gives the command for Python beside the hub."""
+    with Internet() as net:
+        net.add_server(SERVER)
+        spoke = net.add_server(SPOKE)
+        use_congestion(spoke, congestion)
+        with Line(net, spoke, SPOKE, rtt_ms, mbps):
+            yield (*net.office.enter, "env", *(f"{k}={v}" for k, v in net.env.items()), sys.executable)
 
 
 def allow_burst(net, sender, address, mbps, peak_mbps, megabytes):

@@ -2,10 +2,11 @@
 
 from dataclasses import replace
 
+from support import made_up
 from vpnbench.analysis.conclusions import conclude
 from vpnbench.analysis.questions import Questions
 from vpnbench.operations.reading.sources import conclusions_of_folder
-from vpnbench.wording import verdicts
+from vpnbench.wording import recommendation, verdicts
 from vpnbench.wording.caveats import caveats
 from vpnbench.wording.findings import finding
 
@@ -16,6 +17,10 @@ def study_of_folder(folder):
 
 def concluded(study):
     return conclude(study).links[0]
+
+
+def because(trials, **questions):
+    return recommendation.because(concluded(made_up.study(trials, **questions)))
 
 
 def answer(study):

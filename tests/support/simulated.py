@@ -24,17 +24,28 @@ class Truth(NamedTuple):
     idle_ms: float = 20
     loaded_ms: float = 40
     cpu: float = 6
+    cpu_noise: float = 0.02
 
 
 # In each case the first is the best. The figure is the noise of a transfer.
 CASES = {
-    "a clear winner": ({"wireguard": Truth(900, 900), "openvpn": Truth(650, 650), "ipsec": Truth(600, 600)}, 0.04),
+    "a clear winner": (
+        {"wireguard": Truth(900, 900), "openvpn": Truth(650, 650), "ipsec": Truth(600, 600)},
+        0.04,
+    ),
     "all fill the line": (
         {"openvpn": Truth(46, 46), "wireguard": Truth(45.8, 45.8), "ipsec": Truth(45.6, 45.6)},
         0.005,
     ),
+    "all fill it, and CPU is noisy": (
+        {name: Truth(46, 46, 40, 68, 50, 0.3) for name in ("openvpn", "ipsec", "wireguard")},
+        0.005,
+    ),
     "equal and noisy": (dict.fromkeys(("ipsec", "openvpn", "wireguard"), Truth(600, 600)), 0.15),
-    "a close call": ({"ipsec": Truth(630, 630), "wireguard": Truth(600, 600), "openvpn": Truth(590, 590)}, 0.05),
+    "a close call": (
+        {"ipsec": Truth(630, 630), "wireguard": Truth(600, 600), "openvpn": Truth(590, 590)},
+        0.05,
+    ),
 }
 
 
@@ -54,8 +65,8 @@ def one_round(random, number, truths, noise=0.005, stalls=0, **fields):
             rate = about(shared * mbps, noise) * (STALLED_SHARE if random.random() < stalls else 1)
             add(name, workload, throughput_mbps=rate, rtt_p50_ms=about(truth.loaded_ms, 0.03))
         add(name, "latency", rtt_p50_ms=about(truth.idle_ms, 0.01))
-        if name != "direct":
-            add(name, "cpu", cpu_s_per_gb=about(truth.cpu, 0.08))
+        cost = {"cpu_s_per_gb": about(truth.cpu, truth.cpu_noise)}
+        add(name, "cpu", **({} if name == "direct" else cost))
     return trials
 
 
@@ -67,7 +78,9 @@ def stopping_run(random, truths, noise, stalls=0, precision=None, stop_early=Tru
     info.precision = precision and Precision(share=precision, least_rounds=ROUNDS, budget_s=3600)
     info.looks, info.question = planned_looks(info), questions
     for number in range(2, most + 1):
-        run.trials.extend(one_round(random, number, truths, noise, stalls, details={RISK: risk_at(info, number)}))
+        run.trials.extend(
+            one_round(random, number, truths, noise, stalls, details={RISK: risk_at(info, number)})
+        )
         if ends_after(run, Questions(), number):
             break
     return run
@@ -91,7 +104,10 @@ def error_rates(case, tries, stalls=0, **options):
         lost = 1 - truths[found.choose].up / max(truth.up for truth in truths.values())
         count("bounds", lost <= found.gives_up["throughput_mbps"].share)
         for one in found.link.of_role("throughput"):
-            count("ratios", all(p.interval[0] <= truths[p.a].up / truths[p.b].up <= p.interval[1] for p in one.pairs))
+            count(
+                "ratios",
+                all(p.interval[0] <= truths[p.a].up / truths[p.b].up <= p.interval[1] for p in one.pairs),
+            )
             for group in one.rivals:
                 (low, high), steady = group.mean.interval, truths[group.name].up
                 count("steady means", low <= steady <= high)

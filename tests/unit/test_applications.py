@@ -159,7 +159,7 @@ def test_page_one_says_what_they_are_like():
         return in_use(made_up.study(trials).links[0], target)
 
     assert said(office()) == [
-        "With wireguard, calls stay good during an upload (MOS 4.30), a page of 0.6 MB loads in 0.60 s "
+        "With WireGuard, calls stay good during an upload (MOS 4.30), a page of 0.6 MB loads in 0.60 s "
         "and 1 GB takes about 3 min 20 s (10 MB took 2.0 s)."
     ]
     steady = made_up.rounds("tcp-down", wireguard=[88, 88, 88])

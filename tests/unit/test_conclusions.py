@@ -12,7 +12,7 @@ from support import made_up
 from support.product import FIXTURES, ROOT, rows, vpnbench
 from support.said import concluded, explain, warnings
 from vpnbench.analysis import conclusions
-from vpnbench.analysis.choice.ranking import Ranker
+from vpnbench.analysis.choice.score import Scores
 from vpnbench.elastic.documents import Documents
 from vpnbench.model.link import Link
 from vpnbench.model.run import Condition, MarkerProof
@@ -83,7 +83,7 @@ def test_every_observation_has_its_words_and_they_ask_only_for_its_facts():
 def test_all_outputs_together_rank_and_explain_a_link_once():
     study = made_up.study_of_run(read_run(FIXTURES / "format-1"))
     with (
-        mock.patch.object(Ranker, "__init__", autospec=True, side_effect=Ranker.__init__) as ranked,
+        mock.patch.object(Scores, "__init__", autospec=True, side_effect=Scores.__init__) as ranked,
         mock.patch.object(conclusions, "explain", wraps=conclusions.explain) as explained,
     ):
         whole = conclusions.conclude(study)

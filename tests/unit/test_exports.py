@@ -268,13 +268,16 @@ def test_the_released_columns_keep_their_names():
     assert set(released) <= rows(FIXTURES / "format-1")[0].keys()
 
 
+TITLE = "## Two namespaces on one machine, link (.*), 21.0 Mbit/s with no VPN"
+
+
 @pytest.mark.parametrize(
     ("old", "new"),
     [
-        ("## Testbed", "## Testbed"),
-        ("## Testbed .*", "## Whatever the report may say one day"),
-        ("<!--.*", ""),
-        ("confidence (interval of 3 trials).*\n\n<!--.*", r"\1"),
+        ("## Two namespaces", "## Two namespaces"),
+        ("## Two namespaces .*", "## Whatever the report may say one day"),
+        (rf"{TITLE}(: .*)\n\n<!--.*", r"## Testbed lab, link \1\2"),
+        (rf"{TITLE}: .*\n\n<!--.*", r"## Testbed lab, link \1: mean ± 95% interval of 3 trials"),
     ],
     ids=["as written", "another title", "stored without the mark", "stored with the shorter title"],
 )

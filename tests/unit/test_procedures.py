@@ -1,7 +1,6 @@
-"""Stein's rule and the search by simulation, the capacity fit on known truth, and `ciphers`."""
+"""The search by simulation, the capacity fit on known truth, and `ciphers`."""
 
 import csv
-import math
 import platform
 import random
 from pathlib import Path
@@ -15,7 +14,6 @@ from support.product import vpnbench
 from support.said import answer, explain
 from vpnbench.analysis.experiments.capacity import Capacity
 from vpnbench.analysis.questions import Questions
-from vpnbench.analysis.statistics.precision import rounds_needed
 from vpnbench.analysis.study import Study
 from vpnbench.config.environment import gather
 from vpnbench.config.plans import resolve_plan
@@ -23,51 +21,15 @@ from vpnbench.errors import TrialError
 from vpnbench.model.link import PLAIN_LINK, Link
 from vpnbench.model.plan import Target, Workload
 from vpnbench.model.source import Source
-from vpnbench.model.trial import FIRST_STAGE_ROUNDS, EndFacts
+from vpnbench.model.trial import EndFacts
 from vpnbench.operations.measuring.tune import base_plan
 from vpnbench.procedures.calibration import detectable
 from vpnbench.procedures.tuning import TUNABLE, Tuner, candidates
 from vpnbench.tunnels.catalog import tunnel_for
 
-SIMULATIONS = 1500
-
 
 def ends(data_plane):
     return [EndFacts(node=node, data_plane=data_plane) for node in ("hub", "spoke")]
-
-
-@pytest.mark.parametrize("spread", [0.03, 0.06])
-def test_steins_rule_keeps_coverage_the_false_verdict_rate_and_the_width(spread):
-    """Two targets that are the same, in rounds that share some of their noise."""
-    draw, covered, false_verdicts, mean_covered = np.random.default_rng(1), 0, 0, 0
-
-    def rounds(numbers):
-        shared = draw.normal(0, spread / 2, len(numbers))
-        return [
-            made_up.trial(
-                name,
-                n,
-                metrics={"throughput_mbps": 100 * (1 + common + draw.normal(0, spread))},
-                details={FIRST_STAGE_ROUNDS: 5},
-            )
-            for n, common in zip(numbers, shared, strict=True)
-            for name in "ab"
-        ]
-
-    for _ in range(SIMULATIONS):
-        pilot = rounds(range(1, 6))
-        needed, _ = rounds_needed(made_up.study(pilot), 5, 0.05)
-        (comparison,) = made_up.study(pilot + rounds(range(6, needed + 1))).comparisons
-        (pair,), mean = comparison.pairs, comparison.groups[0].mean
-        assert math.log(pair.interval[1] / pair.estimate) <= math.log(1.05) + 1e-9
-        covered += pair.interval[0] <= 1 <= pair.interval[1]
-        mean_covered += abs(mean.value - 100) <= mean.margin
-        false_verdicts += pair.winner is not None
-    print(spread, covered / SIMULATIONS, mean_covered / SIMULATIONS, false_verdicts / SIMULATIONS)
-    # Three standard errors of the simulation.
-    assert covered / SIMULATIONS == pytest.approx(0.95, abs=0.017)
-    assert mean_covered / SIMULATIONS == pytest.approx(0.95, abs=0.017)
-    assert false_verdicts / SIMULATIONS < 0.05 + 0.017
 
 
 def test_the_smallest_detectable_difference_is_found_four_times_in_five():
@@ -186,12 +148,6 @@ def test_tuning_from_a_plan_without_tcp_takes_its_times_and_goes_flat_out(name):
     assert transfer.duration == resolve_plan(gather({"plan": name})).workloads[0].duration
 
 
-def test_a_dry_run_tells_the_pilot_from_the_most_that_precision_may_take():
-    said = vpnbench("--precision", "5%", "--dry-run").stdout
-    assert "Round 11," in said
-    assert "The pilot, 12 rounds in about 4 min" in said
-
-
 def test_ciphers_masks_the_cpus_instructions_and_its_table_can_be_compared():
     text = vpnbench("ciphers", "--sizes", "16kB", "--repeats", 2, "--format", "csv").stdout
     rates = {
@@ -230,22 +186,12 @@ def test_ciphers_on_a_folder(tmp_path):
         (("tune", "--budget", "1m"), "at least"),
         (("tune", "networks"), "one link"),
         (("calibrate", "--only", "los"), "Did you mean 'loss'"),
-        (("--precision", "5%", "--rounds", "3"), "5 or more"),
-        (("--precision", "5%", "--budget", "1m"), "the pilot alone"),
+        (("--precision", "5%", "--budget", "1m"), "12 rounds alone"),
         (("--budget", "1h"), "Give both"),
     ],
 )
 def test_bad_input(arguments, said):
     assert said in vpnbench(*arguments, status=2).stderr
-
-
-def test_a_pilot_that_never_varied_does_not_hide_what_came_after_it():
-    trials = made_up.rounds(metric="loss_pct", a=[0] * 5 + [1, 2, 3, 4] * 3, b=[0] * 17)
-    for trial in trials:
-        trial.details[FIRST_STAGE_ROUNDS] = 5
-    (comparison,) = made_up.study(trials).comparisons
-    assert comparison.groups[0].mean.margin > 0.5
-    assert comparison.pairs[0].winner == "b"
 
 
 def limits_of(link, details=None, **metrics):

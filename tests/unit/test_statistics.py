@@ -8,12 +8,11 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from support.made_up import rounds, study, trial
-from support.said import answer
+from support.said import answer, concluded
 from vpnbench.analysis.choice.cost import costs
 from vpnbench.analysis.choice.needs import judge_needs
-from vpnbench.analysis.choice.ranking import Ranker
 from vpnbench.analysis.conclusions import conclude
-from vpnbench.analysis.questions import READY_WEIGHTS, Prices
+from vpnbench.analysis.questions import Prices
 from vpnbench.report.as_json import to_json
 from vpnbench.report.document import compose
 from vpnbench.report.writers.markup import to_markdown
@@ -101,7 +100,7 @@ def test_a_full_link_is_said_first_and_crowns_nobody():
     trials = rounds(wireguard=[91.5, 91.6, 91.5], openvpn=[92.0, 92.1, 92.1], direct=[95.6] * 3)
     (sentence,) = said(trials, margin=0.001)
     assert sentence.startswith("The link is the limit")
-    assert not Ranker(study(trials).links[0]).rank(READY_WEIGHTS["bulk"]).is_firm
+    assert not concluded(study(trials)).rankings["bulk"].is_firm
 
 
 def test_unlike_parameters_and_settings_are_never_pooled():
@@ -133,14 +132,13 @@ def three_roles():
 
 
 def test_the_index_and_its_weights():
-    ranker = Ranker(study(three_roles()).links[0])
-    ranking = ranker.rank(READY_WEIGHTS["default"])
-    assert [(s.target, s.index) for s in ranking.standings] == [
-        ("lean", pytest.approx(0.5 * 0.525 + 0.3 + 0.2)),
-        ("fast", pytest.approx(0.5 + 0.3 * 2.5 / 4 + 0.2 * 2.25 / 8)),
-    ]
-    assert ranking.is_firm
-    assert ranker.rank(READY_WEIGHTS["bulk"]).standings[0].target == "fast"
+    rankings = concluded(study(three_roles())).rankings
+    # With no bare link, each one's cores are taken at its own rate.
+    behind = 0.5 * math.log(100 / 200) - 0.3 * math.log(22 / 24) - 0.2 * math.log(1.025 / 1.2)
+    standings = [(one.target, one.index) for one in rankings["default"].standings]
+    assert standings == [("fast", 1), ("lean", pytest.approx(math.exp(behind)))]
+    assert rankings["default"].is_firm
+    assert rankings["small-device"].standings[1].index > standings[1][1]
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from vpnbench.model.keys import Bytes, Key, Rate, seconds, whole, word
 LONGEST_TEST_S, _LONGEST_WARMUP_S = 86_400, 600  # Both are iperf3's.
 
 WARMUP = Key("warmup", seconds(0, _LONGEST_WARMUP_S))
-DURATION = Key("duration", seconds(0.5, LONGEST_TEST_S - _LONGEST_WARMUP_S))
+DURATION = Key("duration", seconds(0.4, LONGEST_TEST_S - _LONGEST_WARMUP_S))
 TIMES = (WARMUP, DURATION)
 RATE = Key("rate", Rate, is_number=False)  # For each spoke.
 PEERS = Key("peers", whole(1, 200))
