@@ -56,7 +56,7 @@ GROUNDS = Phrasebook(
         "{comparisons:topics}.",
         "unweighted": "None of the metrics in --weights could be compared, so the default weights are used.",
     },
-    doubts=lambda reasons: "; ".join(map(DOUBTS.say, reasons)),
+    doubts=lambda reasons: ". Also, ".join(map(DOUBTS.say, reasons)),
     excess=_excess,
     failures=lambda counts: listing(failures(counts), MOST_NAMED),
     workloads=lambda scopes: listing(map(workload_of, scopes), MOST_NAMED),
