@@ -34,7 +34,7 @@ def test_elasticsearch_9_keeps_the_runs_takes_an_api_key_and_cannot_go_back(stac
     shown = {name: screen(name, run_id=old) for name in ("comparison", "path", "history")}
     for one in shown.values():
         assert_readable(one)
-    assert "OpenVPN gets " in shown["comparison"]["should I choose"].text("paragraph")
+    assert "Choose " in shown["comparison"]["should I choose"].text("paragraph")
 
     vpnbench("stack", "down")
     said = vpnbench("stack", "up", status=2, timeout=600).stderr

@@ -162,7 +162,7 @@ def test_a_plan_stops_once_its_choice_is_settled_and_can_then_be_extended():
     done = vpnbench("plan.toml", "--out", "run")
     made = read_run(Path("run")).info.plan.rounds
     with noisy():
-        assert f"The choice is settled after {made} rounds." in done.stderr
+        assert f"The result is settled after {made} rounds." in done.stderr
         assert "Both VPNs fill the link, at 18." in done.stdout
         assert "Either will do; WireGuard is the simplest to run." in done.stdout
     assert "The run has" not in done.stdout

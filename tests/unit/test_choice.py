@@ -82,24 +82,29 @@ def test_one_that_fails_clearly_more_often_is_not_chosen_however_fast_it_is(seed
     count = int(random.integers(4, 13))
     trials = run_of(count, seed, wireguard=Truth(9000, 9000, 1, 1, 0.1), openvpn=any_truth(random))
     numbers = random.choice(
-        range(1, count + 1), random.integers(max(count // 4, 2), count + 1), replace=False
+        range(1, count + 1), random.integers(max(-(-count // 4), 2), count + 1), replace=False
     )
     assert choice(failing(trials, "wireguard", numbers)).choose == "openvpn"
-    stalled = failing(trials, "wireguard", numbers, ["cpu"], details={STALLED: 0.3})
-    assert choice(stalled).choose == "wireguard"
+    assert choice(failing(trials, "wireguard", numbers, ["cpu"])).choose == "wireguard"
 
 
-def test_a_table_of_trials_still_knows_which_failures_were_the_hosts():
+def test_a_dead_round_counts_for_more_than_one_failed_trial():
+    trials = failing(run_of(wireguard=Truth(90, 90), openvpn=LINE), "wireguard", range(11))
+    assert choice(failing(trials, "openvpn", range(9), ["latency"])).choose == "openvpn"
+
+
+def test_a_stalled_host_leaves_a_need_met_also_in_a_table_of_trials():
     reason = "delivered 20 of 23 Mbit/s, under 95%, while a busy host stalled it for 0.30 s"
     trials = run_of(wireguard=Truth(900, 900), openvpn=LINE)
     stalled = failing(trials, "wireguard", range(9), ["cpu"], details={STALLED: 0.3}, reason=reason)
     vpnbench("export", made_up.save(made_up.run(stalled), Path("run")), "--out", "trials.csv")
-    assert vpnbench("export", "trials.csv").stdout.startswith("Choose WireGuard.")
+    for source in ("run", "trials.csv"):
+        assert vpnbench("export", source, "--need", "cpu=10").stdout.startswith("Choose WireGuard.")
 
 
 def test_one_failure_does_not_outweigh_speed_but_breaks_a_tie_and_settles_nothing():
     fast = choice(failing(run_of(3, wireguard=Truth(900, 900), openvpn=LINE), "wireguard", [2]))
-    assert (fast.choose, fast.is_settled) == ("wireguard", False)
+    assert (fast.choose, fast.contenders, fast.is_settled) == ("wireguard", ["openvpn"], False)
     said = because(failing(run_of(4, wireguard=LINE, openvpn=LINE), "wireguard", [2]))
     assert "Either will do; OpenVPN failed less often." in said
 
@@ -132,9 +137,18 @@ def test_no_third_vpn_changes_the_gap_between_two(seed):
 def test_nothing_makes_up_for_a_direction_that_collapsed(seed):
     random = np.random.default_rng(seed)
     sound = Truth(*random.uniform(100, 900, 2), 30, 80, 20)
-    lame = sound._replace(idle_ms=10, loaded_ms=15, cpu=0.01)
-    lame = lame._replace(up=3 * lame.up, down=1) if seed % 2 else lame._replace(up=1, down=3 * lame.down)
-    assert choice(run_of(5, seed, wireguard=lame, openvpn=sound)).ruled_out == ["wireguard"]
+    lame = sound._replace(idle_ms=20, loaded_ms=40, cpu=5)
+    fast, slow = 30 * max(sound[:2]), min(sound[:2]) / 10
+    lame = lame._replace(up=fast, down=slow) if seed % 2 else lame._replace(up=slow, down=fast)
+    trials = run_of(5, seed, direct=Truth(fast, fast), wireguard=lame, openvpn=sound)
+    assert choice(trials).ruled_out == ["wireguard"]
+
+
+def test_a_vpn_rules_out_no_other_with_a_direction_that_was_not_measured():
+    trials = run_of(wireguard=LINE, openvpn=Truth(900, 900))
+    said = because([t for t in trials if (t.target, t.workload) != ("openvpn", "tcp-down")])
+    assert " Mbit/s up, 20 times as much" in said and "WireGuard is still a contender" in said
+    assert "OpenVPN is judged without figures that it lacks: Throughput, tcp-down" in said
 
 
 @pytest.mark.parametrize(
@@ -169,7 +183,7 @@ def test_cpu_counts_as_cores_at_the_users_rate(mbps, questions, chosen):
 def test_a_cost_that_cannot_be_told_from_zero_still_counts():
     trials = [t for t in run_of(5, wireguard=Truth(920, 920), ipsec=Truth(900, 900)) if t.workload != "cpu"]
     trials += rounds("cpu", "cpu_s_per_gb", wireguard=[20, 21, 19, 20, 20], ipsec=[-1, 1, 0, 2, -1])
-    assert because(trials).startswith("Choose IPsec. It needs 0.02")
+    assert because(trials).startswith("Choose IPsec. It would need 0.02")
     assert choice(trials).ruled_out == ["wireguard"]
 
 
@@ -213,8 +227,8 @@ def test_one_stalled_trial_neither_decides_nor_settles():
                 "openvpn": Truth(640, 640, cpu=1, cpu_noise=0),
                 "wireguard": Truth(900, 900, cpu=12.5, cpu_noise=0),
             },
-            "Both VPNs come out level. Either will do; WireGuard is the simplest to run. "
-            "It carried 900 Mbit/s, 41% more than OpenVPN. In return, it needs 1.5 cores at 936 Mbit/s,",
+            "The two VPNs come out level. Either will do; WireGuard is the simplest to run. "
+            "It carried 900 Mbit/s, 41% more than OpenVPN. But it would need 1.5 cores at 936 Mbit/s,",
         ),
     ],
 )
@@ -256,8 +270,20 @@ def test_page_one_has_latency_under_load_and_each_links_doubts():
 
     far = [t.model_copy(update={"link": "far"}) for t in failing(near, "openvpn", range(13))]
     conclusions = conclude(study_of_run(made_up.run([*near, *far])))
-    assert wording.sentences(conclusions.links[1])[0] == "Choose WireGuard. It is the only VPN that worked."
+    assert (
+        wording.sentences(conclusions.links[1])[0]
+        == "Choose WireGuard. It gets 96% of the link: 46.0 of 47.8 Mbit/s. It is the only VPN that worked."
+    )
     first_page = (
         build_report(conclusions).html.partition('<section class="first">')[2].partition("</section>")[0]
     )
     assert re.search(r"Link far\..*failed.*openvpn 48 of 48", first_page)
+
+
+@pytest.mark.parametrize(
+    ("workloads", "details"), [(["latency"], {}), (["tcp-up", "tcp-down"], {STALLED: 1})]
+)
+def test_a_vpn_that_a_few_failures_leave_unranked_keeps_the_run_going(workloads, details):
+    trials = run_of(3, wireguard=Truth(900, 900), openvpn=Truth(650, 650), ipsec=LINE)
+    found = choice(failing(trials, "wireguard", [1, 2], workloads, details=details))
+    assert (found.contenders, found.is_settled) == (["wireguard"], False)

@@ -124,7 +124,7 @@ TRADE_OFF = {"fast": (200, 200, 8), "lean": (100, 10, 2)}
 @pytest.mark.parametrize(
     ("questions", "choice", "ruled_out", "words"),
     [
-        ({}, "lean", ["fast"], "In return, it carried 100 Mbit/s, against 200 Mbit/s for fast."),
+        ({}, "lean", ["fast"], "But it carried only 100 Mbit/s, against 200 Mbit/s for fast."),
         (
             {"weights": READY_WEIGHTS["bulk"]},
             "fast",
@@ -172,7 +172,9 @@ def test_it_gives_the_true_reason_for_having_no_choice(trials, reason):
 
 def test_the_one_vpn_that_worked_is_not_said_to_be_the_only_one_measured():
     said = because([*rounds(a=[1, 2]), *failing("b", 1, 2)])
-    assert said.startswith("Choose a. It is the only VPN that worked. b is ruled out.")
+    assert said.startswith(
+        "Choose a. It carried 1.50 Mbit/s. It is the only VPN that worked. b is ruled out."
+    )
 
 
 def test_sentences_give_sizes_in_units_and_exported_names_keep_their_bytes():
@@ -227,9 +229,7 @@ def test_a_tables_own_loss_column_outweighs_a_little_speed_and_is_given_as_the_r
     lines = [f"a,{110 + n},{30 + n}\nb,{100 - n},0\n" for n in range(4)]
     Path("t.csv").write_text("vpn,throughput,Loss %\n" + "".join(lines))
     text = vpnbench("export", "t.csv").stdout
-    assert text.startswith(
-        "Choose b. Its loss is 0 (Loss %), against 31.5 (Loss %) for a. In return, it carried 98.5"
-    )
+    assert text.startswith("Choose b. Its Loss % is 0, against 31.5 for a. But its throughput is 98.5")
 
 
 def test_no_interval_is_drawn_below_zero():

@@ -11,9 +11,9 @@ from scipy import stats
 
 from support import made_up
 from support.product import FIXTURES, vpnbench
-from support.simulated import CASES, STALLS, error_rates, stopping_run
+from support.simulated import CASES, STALLS, Truth, error_rates, stopping_run
 from vpnbench.analysis.questions import Questions
-from vpnbench.model.run import Precision, RunInfo
+from vpnbench.model.run import Precision, Run, RunInfo
 from vpnbench.operations.measuring.stopping import extend
 from vpnbench.runner.planning.looks import looks_up_to
 
@@ -137,3 +137,22 @@ def test_a_stored_run_that_was_extended_has_a_look_for_each_time():
 def test_a_dry_run_says_where_it_looks_unless_the_rounds_are_given(flags, last_words):
     assert last_words in vpnbench("--dry-run", *flags).stdout
     assert "as soon as" not in vpnbench("--dry-run", "--rounds", 12).stdout
+
+
+def test_a_lone_vpn_stops_only_once_its_rate_is_known():
+    random, lone = np.random.default_rng(0), {"wireguard": Truth(600, 600)}
+    assert [stopping_run(random, lone, noise).info.plan.rounds for noise in (0.005, 0.3)] == [3, 12]
+
+
+def test_an_interrupted_run_takes_fewer_rounds_than_its_most_and_a_plain_resume_is_no_look():
+    run = stopped(need="rate=45.8mbit")
+    run = Run(run.info, [trial for trial in run.trials if trial.round <= 5])
+    run.info.plan = run.info.plan.model_copy(update={"stop_early": True})
+    folder = made_up.save(run, Path("run"))
+    assert "checks that after round 6, then 9." in vpnbench("--resume", folder, "--dry-run").stdout
+    said = vpnbench("--resume", folder, "--rounds", 8, "--dry-run").stdout
+    assert "48 trials" in said and "as soon as" not in said
+
+    run.info.looks, run.info.precision = [], Precision(share=0.05, least_rounds=12, budget_s=3600)
+    assert extended(run)[0] == (12, 0.025)
+    assert (run.info.risk, run.info.extended_from) == (0.05, [])

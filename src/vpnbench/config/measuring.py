@@ -20,7 +20,7 @@ from vpnbench.errors import RefusalError
 from vpnbench.model.cluster import ElasticSettings
 from vpnbench.model.machines import Machines
 from vpnbench.model.plan import Plan
-from vpnbench.model.run import Precision, Run, RunInfo
+from vpnbench.model.run import Precision, Run
 from vpnbench.model.units import parse_bytes, parse_percent, parse_seconds
 from vpnbench.procedures.tuning import GOALS, TUNABLE
 from vpnbench.runner.planning.looks import FIRST_LOOK
@@ -116,7 +116,7 @@ def resolve_run(settings: Settings, flags: Flags, invocation: Invocation) -> Run
         resumed, out = read_run(folder), folder
         # What a `.env` says of new runs must not lengthen an old one.
         asked = {name: given for name, given in settings.items() if given.is_flag}
-        rounds, precision = _extension(asked, resumed.info)
+        rounds, precision = _extension(asked, resumed)
         plan = resumed.info.plan
         settings = resumed_settings(settings, resumed.info.testbed, resumed.info.machines)
         check_runnable(plan)
@@ -207,8 +207,8 @@ def _precision(settings: Settings, least_rounds: int) -> Precision | None:
     )
 
 
-def _extension(asked: Settings, info: RunInfo) -> tuple[int | None, Precision | None]:
-    had = info.plan.rounds
+def _extension(asked: Settings, run: Run) -> tuple[int | None, Precision | None]:
+    had = run.rounds_made if run.info.has_looks_after(run.rounds_made) else run.info.plan.rounds
     rounds = read_setting(asked, "rounds", ROUNDS)
     if rounds and rounds < had:
         raise RefusalError(

@@ -78,6 +78,8 @@ def watch_request(flags: Flags, invocation: Invocation) -> WatchRequest:
     if own and settings["plan"].text == _PLAN and flags.get("vpn") is None:
         settings["vpn"] = Given(",".join([*own, DIRECT]), "watch")
     run = resolve_run(settings, {**flags, "out": None}, invocation)
+    # A history's runs are alike, and none of them makes a choice.
+    run = replace(run, plan=run.plan.model_copy(update={"stop_early": False}))
     kept = _USUAL_KEPT if flags.get("keep") is None else checked(flags["keep"], _Kept, "--keep")
     if (since := flags.get("since")) and not (history / since).is_dir():
         time_since(since)

@@ -106,6 +106,7 @@ class Precision(Record):
     least_rounds: int = Field(alias="pilot_rounds")
     budget_s: float
     needed_rounds: int | None = None  # As the latest look estimated them.
+    needed_for: str = ""  # What needs the most.
 
 
 class Look(Record):
@@ -158,6 +159,10 @@ class RunInfo(Record):
         """Between two machines, and not within one."""
         return "spoke" in self.machines
 
+    def has_looks_after(self, number: int) -> bool:
+        """So its plan's rounds are only the most that it will make."""
+        return any(look.round > number for look in self.looks)
+
     def sustained_on(self, link: Link, direction: str) -> Sustained | None:
         return next(
             (one for one in self.sustained if (one.link, one.direction) == (link.name, direction)), None
@@ -173,3 +178,8 @@ class RunInfo(Record):
 class Run:
     info: RunInfo
     trials: list[Trial]
+
+    @property
+    def rounds_made(self) -> int:
+        """The last may be unfinished."""
+        return max((trial.round or 0 for trial in self.trials), default=0)

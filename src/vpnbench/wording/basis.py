@@ -110,7 +110,13 @@ def rests_on(conclusions: Conclusions) -> Iterator[str]:
     if len(study.runs) == len(study.sources) == 1 and any(
         one.contenders and not one.is_settled for one in chosen
     ):
-        more = ("run", "--resume", study.sources[0].name, "--rounds", str(2 * study.runs[0].plan.rounds))
+        more = (
+            "run",
+            "--resume",
+            study.sources[0].name,
+            "--rounds",
+            str(2 * max(trial.round or 0 for trial in study.sources[0].trials)),
+        )
         if not (study.sources[0].published or any(one.kind == "few_rounds" for one in conclusions.caveats)):
             yield f"For a more certain result, add rounds: vpnbench {shlex.join(more)}"
 

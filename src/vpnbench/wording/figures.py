@@ -15,6 +15,7 @@ from vpnbench.wording.names import listing, name_of, noun_of, rate_of, workload_
 _NUMBERS = dict(enumerate(("two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"), 2))
 _WAYS = {"tcp-up": "up", "tcp-down": "down"}
 _MOST_RATES = 2
+_LEAST_CORES = 0.01
 
 
 def number(count: int) -> str:
@@ -26,46 +27,48 @@ def difference(one: Difference, cpu_mbps: float | None) -> str:
     comparison, rival = one.figure.comparison, name_of(one.rival)
     metric, place = comparison.metric, "" if one.stands_for_all else _place(comparison)
     if metric.name == CPU_COST:
-        at = f" at {rate_of(cpu_mbps)}" if cpu_mbps else ""
-        return f"it needs {_cores(one.mine)}{at}, against {significant(one.theirs, 2)} for {rival}"
+        at = rate_of(cpu_mbps) if cpu_mbps else "its own rate"
+        return f"it would need {_cores(one.mine)} at {at}, against {significant(one.theirs, 2)} for {rival}"
     mine, theirs = (_figure(value, metric) for value in (one.mine, one.theirs))
-    if metric.role == "throughput":
-        is_ahead = one.mine > one.theirs > 0
-        beside = f"{_times(one.mine / one.theirs)} {rival}" if is_ahead else f"against {theirs} for {rival}"
-        return f"it carried {mine}{place}, {beside}"
+    if metric.unit == "Mbit/s":
+        if one.mine > one.theirs > 0:
+            return f"it carried {mine}{place}, {_times(one.mine / one.theirs)} {rival}"
+        return f"it carried {'only ' * (one.worth < 0)}{mine}{place}, against {theirs} for {rival}"
     if one.figure.part == LOADED:
         noun, place = "round trip under load", place and f" in {workload_of(comparison.scope)}"
+    elif metric.role == "latency" and metric.label:
+        noun = "idle " * (comparison.scope.kind == "latency") + "round trip"
     else:
-        noun = "round trip" if metric.role == "latency" else noun_of(metric)
+        # A table's own column goes by its name, which has its unit.
+        noun = noun_of(metric) if metric.label else metric.name
     return f"its {noun}{place} is {mine}, against {theirs} for {rival}"
 
 
 def rates(some: Sequence[Rates]) -> str:
     """Empty where they are too many for a sentence."""
-    return listing(_range(one, len(some) > 1) for one in some) * (len(some) <= _MOST_RATES)
+    said = (rate_of(one.least, one.most) + _place(one.comparisons[0]) * (len(some) > 1) for one in some)
+    return listing(said) * (len(some) <= _MOST_RATES)
+
+
+def share(one: Rates) -> str:
+    assert one.bare_mbps
+    return _percent(one.middle / one.bare_mbps)
 
 
 def share_of_line(some: Sequence[Rates], line: str) -> str:
     """What one VPN gets, as the predicate of a sentence. Empty where that cannot be said in one."""
-    if not (known := [(one, one.bare_mbps) for one in some if one.bare_mbps]) or known[_MOST_RATES:]:
+    if not some or some[_MOST_RATES:] or not all(one.bare_mbps for one in some):
         return (said := rates(some)) and f"carried {said}"
-    places = [_place(one.comparisons[0]) * (len(some) > 1) for one, _ in known]
-    shares, figures = zip(*(_share(*pair) for pair in known), strict=True)
-    rest = [share + place for share, place in zip(shares[1:], places[1:], strict=True)]
-    return f"gets {listing([f'{shares[0]} of {line}{places[0]}', *rest])}: {listing(figures)}"
+    shares = [
+        share(one) + f" of {line}" * (one is some[0]) + _place(one.comparisons[0]) * (len(some) > 1)
+        for one in some
+    ]
+    return f"gets {listing(shares)}: {listing(map(_out_of, some))}"
 
 
-def _share(own: Rates, bare_mbps: float) -> tuple[str, str]:
-    mbps = (own.least + own.most) / 2
-    own_rate, bare = rate_of(mbps), rate_of(bare_mbps)
-    return _percent(mbps / bare_mbps), f"{own_rate.removesuffix(bare.split()[-1]).strip()} of {bare}"
-
-
-def _range(one: Rates, has_place: bool) -> str:
-    metric, place = one.comparisons[0].metric, _place(one.comparisons[0]) * has_place
-    if metric.unit:
-        return rate_of(one.least, one.most) + place
-    return f"{' to '.join(dict.fromkeys(map(significant, (one.least, one.most))))} in {metric.name}{place}"
+def _out_of(one: Rates) -> str:
+    own, bare = rate_of(one.middle), rate_of(one.bare_mbps or 0)
+    return f"{own.removesuffix(bare.split()[-1]).strip()} of {bare}"
 
 
 def _place(comparison: Comparison) -> str:
@@ -76,9 +79,7 @@ def _place(comparison: Comparison) -> str:
 def _figure(value: float, metric: Metric) -> str:
     if metric.unit == "Mbit/s":
         return rate_of(value)
-    # Only its name tells the unit of a table's own column.
-    unit = metric.unit or (metric.role and not metric.label and f"({metric.name})") or ""
-    return significant(value) + (unit if unit in ("", "%") else f" {unit}")
+    return significant(value) + (metric.unit if metric.unit in ("", "%") else f" {metric.unit}")
 
 
 def _cores(count: float) -> str:
@@ -97,7 +98,7 @@ def risk(shortfall: Shortfall) -> str:
     """In its unit where a person thinks of it so, and else in percent."""
     metric, amount = shortfall.comparisons[0].metric, significant(shortfall.amount, 2)
     if metric.name == CPU_COST:
-        return _cores(shortfall.amount)
+        return _cores(shortfall.amount) if shortfall.amount > _LEAST_CORES else f"{_LEAST_CORES} cores"
     if metric.role == "loss":
         return f"{amount} percentage points in loss"
     if metric.unit and (metric.least_margin or metric.margin):
@@ -105,7 +106,5 @@ def risk(shortfall: Shortfall) -> str:
     return f"{_percent(shortfall.share, math.ceil)} in {noun_of(metric)}"
 
 
-def _percent(share: float, whole: Callable[[float], int] = round) -> str:
-    return (
-        f"{significant(100 * share, 2)}%" if share > 10 else f"{max(whole(100 * share), int(share > 1e-12))}%"
-    )
+def _percent(part: float, whole: Callable[[float], int] = round) -> str:
+    return f"{significant(100 * part, 2)}%" if part > 10 else f"{max(whole(100 * part), int(part > 1e-12))}%"

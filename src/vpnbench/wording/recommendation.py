@@ -1,6 +1,5 @@
 """A recommendation, and what must be said with it, in short sentences."""
 
-from vpnbench.analysis.choice.reliability import Excess
 from vpnbench.analysis.conclusions import LinkConclusions
 from vpnbench.model.units import significant
 from vpnbench.wording import figures
@@ -11,22 +10,14 @@ from vpnbench.wording.phrasebook import MOST_NAMED, Phrasebook
 from vpnbench.wording.verdicts import NO_VERDICT, failures
 
 _RISKS_IN_A_SENTENCE = 3
-_BLURRED = "The trials vary too much to tell them apart"
-
-
-def _excess(excess: Excess) -> str:
-    own, other = excess.own, excess.other
-    return (
-        f"{name_of(own.target)} is passed over: it failed in {own.failed} of {own.made} "
-        f"{'rounds' if own.has_rounds else 'trials'}, and {name_of(other.target)} in {other.failed or 'none'}"
-    )
+_BLURRED = "More rounds may set them apart"
 
 
 GROUNDS = Phrasebook(
     {
         **NO_VERDICT,
         "none.enough": "no VPN meets the needs",
-        "none.sound_enough": "no VPN that works reliably and could be ranked meets the needs",
+        "none.sound_enough": "each VPN misses the needs, fails too often or has too few trials",
         "none.measured": "no VPN was measured{failed:? successfully}",
         "none.arrived": "these runs say what was sent, and not what arrived",
         "none.direction": "vpnbench does not know whether higher or lower values of these metrics are better",
@@ -38,7 +29,8 @@ GROUNDS = Phrasebook(
         "only.working": "It is the only VPN that worked.",
         "only.judged": "It is the only VPN with enough trials to judge.",
         "only.enough": "It is the only VPN that {is_sure:?clearly meets|may meet} the needs.",
-        "unreliable": "{excess:excess}.",
+        "unreliable": "{target:name} is passed over: it failed {own:out_of} trials, "
+        "and {other:name} {theirs:out_of?@|none}.",
         "tie": "{target:name} comes first by name",
         "tie.simplest": "{target:name} is the simplest to run",
         "tie.failures": "{target:name} failed less often",
@@ -52,16 +44,16 @@ GROUNDS = Phrasebook(
         "so the recommendation does not take that into account.",
         "lost_packets": "Packets were lost{scope:place}: {losses:losses}.",
         "unranked": "There are too few measurements to rank {targets:names}.",
-        "unshared": "Some figures count only between the VPNs for which they can be compared: "
-        "{comparisons:topics}.",
+        "unshared": "The score leaves out figures that cannot be compared: {comparisons:topics}.",
+        "unshared.target": "{target:name} is judged without figures that it lacks: {comparisons:topics}.",
         "unweighted": "None of the metrics in --weights could be compared, so the default weights are used.",
     },
     doubts=lambda reasons: ". Also, ".join(map(DOUBTS.say, reasons)),
-    excess=_excess,
+    out_of=lambda counts: " of ".join(map(str, counts)),
     failures=lambda counts: listing(failures(counts), MOST_NAMED),
     workloads=lambda scopes: listing(map(workload_of, scopes), MOST_NAMED),
     losses=lambda losses: listing((f"{name} {significant(pct, 2)}%" for name, pct in losses), MOST_NAMED),
-    topics=lambda comparisons: listing(map(topic, comparisons), MOST_NAMED),
+    topics=lambda comparisons: listing(map(topic, comparisons), _RISKS_IN_A_SENTENCE, "; "),
 )
 
 
@@ -80,7 +72,13 @@ def sentences(concluded: LinkConclusions) -> list[str]:
     elif found.is_tie:
         opening = [*_tie(concluded, reasons[0]), *_differences(concluded), *reasons[1:]]
     else:
-        opening = [f"Choose {name_of(choice)}.", *_differences(concluded), *reasons]
+        share = figures.share_of_line(concluded.grounds.rates, _line(concluded))
+        opening = [
+            f"Choose {name_of(choice)}.",
+            *_differences(concluded),
+            *[f"It {share}."] * bool(share),
+            *reasons,
+        ]
     closing = " ".join([*_risks(concluded), *_others(concluded)])
     return [" ".join(opening), *in_use(found.link, choice), *filter(None, [closing])]
 
@@ -112,27 +110,34 @@ def _tie(concluded: LinkConclusions, why: str) -> list[str]:
     found, grounds = concluded.recommendation, concluded.grounds
     is_pair, is_all = not found.best[2:], len(found.best) == len(found.link.rivals) and not found.link.broken
     if is_all:
-        who = "Both VPNs" if is_pair else f"All {figures.number(len(found.best))} VPNs"
+        who = (
+            ("Both VPNs" if grounds.fills_link else "The two VPNs")
+            if is_pair
+            else f"All {figures.number(len(found.best))} VPNs"
+        )
     else:
         who = listing(map(name_of, found.best), MOST_NAMED)
     if grounds.differences:
         state = "come out level"
     else:
-        otherwise = "are too close to call" if grounds.is_blurred else "are tied"
+        otherwise = "cannot be told apart in these trials" if grounds.is_blurred else "are tied"
         state, rates = (
             f"fill {_line(concluded)}" if grounds.fills_link else otherwise,
             figures.rates(grounds.rates),
         )
         state += rates and f", at {rates}"
-    advice = f"{'Either' if is_pair else 'Any of them'} will do"
+        if not grounds.fills_link and len(grounds.rates) == 1 and grounds.rates[0].bare_mbps:
+            state += f", or {figures.share(grounds.rates[0])} of {_line(concluded)}"
+    is_enough = found.outcome_of_needs(found.best[0]) == "enough"
+    advice = f"{'Either' if is_pair else 'Any of them'} will do" if is_enough else "Nothing sets them apart"
     return [f"{who} {state}.", f"{_BLURRED if grounds.is_blurred else advice}; {why}."]
 
 
 def _differences(concluded: LinkConclusions) -> list[str]:
-    said, differences = [], concluded.grounds.differences
+    said, differences = list[str](), concluded.grounds.differences
     turn = next((one for one in differences if one.worth < 0), None)
     for one in differences:
-        clause = "in return, " * (one is turn) + figures.difference(
+        clause = "but " * (one is turn and bool(said)) + figures.difference(
             one, concluded.recommendation.scores.rate_mbps
         )
         said.append(f"{clause[0].upper()}{clause[1:]}.")
@@ -158,9 +163,10 @@ def _risks(concluded: LinkConclusions) -> list[str]:
 
 def _others(concluded: LinkConclusions) -> list[str]:
     found = concluded.recommendation
+    passed_over = [name for name, one in found.excesses.items() if one.is_clear]
     fates = (
         (
-            [one for one in found.contenders if one not in found.best],
+            [one for one in found.contenders if one not in (*found.best, *passed_over)],
             "is still a contender",
             "are still contenders",
         ),

@@ -13,6 +13,7 @@ from vpnbench.analysis.observation import Observation
 from vpnbench.analysis.study import LinkStudy
 from vpnbench.model.base import grouped
 from vpnbench.model.metrics import FELT_LOSS_PCT
+from vpnbench.model.units import unit_factor
 
 _MOST_UNMET, _MOST_DIFFERENCES = 4, 2
 _ALIKE = 1.25
@@ -32,12 +33,16 @@ class Difference:
 
 @dataclass(frozen=True)
 class Rates:
-    """What some VPNs carried in one or more workloads."""
+    """What some VPNs carried in one or more workloads, in Mbit/s."""
 
     comparisons: list[Comparison]
     least: float
     most: float
     bare_mbps: float | None
+
+    @property
+    def middle(self) -> float:
+        return (self.least + self.most) / 2
 
 
 @dataclass(frozen=True)
@@ -45,7 +50,7 @@ class Grounds:
     reservations: list[Observation]
     reasons: Sequence[Observation] = ()  # What no figure shows, or why there is no choice.
     differences: Sequence[Difference] = ()  # Those for the choice, and then those against it.
-    rates: Sequence[Rates] = ()  # Of the VPNs that tie, or of the only one.
+    rates: Sequence[Rates] = ()  # Of the VPNs that tie, or of the only one that is eligible.
     fills_link: bool = False  # All of those do.
     is_blurred: bool = False  # They tie for their noise, and are not close.
 
@@ -55,11 +60,21 @@ def grounds_of(found: Recommendation, needs: Mapping[str, float]) -> Grounds:
     reservations = list(_reservations(found, needs))
     if link.is_of_one_vpn:
         return Grounds(reservations, [] if choice else [_why_none(found)], rates=_rates(link, link.rivals))
-    passed_over = [Observation("unreliable", excess=one) for one in found.excesses.values() if one.is_clear]
+    passed_over = [
+        Observation(
+            "unreliable",
+            target=name,
+            own=link.failures[name],
+            other=one.other,
+            theirs=link.failures.get(one.other),
+        )
+        for name, one in found.excesses.items()
+        if one.is_clear
+    ]
     if not (choice and ranking):
         return Grounds(reservations, [_why_none(found), *passed_over])
     if not (rival := next((name for name in found.eligible if name != choice), None)):
-        return Grounds(reservations, [*_why_alone(found), *passed_over])
+        return Grounds(reservations, [*_why_alone(found), *passed_over], rates=_rates(link, [choice]))
     if not found.is_tie:
         return Grounds(reservations, passed_over, _differences(found, choice, rival))
     gaps = [ranking.gaps[found.eligible[0], name] for name in found.best]
@@ -83,7 +98,9 @@ def _differences(found: Recommendation, choice: str, rival: str) -> list[Differe
     for (part, _), own in grouped(gap.terms, lambda one: (one.part, gap.terms[one] > 0)).items():
         top = max(own, key=lambda one: abs(gap.terms[one]))
         values = [[felt[name][one].value for one in own] for name in (choice, rival)]
-        is_all = len(own) == sum(one.part == part for one in gap.terms) and all(map(_are_alike, values))
+        is_all = len(own) == sum(one.part == part for one in found.scores.figures) and all(
+            map(_are_alike, values)
+        )
         mine, theirs = map(fmean, values) if is_all else (felt[name][top].value for name in (choice, rival))
         every.append(Difference(top, is_all, rival, mine, theirs, sum(gap.terms[one] for one in own)))
     every.sort(key=lambda one: -one.worth)
@@ -101,7 +118,8 @@ def _rates(link: LinkStudy, names: Sequence[str]) -> list[Rates]:
     each = [
         Rates([one], min(rates), max(rates), link.bare_mbps(one))
         for one in link.of_role("throughput")
-        if (rates := [link.lasting(one, group) for group in one.rivals if group.name in names])
+        if (factor := 1 if one.metric.unit else unit_factor(one.metric.name, "Mbit/s"))
+        and (rates := [factor * link.lasting(one, group) for group in one.rivals if group.name in names])
     ]
     bare = [one.bare_mbps for one in each if one.bare_mbps]
     if not (each[1:] and _are_alike([one.least for one in each]) and _are_alike(bare or [0])):
@@ -129,12 +147,13 @@ def _tie_break(found: Recommendation) -> Observation:
 
 def _why_alone(found: Recommendation) -> Iterator[Observation]:
     assert found.ranking
-    link, working = found.link, len(found.ranking.targets) - sum(e.is_clear for e in found.excesses.values())
+    link, clear = found.link, {name for name, one in found.excesses.items() if one.is_clear}
+    working = len(set(found.ranking.targets) - clear)
     if working > 1:
         yield Observation("only.enough", is_sure=found.outcome_of_needs(found.eligible[0]) == "enough")
     elif not link.rivals[1:]:
         yield Observation("only.working")
-    elif not found.ranking.targets[1:]:
+    elif not (clear or found.ranking.targets[1:]):
         yield Observation("only.judged")
 
 
@@ -180,10 +199,12 @@ def _reservations(found: Recommendation, needs: Mapping[str, float]) -> Iterator
             yield Observation("lost_packets", scope=loss.scope, losses=lossy)
     if not ranking or link.is_of_one_vpn:
         return
-    if unranked := [name for name in link.rivals if name not in ranking.targets]:
+    if unranked := [name for name in link.rivals if name not in (*ranking.targets, *found.ruled_out)]:
         yield Observation("unranked", targets=unranked)
-    shared = set.intersection(*({one.comparison for one in found.scores.felt[n]} for n in ranking.targets))
-    if unshared := [one for one in found.scores.wanted if one not in shared]:
+    if unshared := [one for one in found.scores.wanted if one.no_verdict]:
         yield Observation("unshared", comparisons=unshared)
+    for name in ranking.targets[:_MOST_UNMET]:
+        if lacking := [one.comparison for one in found.scores.figures if one not in found.scores.felt[name]]:
+            yield Observation("unshared.target", target=name, comparisons=lacking)
     if found.ignores_weights:
         yield Observation("unweighted")

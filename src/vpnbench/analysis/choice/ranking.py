@@ -8,6 +8,7 @@ from statistics import fmean
 
 import numpy as np
 
+from vpnbench.analysis.choice.reliability import shows_outages
 from vpnbench.analysis.choice.score import LOSS, Figure, Gap, Scores
 
 _DRAWS = 1000
@@ -37,7 +38,10 @@ class Ranking:
         return sorted(self.targets, key=lambda a: -sum(self.gaps[a, b].size > 0 for b in self.targets))
 
     def is_beaten(self, name: str, by: Sequence[str]) -> bool:
-        return any(self.gaps[other, name].is_sure(len(self.targets) - 1) for other in by if other != name)
+        """Not by one whose rate in some direction is unknown."""
+        rates = {figure for figure in self.scores.felt[name] if figure.role == "throughput"}
+        rivals = (other for other in by if other != name and rates <= self.scores.felt[other].keys())
+        return any(self.gaps[other, name].is_sure(len(self.targets) - 1) for other in rivals)
 
     def level_with_best(self, among: Sequence[str]) -> list[str]:
         """`among` is in order, and the best is one of the result."""
@@ -88,10 +92,11 @@ def rank(scores: Scores, weights: Mapping[str, float]) -> Ranking | None:
     if not (figures := [one for one in measured if having(one)[1:]] or measured):
         return None
     lead = max(figures, key=lambda one: (weight(one), len(having(one))))
+    vital = [one for one in measured if shows_outages(one.comparison.scope)]
     sound = [
         name
         for name in having(lead)
-        if all(one in scores.felt[name] or not one.comparison.scope.failed(name) for one in measured)
+        if all(one in scores.felt[name] or not one.comparison.scope.failed(name) for one in vital)
     ]
     given = {one.role: weight(one) for one in figures}
     shares = {role: own / sum(given.values()) for role, own in given.items()}

@@ -61,14 +61,20 @@ class Recommendation:
 
     @property
     def is_settled(self) -> bool:
-        """Every need is decided, and every rival is ruled out, or tied and no real loss."""
+        """Every need is decided, and every rival is ruled out, or tied and no real loss.
+
+        Of a lone VPN, its rates must be known within the margin."""
         if not (ranking := self.ranking) or any(one.is_open for one in self.needs):
             return False
         if not (choice := self.choose):
             return not self.contenders
-        gaps = {name: ranking.gaps[choice, name] for name in self.contenders if name in ranking.targets}
+        if self.link.is_of_one_vpn:
+            rates = ((one, group.mean) for one in self.link.of_role("throughput") for group in one.rivals)
+            return all((mean.margin or 0) <= one.margin * mean.value for one, mean in rates)
+        # More rounds do nothing for one that is unranked because its trials are skipped.
+        rivals = (name for name in self.contenders if name in ranking.targets or name in self.link.failures)
         return not _fails_more(self.excesses, choice) and all(
-            name in self.best and gap.is_no_real_loss for name, gap in gaps.items()
+            name in self.best and ranking.gaps[choice, name].is_no_real_loss for name in rivals
         )
 
     @cached_property
@@ -99,20 +105,19 @@ def recommend(link: LinkStudy, questions: Questions) -> Recommendation:
     asked = rank(scores, questions.weights)
     if not (ranking := asked or rank(scores, READY_WEIGHTS["default"])):
         return Recommendation(link, scores, needs)
-    failing, outcomes = excesses(link, ranking.targets), {one.target: one.outcome for one in needs}
+    failing, outcomes = excesses(link, ranking.order), {one.target: one.outcome for one in needs}
     working = [name for name in ranking.order if not (name in failing and failing[name].is_clear)]
     enough, unclear = ([t for t in working if outcomes.get(t, "enough") == o] for o in ("enough", "unclear"))
     eligible = enough or unclear
     level = ranking.level_with_best(eligible) if eligible else []
+    trusted = [name for name in enough or unclear[:1] if not _fails_more(failing, name)]
 
     def is_out(name: str) -> bool:
-        if outcomes.get(name) == "not enough":
+        if outcomes.get(name) == "not enough" or name in link.broken:
             return True
-        if name not in ranking.targets:
-            return any(scope.failed(name) for scope in link.scopes)
-        if name in failing and failing[name].p <= ranking.gaps[name, name].risk:
+        if name in failing and failing[name].p <= min(gap.risk for gap in ranking.gaps.values()):
             return True
-        return name not in level and ranking.is_beaten(name, enough or unclear[:1])
+        return name in ranking.targets and name not in level and ranking.is_beaten(name, trusted)
 
     return Recommendation(
         link,
@@ -128,7 +133,7 @@ def recommend(link: LinkStudy, questions: Questions) -> Recommendation:
 
 
 def _fails_more(failing: dict[str, Excess], name: str) -> bool:
-    return name in failing and failing[name].is_large
+    return name in failing and failing[name].is_notable
 
 
 def effort(link: LinkStudy, name: str) -> tuple[float, int]:
@@ -162,6 +167,7 @@ def _shortfall(
                 )
             else:
                 # The best may be zero, and then its margin is the least that counts.
-                shares.append(bound / (max(abs(best), one.metric.margin or 0) or abs(own.mean.value) or 1))
+                share = bound / (max(abs(best), one.metric.margin or 0) or abs(own.mean.value) or 1)
+                shares.append(min(share, 1) if is_higher else share)
     unit = gb_per_s if comparisons[0].metric.name == CPU_COST else 1
     return Shortfall(comparisons, max(shares), unit * max(amounts), is_tested)

@@ -25,6 +25,8 @@ from vpnbench.workloads.catalog import APPLICATIONS, WEIGHED, family
 LOADED, LOSS = "loaded", "loss"
 _MOST_MBPS = 1000  # Few carry more for long, unless they say so.
 _TINY = 1e-9
+# A direction that lags further has collapsed, and what the opposite one has beyond that counts for nothing.
+_MOST_LAG, _OPPOSITE = 4, {"tcp-up": "tcp-down", "tcp-down": "tcp-up"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,7 +138,26 @@ class Scores:
         else:
             amount = value + metric.cushion
         # The logarithm but for a constant, and still in order at zero and below.
-        return Felt(value, sign * math.asinh(amount / _TINY), sign * scale / math.hypot(amount, _TINY), group)
+        worth, slope = sign * math.asinh(amount / _TINY), sign * scale / math.hypot(amount, _TINY)
+        if (lag := self._lag(figure.comparison, group.name)) > _MOST_LAG:
+            worth, slope = worth - math.log(lag / _MOST_LAG), 2 * slope
+        return Felt(value, worth, slope, group)
+
+    def _lag(self, comparison: Comparison, name: str) -> float:
+        """How many times its share of the bare link is smaller in this direction than in the opposite one."""
+        shares = self._shares_of_link.get(name, {})
+        opposite = _OPPOSITE.get(comparison.scope.kind)
+        others = (share for one, share in shares.items() if one.scope.kind == opposite)
+        return min(others, default=0) / max(shares.get(comparison, math.inf), _TINY)
+
+    @cached_property
+    def _shares_of_link(self) -> dict[str, dict[Comparison, float]]:
+        shares: dict[str, dict[Comparison, float]] = {}
+        for one in self.link.of_role("throughput"):
+            if one.metric.unit and (bare := self.link.bare_mbps(one)):
+                for group in one.rivals:
+                    shares.setdefault(group.name, {})[one] = self.link.lasting(one, group) / bare
+        return shares
 
     def gap(self, name: str, other: str, weights: Mapping[str, float]) -> Gap:
         mine, theirs = self.felt[name], self.felt[other]

@@ -122,7 +122,7 @@ class Execution:
             tell(sentence)
         due = [visit for visit in (*pilots, *visits) if not self.skips.of_visit(visit)]
         seconds = estimate(due, timetable).seconds
-        looks = describe_looks(info)
+        looks = describe_looks(self.run)
         took = f"{'at most ' * bool(looks)}about {format_duration(seconds)}"
         tell(" ".join([f"Run {info.run_id} on the {self.testbed.name} testbed: {took}.", *looks]))
         with self.resumable(guard), self.watcher.watching(due, timetable) as observer:

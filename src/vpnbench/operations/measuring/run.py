@@ -61,7 +61,7 @@ def preview(request: RunRequest, measured: Timetable | None) -> list[str]:
     """The schedule, the time and the bytes. Nothing is started."""
     begun, _ = _begin(request)
     visits, timetable = _foreseen(begun, measured)
-    looks = describe_looks(with_timetable(begun.info, timetable))
+    looks = describe_looks(Run(with_timetable(begun.info, timetable), begun.trials))
     return [*describe_schedule(visits, timetable), *([] if measured else _if_far(begun, request)), *looks]
 
 

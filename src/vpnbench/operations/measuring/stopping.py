@@ -38,49 +38,58 @@ def within_budget(timetable: Timetable, run: Run, asked: Precision) -> Plan:
     return timetable.plan.model_copy(update={"rounds": rounds})
 
 
-def describe_looks(info: RunInfo) -> list[str]:
+def describe_looks(run: Run) -> list[str]:
     """Nothing where a run makes all of its rounds."""
-    if not (info.precision or info.plan.stop_early) or not info.looks[1:]:
+    info = run.info
+    if not (rounds := [str(look.round) for look in info.looks[:-1] if look.round > run.rounds_made]):
         return []
-    goal = f"its results are within ±{100 * info.precision.share:g}%" if info.precision else ""
-    rounds = ", then ".join(str(look.round) for look in info.looks[:-1])
-    return [f"It stops as soon as {goal or 'the choice is settled'}, and checks that after round {rounds}."]
+    goal = f"its results are within {_goal(info.precision)}" if info.precision else "the choice is settled"
+    return [f"It stops as soon as {goal}, and checks that after round {', then '.join(rounds)}."]
 
 
 def extend(run: Run, request: RunRequest) -> None:
     """Whoever extends a run has seen its results, and that counts as a look."""
-    info, made = run.info, max((trial.round or 0 for trial in run.trials), default=0)
+    info, made = run.info, run.rounds_made
     info.question |= request.questions.asked
     asked = info.precision = None if request.rounds else request.precision or info.precision
     plan, first = info.plan, request.rounds or 0
     if request.rounds:
         plan = plan.model_copy(update={"rounds": request.rounds, "stop_early": False})
-    elif asked and (request.precision or not (info.looks or info.finished)):
+    elif asked and (request.precision or not (info.looks or asked.needed_rounds)):
         is_whole = made >= asked.least_rounds and len(run.trials) >= info.planned_trials
         if is_whole and _is_precise(run, asked, made):
             return
         plan = within_budget(Timetable(plan, info.round_trips_s), run, asked)
         first = max(min(asked.needed_rounds or 0, 2 * made), asked.least_rounds, made + 1)
-    has_looks_to_come = any(made < look.round for look in info.looks)
-    if first and (plan.rounds > info.plan.rounds or has_looks_to_come):
-        info.extended_from = sorted({*info.extended_from, made} - {0})
-        info.looks, info.finished = looks_up_to(plan.rounds, first, looks_taken(info, made)), None
+    if first and (plan.rounds != info.plan.rounds or info.has_looks_after(made)):
+        # With neither flag, it was interrupted before its looks were planned.
+        seen = made if request.rounds or request.precision else 0
+        info.extended_from = sorted({*info.extended_from, seen} - {0})
+        info.looks, info.finished = looks_up_to(plan.rounds, first, looks_taken(info, seen)), None
     info.plan = plan
 
 
 def ends_after(run: Run, questions: Questions, number: int) -> bool:
-    """If so, its plan is cut to these rounds, and so it is a whole run."""
+    """If so, its plan is cut to exactly these rounds, and so it is a whole run."""
     info, asked = run.info, run.info.precision
     is_last = number == info.plan.rounds
     is_look = is_last or any(look.round == number for look in info.looks)
     if asked:
         is_late = number >= FIRST_LOOK and (number + 1) * _measured_round_s(run) > asked.budget_s
-        ends = (is_look or is_late) and (_is_precise(run, asked, number) or is_late)
+        if (ends := is_look or is_late) and not _is_precise(run, asked, number):
+            tell(f"{_goal(asked)} needs about {asked.needed_rounds} rounds in all, for {asked.needed_for}.")
+            ends = is_late
     elif ends := info.plan.stop_early and is_look and not is_last and _is_settled(run, questions):
-        tell(f"The choice is settled after {number} rounds.")
+        tell(f"The result is settled after {number} rounds.")
     if ends and not is_last:
-        info.looks, info.plan = looks_taken(info, number), info.plan.model_copy(update={"rounds": number})
+        info.looks = looks_taken(info, number)
+    if ends or is_last:
+        info.plan = info.plan.model_copy(update={"rounds": number, "stop_early": False})
     return ends
+
+
+def _goal(asked: Precision) -> str:
+    return f"±{100 * asked.share:g}%"
 
 
 def _study(run: Run, questions: Questions) -> "Study":
@@ -100,13 +109,10 @@ def _is_settled(run: Run, questions: Questions) -> bool:
 def _is_precise(run: Run, asked: Precision, rounds: int) -> bool:
     from vpnbench.analysis.statistics.precision import rounds_needed
 
-    asked.needed_rounds, subject = rounds_needed(_study(run, Questions()), rounds, asked.share)
-    goal = f"±{100 * asked.share:g}%"
-    if asked.needed_rounds <= rounds:
-        tell(f"{rounds} rounds are enough for {goal}.")
-    else:
-        tell(f"{goal} needs about {asked.needed_rounds} rounds in all, for {subject}.")
-    return asked.needed_rounds <= rounds
+    asked.needed_rounds, asked.needed_for = rounds_needed(_study(run, Questions()), rounds, asked.share)
+    if is_precise := asked.needed_rounds <= rounds:
+        tell(f"{rounds} rounds are enough for {_goal(asked)}.")
+    return is_precise
 
 
 def _measured_round_s(run: Run) -> float:

@@ -55,10 +55,12 @@ def _line_transfers(plan: Plan, link: Link, rtt_s: float, begun: RunInfo | None)
 
 
 def _standing_in(plan: Plan) -> Workload | None:
-    """Round 1's `tcp-up` saves a pilot, if all of it precedes `cpu`."""
+    """Round 1's plain `tcp-up` saves a pilot, if all of it precedes `cpu`."""
     paced = next(filter(needs_pilot, plan.workloads), None)
     earlier = takewhile(lambda workload: not WORKLOADS[workload.kind].needs_fixed_rate, plan.workloads)
-    transfer = next((workload for workload in earlier if workload.kind == TcpUp.kind), None)
+    transfer = next(
+        (workload for workload in earlier if workload.kind == TcpUp.kind and not workload.options), None
+    )
     if not (paced and transfer and is_sliced(plan, paced)):
         return None
     visits = [Visit(1, plan.links[0], target, (transfer,)) for target in plan.targets]
