@@ -148,7 +148,7 @@ def test_the_screen_has_a_row_for_each_target_with_intervals(benchmark, run):
         rates = [t.metrics["throughput_mbps"] for t in run.trials if (t.target, t.kind) == (target, kind)]
         with noisy():
             assert fmean(rates) > 0.87 * 30
-    assert "fills the link" in screen
+    assert "fill the link" in screen
     assert "The link is the limit" in (benchmark[0] / "report.html").read_text()
 
 

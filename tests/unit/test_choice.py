@@ -215,6 +215,16 @@ def test_one_stalled_trial_neither_decides_nor_settles():
             "Any of them will do; WireGuard is the simplest to run.",
         ),
         (
+            {
+                "ipsec": Truth(46, 46, cpu=60, cpu_noise=0),
+                "openvpn": LINE,
+                "wireguard": LINE._replace(cpu_noise=0),
+            },
+            "All three VPNs fill your line, at 46.0 Mbit/s. WireGuard and OpenVPN tie. Either will do; "
+            "WireGuard is the simplest to run. "
+            "It would need 0.036 cores at 47.8 Mbit/s, against 0.36 for IPsec.",
+        ),
+        (
             {"openvpn": Truth(14, 46), "wireguard": Truth(14, 46)},
             "Both VPNs fill your line, at 14.0 Mbit/s up and 46.0 Mbit/s down. Either will do;",
         ),
@@ -251,7 +261,7 @@ def test_one_vpn_gets_its_share_of_the_line_and_no_choice():
     assert text.startswith(
         "wg0 gets 19% of your line up and 96% down: 9.00 of 48.0 Mbit/s and 46.0 of 48.0 Mbit/s."
     )
-    assert "From office (spoke) to cloud (hub), 48.0 Mbit/s with no VPN" in text
+    assert "From office (spoke) to cloud (hub), over a line of 48.0 Mbit/s" in text
     assert not re.search("Choose wg0|wg0 +choose", text)
 
 
@@ -272,7 +282,7 @@ def test_page_one_has_latency_under_load_and_each_links_doubts():
     conclusions = conclude(study_of_run(made_up.run([*near, *far])))
     assert (
         wording.sentences(conclusions.links[1])[0]
-        == "Choose WireGuard. It gets 96% of the link: 46.0 of 47.8 Mbit/s. It is the only VPN that worked."
+        == "Choose WireGuard. It gets 96% of the link: 45.9 of 47.7 Mbit/s. It is the only VPN that worked."
     )
     first_page = (
         build_report(conclusions).html.partition('<section class="first">')[2].partition("</section>")[0]

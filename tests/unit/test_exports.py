@@ -268,7 +268,7 @@ def test_the_released_columns_keep_their_names():
     assert set(released) <= rows(FIXTURES / "format-1")[0].keys()
 
 
-TITLE = "## Two namespaces on one machine, link (.*), 21.0 Mbit/s with no VPN"
+TITLE = "## Two namespaces on one machine, link (.*), which carries 21.0 Mbit/s"
 
 
 @pytest.mark.parametrize(

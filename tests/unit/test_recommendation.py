@@ -199,7 +199,7 @@ def test_failed_trials_are_said_and_a_vpn_with_no_figure_takes_no_metric_from_th
         if one.workload == "tcp-up" and (one.target == "broken" or (one.target, one.round) == ("a", 1)):
             one.status, one.metrics = "failed", {}
     found = made(trials)
-    assert (found.choose, found.ruled_out) == ("a", ["b", "broken"])
+    assert (found.choose, found.ruled_out) == ("a", ["broken"])
     assert "a failed 1 of its 15 trials, and is judged on the rest" in because(trials)
 
 

@@ -13,9 +13,10 @@ from support import made_up
 from support.product import FIXTURES, vpnbench
 from support.simulated import CASES, STALLS, Truth, error_rates, stopping_run
 from vpnbench.analysis.questions import Questions
-from vpnbench.model.run import Precision, Run, RunInfo
+from vpnbench.model.run import Precision, Run
 from vpnbench.operations.measuring.stopping import extend
 from vpnbench.runner.planning.looks import looks_up_to
+from vpnbench.store.reader import read_run
 
 TRIES = 300
 SLACK = 2 * math.sqrt(0.05 * 0.95 / TRIES)  # The simulation's own error.
@@ -115,13 +116,12 @@ def test_precision_extends_only_a_run_that_lacks_it():
     assert (run.info.risk, run.info.finished) == (0.06, None)
 
 
-def test_a_stored_run_that_was_extended_has_a_look_for_each_time():
-    stored = json.loads((FIXTURES / "format-1/run.json").read_text())
-    stored |= {"extended_from": [1, 5, 10], "plan": stored["plan"] | {"rounds": 20}}
-    stored["precision"] = {"share": 0.05, "pilot_rounds": 5, "budget_s": 60, "needed_rounds": 20}
-    info = RunInfo.model_validate(stored)
-    assert (info.risk, info.precision.least_rounds, info.plan.stop_early) == (0.15, 5, False)
-    assert RunInfo.model_validate_json(info.model_dump_json()) == info
+def test_a_released_run_that_precision_extended_opens_and_can_be_extended_again():
+    folder = FIXTURES / "format-1-extended"
+    said = vpnbench("export", folder).stdout
+    assert "Both VPNs fill the link, at 18.3 to 18.4 Mbit/s. Either will do; WireGuard is" in said
+    assert "With 90% confidence" in said and "extended after round 2," in said
+    assert extended(read_run(folder), 8) == [(2, 0.05), (5, 0.05), (8, 0.01)]
 
 
 @pytest.mark.parametrize(

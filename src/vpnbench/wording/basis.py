@@ -43,10 +43,11 @@ def where(study: Study, link: LinkStudy) -> str:
     named = f", link {link.link}" * (link.link != UNSHAPED)
     transfers = {load_of(one.scope.kind).direction: one for one in reversed(link.of_role("throughput"))}
     rates = {way: mbps for way in DIRECTIONS if way in transfers and (mbps := link.bare_mbps(transfers[way]))}
-    if rates and max(rates.values()) <= _SAME_RATE * min(rates.values()):
-        return f"{machines}{named}, {rate_of(fmean(rates.values()))} with no VPN"
     said = listing(f"{rate_of(mbps)} {way}" for way, mbps in rates.items())
-    return machines + named + (said and f", {said} with no VPN")
+    if rates and max(rates.values()) <= _SAME_RATE * min(rates.values()):
+        said = rate_of(fmean(rates.values()))
+    joint = ", which carries" if named else f", over a {'line' if study.runs[0].is_on_a_line else 'link'} of"
+    return machines + named + (said and f"{joint} {said}")
 
 
 def _machines(info: RunInfo) -> str:

@@ -1,5 +1,7 @@
 """A recommendation, and what must be said with it, in short sentences."""
 
+from collections.abc import Sequence
+
 from vpnbench.analysis.conclusions import LinkConclusions
 from vpnbench.model.units import significant
 from vpnbench.wording import figures
@@ -10,7 +12,6 @@ from vpnbench.wording.phrasebook import MOST_NAMED, Phrasebook
 from vpnbench.wording.verdicts import NO_VERDICT, failures
 
 _RISKS_IN_A_SENTENCE = 3
-_BLURRED = "More rounds may set them apart"
 
 
 GROUNDS = Phrasebook(
@@ -72,13 +73,7 @@ def sentences(concluded: LinkConclusions) -> list[str]:
     elif found.is_tie:
         opening = [*_tie(concluded, reasons[0]), *_differences(concluded), *reasons[1:]]
     else:
-        share = figures.share_of_line(concluded.grounds.rates, _line(concluded))
-        opening = [
-            f"Choose {name_of(choice)}.",
-            *_differences(concluded),
-            *[f"It {share}."] * bool(share),
-            *reasons,
-        ]
+        opening = [f"Choose {name_of(choice)}.", *_differences(concluded), *_of_line(concluded), *reasons]
     closing = " ".join([*_risks(concluded), *_others(concluded)])
     return [" ".join(opening), *in_use(found.link, choice), *filter(None, [closing])]
 
@@ -106,31 +101,45 @@ def _of_one_vpn(concluded: LinkConclusions) -> list[str]:
     ]
 
 
+def _who(concluded: LinkConclusions, names: Sequence[str], pair: str) -> str:
+    if len(names) < len(concluded.link.rivals) or concluded.link.broken:
+        return listing(map(name_of, names), MOST_NAMED)
+    return f"All {figures.number(len(names))} VPNs" if names[2:] else pair
+
+
+def _at_rates(concluded: LinkConclusions) -> str:
+    return (said := figures.rates(concluded.grounds.rates)) and f", at {said}"
+
+
+def _of_line(concluded: LinkConclusions) -> list[str]:
+    """Who fills it, or else what the choice gets of it, where the grounds have that."""
+    grounds, line = concluded.grounds, _line(concluded)
+    if grounds.filling:
+        return [f"{_who(concluded, grounds.filling, 'Both VPNs')} fill {line}{_at_rates(concluded)}."]
+    return [f"It {share}."] if (share := figures.share_of_line(grounds.rates, line)) else []
+
+
 def _tie(concluded: LinkConclusions, why: str) -> list[str]:
     found, grounds = concluded.recommendation, concluded.grounds
-    is_pair, is_all = not found.best[2:], len(found.best) == len(found.link.rivals) and not found.link.broken
-    if is_all:
-        who = (
-            ("Both VPNs" if grounds.fills_link else "The two VPNs")
-            if is_pair
-            else f"All {figures.number(len(found.best))} VPNs"
-        )
+    who = _who(concluded, found.best, "The two VPNs")
+    if grounds.filling:
+        opening = [*_of_line(concluded), *[f"{who} tie."] * (len(grounds.filling) > len(found.best))]
+    elif grounds.is_trade:
+        opening = [f"{who} come out level."]
     else:
-        who = listing(map(name_of, found.best), MOST_NAMED)
-    if grounds.differences:
-        state = "come out level"
-    else:
-        otherwise = "cannot be told apart in these trials" if grounds.is_blurred else "are tied"
-        state, rates = (
-            f"fill {_line(concluded)}" if grounds.fills_link else otherwise,
-            figures.rates(grounds.rates),
+        state = ("cannot be told apart in these trials" if grounds.is_blurred else "are tied") + _at_rates(
+            concluded
         )
-        state += rates and f", at {rates}"
-        if not grounds.fills_link and len(grounds.rates) == 1 and grounds.rates[0].bare_mbps:
+        if len(grounds.rates) == 1 and grounds.rates[0].bare_mbps:
             state += f", or {figures.share(grounds.rates[0])} of {_line(concluded)}"
-    is_enough = found.outcome_of_needs(found.best[0]) == "enough"
-    advice = f"{'Either' if is_pair else 'Any of them'} will do" if is_enough else "Nothing sets them apart"
-    return [f"{who} {state}.", f"{_BLURRED if grounds.is_blurred else advice}; {why}."]
+        opening = [f"{who} {state}."]
+    if grounds.is_blurred:
+        advice = "More rounds may set them apart"
+    elif found.outcome_of_needs(found.best[0]) == "enough":
+        advice = f"{'Any of them' if found.best[2:] else 'Either'} will do"
+    else:
+        advice = "Nothing sets them apart"
+    return [*opening, f"{advice}; {why}."]
 
 
 def _differences(concluded: LinkConclusions) -> list[str]:

@@ -50,9 +50,12 @@ class Grounds:
     reservations: list[Observation]
     reasons: Sequence[Observation] = ()  # What no figure shows, or why there is no choice.
     differences: Sequence[Difference] = ()  # Those for the choice, and then those against it.
-    rates: Sequence[Rates] = ()  # Of the VPNs that tie, or of the only one that is eligible.
-    fills_link: bool = False  # All of those do.
+    rates: Sequence[Rates] = ()  # Of those that fill the link, those that tie, or the only eligible one.
+    filling: Sequence[
+        str
+    ] = ()  # The eligible VPNs if they all fill the link, or else the tied ones if they do.
     is_blurred: bool = False  # They tie for their noise, and are not close.
+    is_trade: bool = False  # They tie because each is ahead in something.
 
 
 def grounds_of(found: Recommendation, needs: Mapping[str, float]) -> Grounds:
@@ -75,19 +78,26 @@ def grounds_of(found: Recommendation, needs: Mapping[str, float]) -> Grounds:
         return Grounds(reservations, [_why_none(found), *passed_over])
     if not (rival := next((name for name in found.eligible if name != choice), None)):
         return Grounds(reservations, [*_why_alone(found), *passed_over], rates=_rates(link, [choice]))
+    filling = next(
+        (names for names in (found.eligible, found.best) if names[1:] and _fill_link(link, names)), []
+    )
     if not found.is_tie:
-        return Grounds(reservations, passed_over, _differences(found, choice, rival))
+        return Grounds(
+            reservations, passed_over, _differences(found, choice, rival), _rates(link, filling), filling
+        )
     gaps = [ranking.gaps[found.eligible[0], name] for name in found.best]
     is_blurred = any(gap.size > gap.noisy_margin for gap in gaps)
     traded = _differences(found, choice, next(name for name in found.eligible if name in found.best[1:]))
     is_trade = not is_blurred and len({one.worth > 0 for one in traded}) > 1
+    behind = [name for name in found.eligible if name not in found.best]
     return Grounds(
         reservations,
         [_tie_break(found), *passed_over],
-        traded if is_trade else [],
-        _rates(link, found.best),
-        _fill_link(link, found.best),
+        traded if is_trade else _differences(found, choice, behind[0])[:1] if behind else [],
+        _rates(link, filling or found.best),
+        filling,
         is_blurred,
+        is_trade,
     )
 
 
@@ -104,7 +114,7 @@ def _differences(found: Recommendation, choice: str, rival: str) -> list[Differe
         mine, theirs = map(fmean, values) if is_all else (felt[name][top].value for name in (choice, rival))
         every.append(Difference(top, is_all, rival, mine, theirs, sum(gap.terms[one] for one in own)))
     every.sort(key=lambda one: -one.worth)
-    ahead = [one for one in every if one.worth > gap.margin] or every[: not found.is_tie]
+    ahead = [one for one in every if one.worth > gap.margin] or every[: rival not in found.best]
     behind = [one for one in reversed(every) if one.worth < -gap.margin]
     return [*ahead[:_MOST_DIFFERENCES], *behind[:_MOST_DIFFERENCES]]
 
