@@ -89,7 +89,7 @@ def grounds_of(found: Recommendation, needs: Mapping[str, float]) -> Grounds:
     is_blurred = any(gap.size > gap.noisy_margin for gap in gaps)
     traded = _differences(found, choice, next(name for name in found.eligible if name in found.best[1:]))
     is_trade = not is_blurred and len({one.worth > 0 for one in traded}) > 1
-    behind = [name for name in found.eligible if name not in found.best]
+    behind = [name for name in filling if name not in found.best]
     return Grounds(
         reservations,
         [_tie_break(found), *passed_over],
