@@ -90,7 +90,9 @@ def simulated(tries: int) -> Iterator[Row]:
         covered = {
             "bounds on the loss cover": [one["bounds"] for one in found],
             "ratios cover": [one["ratios"] for one in found],
-            "means cover": [one["steady means"] for one in found],
+            "means cover the rate between stalls" if stalls else "means cover": [
+                one["steady means"] for one in found
+            ],
             "--precision 5% covers the average": [
                 error_rates(case, tries // 10, stalls, precision=0.05)["means"] for case in CASES
             ],

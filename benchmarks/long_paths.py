@@ -17,6 +17,7 @@ from pathlib import Path
 from support.hosts import SPOKE
 from support.long_path import MACHINES, two_sites
 from support.said import explain, study_of_folder
+from vpnbench.assets import ASSETS
 from vpnbench.config.measuring import Invocation, run_request
 from vpnbench.hosts.network import is_listening
 from vpnbench.model.link import PLAIN_LINK
@@ -55,8 +56,16 @@ def print_references() -> None:
 
 def measure(path: str, folder: Path) -> bool:
     rtt_ms, mbps, congestion = path.split(",")
+    # Each mean is held to 3%, which takes all the rounds that fit.
+    plan = folder.with_suffix(".toml")
+    plan.write_text((ASSETS / "plans/default.toml").read_text().replace("stop_early = true", ""))
     with two_sites(float(rtt_ms), float(mbps), congestion) as python:
-        flags = ["--yes", "--line-time=0", *(f"--{name}={value}" for name, value in MACHINES.items())]
+        flags = [
+            str(plan),
+            "--yes",
+            "--line-time=0",
+            *(f"--{name}={value}" for name, value in MACHINES.items()),
+        ]
         began = time.monotonic()
         with folder.with_suffix(".log").open("w") as log:
             command = [*python, "-m", "vpnbench", "run", *flags, "--out", folder]

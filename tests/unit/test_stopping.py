@@ -77,6 +77,7 @@ def test_a_stopped_run_is_whole_and_its_table_has_the_same_intervals():
         group = next(one for one in document["analyses"][0]["groups"] if one["name"] == "openvpn")
         assert group["ci95"] == pytest.approx(stats.t.interval(0.975, 2, np.mean(rates), stats.sem(rates)))
     assert stored["warnings"] == []
+    assert "The result was settled after 3 rounds." in vpnbench("export", folder).stdout
 
 
 def test_an_extension_takes_the_risk_that_is_left_or_says_that_it_has_less_confidence():
@@ -90,7 +91,7 @@ def test_an_extension_takes_the_risk_that_is_left_or_says_that_it_has_less_confi
     ]
     assert "With 95% confidence" in said[0] and "extended" not in said[0]
     assert "With 94% confidence" in said[1] and "extended after round 12" in said[1]
-    assert "95% confidence" not in said[1]
+    assert "95% confidence" not in said[1] and "was settled after" not in "".join(said)
 
 
 def test_extending_until_a_difference_shows_stays_under_the_stated_risk():

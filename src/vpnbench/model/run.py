@@ -159,6 +159,12 @@ class RunInfo(Record):
         """Between two machines, and not within one."""
         return "spoke" in self.machines
 
+    @property
+    def is_settled_early(self) -> bool:
+        """It left some of its risk, and so some of its looks, untaken."""
+        is_plain = self.looks and not (self.precision or self.extended_from)
+        return bool(is_plain) and round(sum(look.risk for look in self.looks), 4) < ALPHA
+
     def has_looks_after(self, number: int) -> bool:
         """So its plan's rounds are only the most that it will make."""
         return any(look.round > number for look in self.looks)
