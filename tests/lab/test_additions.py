@@ -4,6 +4,8 @@ import json
 import re
 from pathlib import Path
 
+import pytest
+
 from support.added import PLAN, project_with_additions
 from support.product import rows, vpnbench
 
@@ -33,7 +35,10 @@ def test_they_show_up_in_plans_doctor_the_report_and_the_exports():
     assert [(row["tunnel_verified"], row["packet"]) for row in own] == [("true", "900")] * 2
     (analysis,) = json.loads(vpnbench("export", "run", "--format", "json", env=env).stdout)["analyses"]
     assert (analysis["metric"], analysis["unit"], analysis["better"]) == ("big_rtt_ms", "ms", "lower")
-    assert analysis["groups"][1]["max"] == max(float(row["big_rtt_ms"]) for row in own)
+    # The CSV has six decimals, and the JSON all of a float's.
+    assert analysis["groups"][1]["max"] == pytest.approx(
+        max(float(row["big_rtt_ms"]) for row in own), abs=1e-6
+    )
 
     def asked(*flags, status=0):
         return vpnbench("export", "run", *flags, env=env, status=status)
