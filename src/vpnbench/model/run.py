@@ -150,9 +150,13 @@ class RunInfo(Record):
         return stored
 
     @property
+    def _spent_risk(self) -> float:
+        return round(sum(look.risk for look in self.looks), 4)
+
+    @property
     def risk(self) -> float:
         """That its intervals miss, at whichever look it ends. Only extending a run can raise it."""
-        return min(max(round(sum(look.risk for look in self.looks), 4), ALPHA), 1)
+        return min(max(self._spent_risk, ALPHA), 1)
 
     @property
     def is_on_a_line(self) -> bool:
@@ -163,7 +167,7 @@ class RunInfo(Record):
     def is_settled_early(self) -> bool:
         """It left some of its risk, and so some of its looks, untaken."""
         is_plain = self.looks and not (self.precision or self.extended_from)
-        return bool(is_plain) and round(sum(look.risk for look in self.looks), 4) < ALPHA
+        return bool(is_plain) and self._spent_risk < ALPHA
 
     def has_looks_after(self, number: int) -> bool:
         """So its plan's rounds are only the most that it will make."""

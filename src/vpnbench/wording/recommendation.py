@@ -172,10 +172,9 @@ def _risks(concluded: LinkConclusions) -> list[str]:
 
 def _others(concluded: LinkConclusions) -> list[str]:
     found = concluded.recommendation
-    passed_over = [name for name, one in found.excesses.items() if one.is_clear]
     fates = (
         (
-            [one for one in found.contenders if one not in (*found.best, *passed_over)],
+            [one for one in found.contenders if one not in (*found.best, *found.passed_over)],
             "is still a contender",
             "are still contenders",
         ),

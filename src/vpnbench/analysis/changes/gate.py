@@ -4,11 +4,10 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from scipy.stats import fisher_exact
-
 from vpnbench.analysis.changes.results import Change, environment_changes, result_changes
 from vpnbench.analysis.derived import is_reference
 from vpnbench.analysis.observation import Observation
+from vpnbench.analysis.statistics.classical import p_of_more_failures
 from vpnbench.analysis.study import Study
 from vpnbench.model.run import ALPHA
 
@@ -35,7 +34,7 @@ class Failures:
             [self.new_failed, self.new_trials - self.new_failed],
             [self.old_failed, self.old_trials - self.old_failed],
         ]
-        return bool(fisher_exact(table, alternative="greater").pvalue < ALPHA)
+        return p_of_more_failures(table) < ALPHA
 
 
 @dataclass(frozen=True)

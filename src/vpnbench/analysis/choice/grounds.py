@@ -51,9 +51,8 @@ class Grounds:
     reasons: Sequence[Observation] = ()  # What no figure shows, or why there is no choice.
     differences: Sequence[Difference] = ()  # Those for the choice, and then those against it.
     rates: Sequence[Rates] = ()  # Of those that fill the link, those that tie, or the only eligible one.
-    filling: Sequence[
-        str
-    ] = ()  # The eligible VPNs if they all fill the link, or else the tied ones if they do.
+    # The eligible VPNs if they all fill the link, or else the tied ones if they do.
+    filling: Sequence[str] = ()
     is_blurred: bool = False  # They tie for their noise, and are not close.
     is_trade: bool = False  # They tie because each is ahead in something.
 
@@ -71,8 +70,7 @@ def grounds_of(found: Recommendation, needs: Mapping[str, float]) -> Grounds:
             other=one.other,
             theirs=link.failures.get(one.other),
         )
-        for name, one in found.excesses.items()
-        if one.is_clear
+        for name, one in found.passed_over.items()
     ]
     if not (choice and ranking):
         return Grounds(reservations, [_why_none(found), *passed_over])
@@ -157,13 +155,11 @@ def _tie_break(found: Recommendation) -> Observation:
 
 def _why_alone(found: Recommendation) -> Iterator[Observation]:
     assert found.ranking
-    link, clear = found.link, {name for name, one in found.excesses.items() if one.is_clear}
-    working = len(set(found.ranking.targets) - clear)
-    if working > 1:
+    if len(found.ranking.targets - found.passed_over.keys()) > 1:
         yield Observation("only.enough", is_sure=found.outcome_of_needs(found.eligible[0]) == "enough")
-    elif not link.rivals[1:]:
+    elif not found.link.rivals[1:]:
         yield Observation("only.working")
-    elif not (clear or found.ranking.targets[1:]):
+    elif not (found.passed_over or found.ranking.targets[1:]):
         yield Observation("only.judged")
 
 
@@ -211,7 +207,7 @@ def _reservations(found: Recommendation, needs: Mapping[str, float]) -> Iterator
         return
     if unranked := [name for name in link.rivals if name not in (*ranking.targets, *found.ruled_out)]:
         yield Observation("unranked", targets=unranked)
-    if unshared := [one for one in found.scores.wanted if one.no_verdict]:
+    if unshared := found.scores.left_out:
         yield Observation("unshared", comparisons=unshared)
     for name in ranking.targets[:_MOST_UNMET]:
         if lacking := [one.comparison for one in found.scores.figures if one not in found.scores.felt[name]]:

@@ -49,6 +49,11 @@ class Recommendation:
         return len(self.best) > 1
 
     @property
+    def passed_over(self) -> dict[str, Excess]:
+        """For their failures."""
+        return {name: one for name, one in self.excesses.items() if one.is_clear}
+
+    @property
     def contenders(self) -> list[str]:
         """Those that may be the best, the tied ones included."""
         names = dict.fromkeys([*self.best, *self.ranking.order, *self.link.rivals] if self.ranking else [])

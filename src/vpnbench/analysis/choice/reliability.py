@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import scipy
 
 from vpnbench.analysis.groups import Scope
+from vpnbench.analysis.statistics.classical import p_of_more_failures
 from vpnbench.analysis.study import LinkStudy
 from vpnbench.model.run import ALPHA
 from vpnbench.workloads.catalog import load_of
@@ -52,8 +52,8 @@ def _excess(scopes: Sequence[Scope], name: str, other: str) -> Excess | None:
     if not len(tables := tables[tables.sum(axis=2).all(axis=1)]):
         return None
     mine, theirs = (failed / (failed + rest) for failed, rest in tables.sum(axis=0).tolist())
-    p = min(scipy.stats.fisher_exact(table, alternative="greater").pvalue for table in tables)
-    return Excess(other, round(float(p), 9), round(mine - theirs, 9)) if mine > theirs else None
+    p = min(map(p_of_more_failures, tables))
+    return Excess(other, round(p, 9), round(mine - theirs, 9)) if mine > theirs else None
 
 
 def _counts(scope: Scope, name: str) -> tuple[int, int]:

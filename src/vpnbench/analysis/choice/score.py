@@ -95,7 +95,7 @@ class Scores:
         self.has_roles = any(parts.values())
         for one in () if self.has_roles or link.only_sent else link.headline:
             parts.setdefault(one.metric.name, []).append(one)
-        self.wanted = [one for own in parts.values() for one in own]
+        self.left_out = [one for own in parts.values() for one in own if one.no_verdict]
         # What TCP or a call lost is in its own figure already.
         lossy = (one for one in link.losses if family(one.scope.kind) not in ("tcp", *APPLICATIONS))
         parts[LOSS] = [*lossy][: self.has_roles]

@@ -8,6 +8,7 @@ from itertools import combinations
 
 import numpy as np
 import scipy  # It loads `stats`, which takes over a second, only when that is used.
+from numpy.typing import ArrayLike
 
 from vpnbench.analysis.groups import Group, Values
 from vpnbench.analysis.observation import Observation
@@ -141,3 +142,8 @@ def _welch(samples: Sequence[Values]) -> Test | None:
 def _finite(statistic: float, p: float, *df: float) -> Test | None:
     is_finite = all(map(math.isfinite, (statistic, p, *df)))
     return Test(float(statistic), float(p), tuple(map(float, df))) if is_finite else None
+
+
+def p_of_more_failures(table: ArrayLike) -> float:
+    """Fisher's exact test that the first row fails more often. A row has its failures, and then the rest."""
+    return float(scipy.stats.fisher_exact(table, alternative="greater").pvalue)

@@ -69,7 +69,7 @@ def fitted(timetable: Timetable, run: Run) -> Timetable:
     """With what a run knows already. Its rounds follow the path or the budget once, as it begins."""
     info = run.info
     timetable = replace(timetable, sustained=info.sustained, kept_times=times_of(run.trials))
-    if _has_begun(info):
+    if info.round_trips_s or info.resumed or info.extended_from:
         return timetable
     if info.precision:
         return replace(timetable, plan=within_budget(timetable, run, info.precision))
@@ -80,10 +80,6 @@ def with_timetable(info: RunInfo, timetable: Timetable) -> RunInfo:
     """A copy that has the timetable's rounds, and the looks that follow from them."""
     own = info.model_copy(update={"plan": timetable.plan})
     return own if info.looks or info.extended_from else own.model_copy(update={"looks": planned_looks(own)})
-
-
-def _has_begun(info: RunInfo) -> bool:
-    return bool(info.round_trips_s or info.resumed or info.extended_from)
 
 
 def describe_testbed(info: RunInfo, testbed: Testbed, request: Recording) -> None:
