@@ -11,10 +11,13 @@ from scipy import stats
 
 from support import made_up
 from support.product import FIXTURES, vpnbench
+from support.said import study_of_folder
 from support.simulated import CASES, STALLS, Truth, error_rates, stopping_run
+from vpnbench.analysis.conclusions import conclude
 from vpnbench.analysis.questions import Questions
 from vpnbench.model.run import Precision, Run
 from vpnbench.operations.measuring.stopping import extend
+from vpnbench.report.html import build_report
 from vpnbench.runner.planning.looks import looks_up_to
 from vpnbench.store.reader import read_run
 
@@ -121,6 +124,8 @@ def test_a_released_run_that_precision_extended_opens_and_can_be_extended_again(
     folder = FIXTURES / "format-1-extended"
     said = vpnbench("export", folder).stdout
     assert "Both VPNs fill the link, at 18.3 to 18.4 Mbit/s. Either will do; WireGuard is" in said
+    page = build_report(conclude(study_of_folder(folder))).html
+    assert "lines show 90% confidence" in page and "its 90% confidence" in page and "a 90% confidence" in page
     assert "With 90% confidence" in said and "extended after round 2," in said
     assert extended(read_run(folder), 8) == [(2, 0.05), (5, 0.05), (8, 0.01)]
 

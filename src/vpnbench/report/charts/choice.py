@@ -16,21 +16,25 @@ def choice_chart(links: Sequence[LinkConclusions], colours: Mapping[str, str]) -
     found = [one.recommendation for one in links]
     if len(found) > 1:
         panels = [_panel([one.link.link], _indices(one), colours) for one in found if one.ranking]
-        title, note = "The weighted index on each link", f"{_NOTE} The best has an index of 1."
+        title, note = (
+            "The weighted index on each link",
+            f"{_NOTE} The index ignores failures and needs, and the highest is 1.",
+        )
     else:
         (one,) = found
         weighed = list(
             dict.fromkeys([*one.link.deciding, *one.link.losses[:1] * ("loss_pct" in one.gives_up)])
         )
         if len(weighed) > _MOST_PANELS and one.ranking:
-            panels = [_panel(["Weighted index", "1 is the best"], _indices(one), colours)]
+            panels = [_panel(["Weighted index", "the highest is 1"], _indices(one), colours)]
             title, note = f"The {len(weighed)} figures, weighed", _NOTE
         else:
             panels = [
                 _panel(_heading(c), _means(one, c), colours) for c in weighed[:_MOST_PANELS] if c.rivals
             ]
             title = "What was weighed" if one.choose else "What was measured"
-            note = f"{_NOTE if one.choose else ''} Bars show means, and lines show 95% confidence intervals."
+            lines = f"lines show {links[0].study.confidence:.0%} confidence intervals"
+            note = f"{_NOTE if one.choose else ''} Bars show means, and {lines}."
     rows = (name for one in found for name in one.order[:_MOST_BARS])
     return panels_of(title, note, panels[: 2 * _MOST_PANELS], rows) if panels else None
 

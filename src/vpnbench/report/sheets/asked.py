@@ -14,7 +14,7 @@ def decisions(conclusions: Conclusions, concluded: LinkConclusions) -> Iterator[
         rows = [[one.target, one.outcome, "; ".join(map(DOUBTS.say, one.reasons))] for one in needs]
         note = (
             f"The needs are {needs_in_words(study.questions.needs)}. "
-            "A need counts as met only if the whole 95% confidence interval meets it."
+            f"A need counts as met only if the whole {study.confidence:.0%} confidence interval meets it."
         )
         yield Sheet(f"Which are enough{on}", ("target", "verdict", "why"), rows, note, 3)
     if prices := study.questions.prices:
