@@ -20,4 +20,4 @@ def rates(content, **selection):
 
 
 def doubts(content, **selection):
-    return "\n".join(opened(content, **selection).doubts)
+    return "\n".join(map(str, opened(content, **selection).doubts))

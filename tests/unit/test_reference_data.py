@@ -15,7 +15,7 @@ from vpnbench.model.selection import Selection
 pytestmark = needs_shared
 CASES = [
     case | {"file": listing.parent / case["file"]}
-    for listing in (SHARED / "expected.tsv", SHARED / "typed" / "expected.tsv")
+    for listing in (SHARED / folder / "expected.tsv" for folder in ("", "typed", "documents"))
     if listing.exists()
     for case in csv.DictReader(listing.read_text().splitlines(), delimiter="\t")
 ]

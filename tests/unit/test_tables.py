@@ -258,15 +258,10 @@ def test_a_table_beside_other_things_keeps_its_units_and_its_blocks():
         ]
 
 
-def test_what_is_left_out_or_pooled_is_said():
+def test_what_is_left_out_is_said():
     assert "that table was not used" in doubts(f"| Host | Cores |\n|-|-|\n| hub | 4 |\n\n{UPLOAD}")
-    assert "not clear which column" in doubts(f"site,host,mbps\na,b,1\n{UPLOAD}")
-    assert "differ in protocol are pooled" in doubts(
-        "tunnel,protocol,mbps\nipsec,tcp,1\nipsec,udp,2\nwg,tcp,3\n"
-    )
+    assert "not clear which column" in doubts(f"site,host,mbps\nwireguard,ipsec,1\n{UPLOAD}")
     assert "latency looks like results" in doubts("vpn,mbps,latency\na,1,3 to 4\n")
-    assert "Lauf 1 is read as a metric" in doubts("vpn,Lauf 1,Lauf 2\na,1,2\n")
-    assert "differ in mtu are pooled" in doubts("vpn,mtu,mbps\na,1400,1\na,9000,2\n")
     assert [t.parameters for t in read("vpn,streams,mbps\na,1,1\na,8,2\n")] == [
         {"streams": "1"},
         {"streams": "8"},

@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -19,7 +19,17 @@ from vpnbench.importing.text import read_bytes
 from vpnbench.model.link import UNSHAPED
 from vpnbench.model.plan import DIRECT
 from vpnbench.model.selection import Selection
-from vpnbench.model.source import LOOPBACK, ROW_FACTS, ROW_LINE, ROW_STARTED, TABLE, Source, printable
+from vpnbench.model.source import (
+    LOOPBACK,
+    ROW_FACTS,
+    ROW_LINE,
+    ROW_OTHERS,
+    ROW_STARTED,
+    TABLE,
+    Doubt,
+    Source,
+    printable,
+)
 from vpnbench.model.topology import HOST_TO_HOST
 from vpnbench.model.trial import ENCRYPTED, RISK, STALLED, STALLED_IN_A_TABLE, EndFacts, Sample, Trial
 from vpnbench.workloads.catalog import OPTIONS, kind_in_table
@@ -33,14 +43,13 @@ def open_file(path: Path, target: str | None, selection: Selection) -> Source:
     reader = TableReader(selection, target)
     contents = read_contents(data, name, reader)
     if not (contents.runs or contents.rows or selection.where):
-        raise RefusalError(
-            f"{name} holds no run of iperf, mtr or ping, and no table with a header and numbers.",
-            WHAT_IS_READ,
-        )
+        cause = f"{name} holds no run of iperf, mtr or ping, and no table with a header and numbers."
+        raise RefusalError(cause, WHAT_IS_READ)
     runs = [*contents.runs, *(row.run for row in contents.rows if row.run)]
     doubts = [*reader.doubts, *_settle_directions(name, runs, selection.direction)]
     if not contents.runs:
-        return replace(_from_rows(name, contents.rows, identity), doubts=tuple(map(printable, doubts)))
+        table = _from_rows(name, contents.rows, identity)
+        return replace(table, doubts=(*doubts,), unselected=reader.unselected)
     targets = [target] * len(contents.runs) if target else _targets(name, contents, doubts)
     trials = [
         _from_run(name, run, _named(name, f"{Path(name).name}#{number}", own))
@@ -55,49 +64,47 @@ def open_file(path: Path, target: str | None, selection: Selection) -> Source:
         identity=identity,
         is_named=bool(target),
         fingerprints={trial_id: run.fingerprint for trial_id, run in by_id.items()},
-        doubts=tuple(map(printable, doubts)),
+        doubts=(*doubts,),
+        unselected=reader.unselected,
         table=_from_rows(f"{name} (table)", contents.rows, f"table {identity}") if contents.rows else None,
     )
 
 
-def _settle_directions(name: str, runs: Sequence[Found], direction: str | None) -> list[str]:
+def _settle_directions(name: str, runs: Sequence[Found], direction: str | None) -> Iterator[Doubt]:
     for run in runs:
         run.settle_direction(direction or UNKNOWN)
-    if not (unsure := [run for run in runs if run.lacks_direction and not run.error]):
-        return []
-    return [
-        f"{name}, line {unsure[0].line}: nothing says which way {_count(unsure)} went, "
-        f"so {unsure[0].workload} may mix uploads and downloads. "
-        "Give --direction up or down, or keep each command above its output."
-    ]
+    if unsure := [run for run in runs if run.lacks_direction and not run.error]:
+        yield Doubt(
+            f"{name}, line {unsure[0].line}",
+            f"nothing says which way {_count(unsure)} went, so {unsure[0].workload} may mix uploads and "
+            "downloads. Give --direction up or down, or keep each command above its output.",
+        )
 
 
-def _targets(name: str, contents: Contents, doubts: list[str]) -> list[str]:
+def _targets(name: str, contents: Contents, doubts: list[Doubt]) -> list[str]:
     """A run with no address goes by the file's name, and its line where the file may hold several targets."""
     nameless = [run for run in contents.runs if not (run.peer or run.error)]
     is_mixed = contents.has_remarks or any(run.peer for run in contents.runs)
     if nameless and (is_mixed or nameless[1:]):
         outcome = "each is a target of its own" if is_mixed else f"all count as {Path(name).stem}"
-        doubts.append(
-            f"{name}, line {nameless[0].line}: nothing says whom {_count(nameless)} reached, so {outcome}. "
-            "Keep each VPN's runs in a file of their own, and give NAME=FILE."
-        )
+        said = f"nothing says whom {_count(nameless)} reached, so {outcome}."
+        remedy = "Keep each VPN's runs in a file of their own, and give NAME=FILE."
+        doubts.append(Doubt(f"{name}, line {nameless[0].line}", f"{said} {remedy}"))
     return [
         printable(run.peer) or Path(name).stem + f":{run.line}" * (is_mixed and not run.error)
         for run in contents.runs
     ]
 
 
-def _differing_commands(name: str, targets: Sequence[str], runs: Sequence[Found]) -> list[str]:
+def _differing_commands(name: str, targets: Sequence[str], runs: Sequence[Found]) -> list[Doubt]:
     """Text does not state a rate, a packet size or an interface."""
     firsts: dict[str, Found] = {}
     for target, run in zip(targets, runs, strict=True):
         pool = repr((target, run.tool, run.workload, run.parameters))
         if run.command and not run.error and (first := firsts.setdefault(pool, run)).command != run.command:
-            return [
-                f"{name}, lines {first.line} and {run.line}: runs of different commands are pooled "
-                f"as {target}. If they measure different things, give each a file and a name."
-            ]
+            said = f"runs of different commands are pooled as {target}."
+            remedy = "If they measure different things, give each a file and a name."
+            return [Doubt(f"{name}, lines {first.line} and {run.line}", f"{said} {remedy}")]
     return []
 
 
@@ -121,11 +128,7 @@ def _named(name: str, trial_id: str, target: str) -> Trial:
 
 
 def _from_run(name: str, run: Found, named: Trial) -> Trial:
-    details: dict[str, JsonValue] = {
-        "tool": run.tool,
-        "tool_version": printable(run.version),
-        "line": run.line,
-    }
+    details = named.details | {"tool": run.tool, "tool_version": printable(run.version), "line": run.line}
     label = "" if named.workload in (TABLE, run.workload) else f" {named.workload}"
     return named.model_copy(
         update={
@@ -174,6 +177,7 @@ def _from_row(name: str, row: Row, place: str) -> Trial:
             parameters[parameter] = figure(labels.get(column))
     parameters |= {name: printable(labels[name]) for name in OPTIONS if labels.get(name)}
     workload = printable(labels.get("workload") or TABLE)
+    reason = labels.get("reason") or f"{row.failure or 'no value'} ({name}, line {row.line})"
     return Trial(
         run_id=printable(labels.get("run_id") or name),
         trial_id=printable(labels.get("trial_id") or f"{Path(name).name}#{place}"),
@@ -187,29 +191,25 @@ def _from_row(name: str, row: Row, place: str) -> Trial:
         settings={ENCRYPTED: False} if labels.get(ENCRYPTED, "").casefold() == "false" else {},
         parameters=parameters,
         ends=_ends(labels),
-        details=_for_trends(row) | _for_statistics(labels) if "run_id" in labels else {},
+        details=_details(row),
         status="ok" if not is_missing else "skipped" if status == "skipped" else "failed",
-        reason=printable(labels.get("reason") or f"{row.failure or 'no value'} ({name}, line {row.line})")
-        if is_missing
-        else "",
+        reason=printable(reason) if is_missing else "",
         metrics={} if is_missing else {printable(metric): value for metric, value in row.metrics.items()},
     )
 
 
-def _for_statistics(labels: dict[str, str]) -> dict[str, JsonValue]:
-    details: dict[str, JsonValue] = {STALLED: True} if STALLED_IN_A_TABLE in labels.get("reason", "") else {}
+def _details(row: Row) -> dict[str, JsonValue]:
+    labels, details = row.labels, dict[str, JsonValue]({ROW_OTHERS: {**row.others}} if row.others else {})
+    if "run_id" not in labels:
+        return details
     with suppress(ValueError):
         details[RISK] = figure(labels.get(RISK))
-    return details
-
-
-def _for_trends(row: Row) -> dict[str, JsonValue]:
-    labels = row.labels
+    details |= {STALLED: True} if STALLED_IN_A_TABLE in labels.get("reason", "") else {}
     started = next((labels[key] for key in TIMES if key in labels), "")
     if started and ":" not in started and ":" in labels.get("time", ""):
         started = f"{started} {labels['time']}"
     facts: dict[str, JsonValue] = {name: printable(labels[name]) for name in FACTS if labels.get(name)}
-    return {ROW_LINE: row.line, ROW_STARTED: printable(started), ROW_FACTS: facts}
+    return details | {ROW_LINE: row.line, ROW_STARTED: printable(started), ROW_FACTS: facts}
 
 
 def _ends(labels: dict[str, str]) -> list[EndFacts]:

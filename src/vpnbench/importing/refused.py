@@ -23,6 +23,7 @@ _TEXTS = (
     (r"^ *\d+\.\|--", "hops of mtr without the header that names their columns", "Keep the line with HOST:."),
     (r"^\d{14}[.\d]*,[\d.]+,\d+,", "iperf 2's CSV", "Give its text, without -y C."),
     (r'"bits_per_second":', "a part of iperf3's JSON", "Give the whole of it."),
+    (r"(?i)^ *Jmin *=", "an AmneziaWG config", "Bring that tunnel up, and measure it with `run --tunnel`."),
     (r"<html|<table", "a web page", "Paste its table into a spreadsheet, and save that as xlsx or CSV."),
 )
 WHAT_IS_READ = (
@@ -37,8 +38,7 @@ def refuse_binary(data: bytes, name: str) -> None:
             raise RefusalError(f"{name} is {kind}.", remedy)
 
 
-def recognised(text: str, name: str) -> RefusalError | None:
+def refuse_text(text: str, name: str) -> None:
     for sign, kind, remedy in _TEXTS:
         if re.search(sign, text, re.MULTILINE):
-            return RefusalError(f"{name} holds {kind}, which vpnbench does not read.", remedy)
-    return None
+            raise RefusalError(f"{name} holds {kind}, which vpnbench does not read.", remedy)

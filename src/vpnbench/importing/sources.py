@@ -13,9 +13,8 @@ from vpnbench.store.reader import open_folder
 def open_source(argument: str, selection: Selection) -> Source:
     """`NAME=PATH` names the target of a file's trials."""
     name, _, rest = argument.partition("=")
-    target, path = (
-        (name, Path(rest)) if name and rest and not Path(argument).exists() else (None, Path(argument))
-    )
+    is_named = name and rest and not Path(argument).exists()
+    target, path = (name, Path(rest)) if is_named else (None, Path(argument))
     if not path.exists():
         raise RefusalError(
             f"there is no file or folder {path}.", "Name a run folder, a table, or a tool's output."

@@ -1,6 +1,7 @@
 """Which trials and metrics to look at: --group, --metric and --where."""
 
 import re
+import shlex
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -14,6 +15,18 @@ class Selection:
     where: dict[str, list[str]] = field(default_factory=dict)  # Any of a column's values, and every column.
     decimal: str | None = None
     direction: str | None = None  # Of iperf's runs, where their text does not say.
+
+    @property
+    def is_narrow(self) -> bool:
+        return bool(self.where or self.metrics)
+
+    @property
+    def flags(self) -> str:
+        """Those that make the result another than that of the whole."""
+        conditions = (f"{column}={value}" for column, values in self.where.items() for value in values)
+        pairs = [*(("--where", one) for one in conditions), *(("--metric", one) for one in self.metrics)]
+        pairs += [("--group", self.group)] if self.group else []
+        return shlex.join(word for pair in pairs for word in pair)
 
 
 def folded(text: str) -> str:

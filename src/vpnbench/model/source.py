@@ -1,8 +1,9 @@
 """Trials from one place: a run folder, or somebody's file."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import NamedTuple
 
 from vpnbench.model.fingerprint import Fingerprint
 from vpnbench.model.run import RunInfo
@@ -15,6 +16,18 @@ LOADED_HEADING = "loaded ms"  # There, over the median round trip beside a trans
 LOOPBACK = "loopback"
 ROW_LINE, ROW_STARTED = "row_line", "row_started"  # As written, since only `trend` needs it to be a time.
 ROW_FACTS = "row_facts"  # What a row says of versions and the like.
+ROW_OTHERS = "row_others"  # Its cells in the columns that nothing else has used.
+
+
+class Doubt(NamedTuple):
+    """What a file leaves unclear, or a part of it that was not used."""
+
+    place: str
+    text: str
+    is_unread: bool = False  # That part may hold results, so no conclusion is whole without it.
+
+    def __str__(self) -> str:
+        return printable(f"{self.place}: {self.text}")
 
 
 @dataclass(frozen=True)
@@ -29,8 +42,17 @@ class Source:
     is_named: bool = True  # Whether its targets have names, and not just addresses.
     published: tuple[str, datetime] | None = None  # Its id and time, if it comes from Elasticsearch.
     fingerprints: dict[str, Fingerprint] = field(default_factory=dict)  # By trial id, for a tool's output.
-    doubts: tuple[str, ...] = ()  # What a file leaves unclear, and what of it was not used.
+    doubts: tuple[Doubt, ...] = ()
+    unselected: Mapping[str, int] = field(
+        default_factory=dict
+    )  # A table's rows that --where drops, by target.
     table: "Source | None" = None  # One that stands beside a file's runs.
+
+
+@dataclass(frozen=True)
+class DamagedRun:
+    started: datetime
+    cause: str
 
 
 def series_readers(sources: Iterable[Source]) -> dict[str, Callable[[Trial], Iterable[Sample]]]:

@@ -59,6 +59,12 @@ class Run:
     _is_old_summary: bool = False
     _is_parted: bool = False
 
+    @property
+    def has_delivered(self) -> bool:
+        """TCP goes on sending only while its data is acknowledged."""
+        later = (row for rows in self.intervals.values() for row in rows[2:])
+        return any(row.bytes for row in later) or any(row.bytes > _EARLY_BYTES for row in self.summary)
+
     def take(self, number: int, line: str) -> bool:
         """False where the line is another run's."""
         is_taken: bool | None

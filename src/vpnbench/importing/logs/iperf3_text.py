@@ -42,8 +42,9 @@ def _conclude(run: Run) -> Found:
     is_parallel = SUM in streams or len(streams) > 1 + bool(role)
     totals = [row for row in run.summary if (row.stream == SUM) == is_parallel]
     sent, arrived, unmarked = ([r for r in totals if r.side == side] for side in ("sender", "receiver", ""))
-    if is_server and direction in ("down", "bidir"):
-        # A server never learns what arrived at the client.
+    # A server never learns what arrived at the client, and an old one prints a zero for it.
+    is_blank = arrived and not (is_udp or any(row.bytes for row in arrived)) and run.has_delivered
+    if is_blank or (is_server and direction in ("down", "bidir")):
         sent, arrived = [row for row in sent or unmarked if row.role != "RX-S"], []
     elif unmarked:
         arrived = unmarked if is_server else [_less_the_lost(row) for row in unmarked]
@@ -61,9 +62,7 @@ def _conclude(run: Run) -> Found:
         found.parameters["streams"] = count
     elif not (run.connections or intervals):
         # Nothing shows that the other rows are streams of this run.
-        found.lines = [
-            n for n in run.lines if n not in {row.line for row in run.summary if row.stream != SUM}
-        ]
+        found.lines = sorted({*run.lines} - {row.line for row in run.summary if row.stream != SUM})
     if direction != UNKNOWN and is_server is not None:
         steps = [row for row in intervals if (row.stream == SUM) == is_parallel]
         add_series(found, steps, is_received=direction == ("up" if is_server else "down"))

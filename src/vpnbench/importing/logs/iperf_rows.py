@@ -64,12 +64,8 @@ def read_row(number: int, line: str) -> Row | None:
     octets = 1024 ** _PREFIXES.index(match["size_prefix"])
     least, most = ((rate + way * rate_step) * bits * (end - start + way * end_step) / 8 for way in (-1, 1))
     rest = match["rest"]
-    side, jitter, lost, count = (
-        _SIDE.search(rest),
-        _JITTER.match(rest),
-        _LOST.search(rest),
-        _COUNT.match(rest),
-    )
+    side, lost = _SIDE.search(rest), _LOST.search(rest)
+    jitter, count = _JITTER.match(rest), _COUNT.match(rest)
     return Row(
         line=number,
         stream=match["stream"],

@@ -27,7 +27,7 @@ _REPLY = re.compile(
 )
 _CLOSING = re.compile(r"--- (\S+) ping6?[ -]stat|--.* ((?a:[\w-]+\.[\w.-]*\w)).*--", re.IGNORECASE)
 _COUNTS = re.compile(rf"{_COUNT} packets transmitted, {_COUNT} (?:packets )?received")
-_LOCAL_COUNTS = re.compile(rf"{_COUNT}\D{{1,40}}{_COUNT}[^%]{{1,90}}%([^%]{{3,60}} \d+{_UNIT}\s*$)?")
+_LOCAL_COUNTS = re.compile(rf"{_COUNT}\D{{1,40}}{_COUNT}[^%]{{1,90}}?(?:{_NUMBER} ?%|%{_NUMBER})")
 _TIMES = re.compile(rf"(?:min/avg/max\S*|\brtt [^=]{{5,80}}) = {_NUMBER}/{_NUMBER}/{_NUMBER}(?:/{_NUMBER})?")
 _WINDOWS_REPLY = re.compile(rf"(?P<sign>[=<])(?P<rtt>\d{{1,9}}){_UNIT} TTL=(?P<sequence>)")
 _WINDOWS_REFUSAL = re.compile(r"[\d.]{7}[^\d:]{0,20}: [^\d=<]{8,80}$")
@@ -65,6 +65,7 @@ class _Summary:
     peer: str = ""
     counts: tuple[int, int] | None = None
     is_windows: bool = False
+    is_sure: bool = True  # Any line may have two counts and a share, so that needs more of a run around it.
     times: dict[str, float] = field(default_factory=dict)
 
 
@@ -76,7 +77,7 @@ def read_text(lines: Lines) -> Iterator[Found]:
             yield _conclude(waiting, part)
         else:
             yield from _cut_off(waiting)
-            if isinstance(part, _Summary):
+            if isinstance(part, _Summary) and (part.is_sure or part.times):
                 yield _conclude(_Replies(), part)
         waiting = part if isinstance(part, _Replies) else _Replies()
     yield from _cut_off(waiting)
@@ -132,22 +133,23 @@ def _add_reply(replies: _Replies, number: int, line: str) -> _Replies:
 
 
 def _counts(number: int, line: str, above: tuple[int, str]) -> _Summary | None:
-    heading = above[1]
+    heading, is_sure = above[1], True
     if " = " in line and (match := _WINDOWS_COUNTS.search(line)):
         if int(match[1]) != int(match[2]) + int(match[3]):
             return None
         peer = address_in(heading) if "ping" in heading.casefold() else ""
     elif match := _COUNTS.search(line) or ("%" in line and _LOCAL_COUNTS.search(line)) or None:
         is_heading = "--" in heading and ("ping" in heading.casefold() or not heading.isascii())
-        # Prose has that shape too, but for the heading above it or the time at its end.
-        if match.re is _LOCAL_COUNTS and not (is_heading or match[3]):
-            return None
+        if match.re is _LOCAL_COUNTS:
+            is_sure, sent, lost_pct = is_heading, int(match[1]), _figure(match[3] or match[4])
+            if not sent or abs(100 - 100 * int(match[2]) / sent - lost_pct) >= 1:
+                return None
         named = _CLOSING.search(heading)
         peer = (named and (named[1] or named[2])) or address_in(heading) if is_heading else ""
     else:
         return None
     lines = [above[0], number] if peer else [number]
-    return _Summary(lines, peer, (int(match[1]), int(match[2])), is_windows=match.re is _WINDOWS_COUNTS)
+    return _Summary(lines, peer, (int(match[1]), int(match[2])), match.re is _WINDOWS_COUNTS, is_sure)
 
 
 def _times(line: str, follows_windows: bool) -> dict[str, float]:
@@ -157,9 +159,8 @@ def _times(line: str, follows_windows: bool) -> dict[str, float]:
         given = zip(_TIME_METRICS, match.groups(), strict=True)
         return {metric: _figure(text) for metric, text in given if text}
     if (follows_windows or _MINIMUM.search(line)) and (match := _WINDOWS_TIMES.search(line)):
-        return dict(
-            zip(("rtt_min_ms", "rtt_max_ms", "rtt_mean_ms"), map(_figure, match.groups()), strict=True)
-        )
+        least, most, mean = map(_figure, match.groups())
+        return {"rtt_min_ms": least, "rtt_max_ms": most, "rtt_mean_ms": mean}
     return {}
 
 
@@ -172,7 +173,7 @@ def _are_one_run(replies: _Replies, summary: _Summary) -> bool:
     names = [word.rstrip(":") for word in re.split(r"[\s()]", replies.opening)]
     if replies.opening and summary.peer and summary.peer not in names and "-->" not in names:
         return False
-    if summary.counts and len(replies.times) > summary.counts[1]:
+    if (summary.counts and len(replies.times) > summary.counts[1]) or not replies.lines:
         return False
     if not (replies.times and summary.times) or replies.is_coarse:
         return True

@@ -26,6 +26,10 @@ _IPERF3_WORDS = re.compile(
     r"|\[ ID\].*(?:Bitrate|Retr)|iperf Done|iperf3: "
 )
 _WRAPPED = re.compile(r"\n *(sender|receiver) *$", re.MULTILINE)  # By a mail program.
+# What a writer stresses in pasted output, and the brackets that Markdown has escaped.
+_EMPHASIS = re.compile(
+    r"(?<![\w\[*])(\*{1,3}|_{1,2}|`(?=\d))(?=[\w\[])([^*_`\n]{1,200})\1|</?(?:b|strong|em|mark)>|\\(?=[][])"
+)
 _OTHER_WAY = re.compile(r"(?i:download|reverse)|-R\b")
 _MOST_CONTINUED = 20
 _Item = TypeVar("_Item")
@@ -43,7 +47,7 @@ class Log:
 def read_log(text: str, name: str) -> Log:
     def read(text: str, depth: int) -> tuple[list[Found], Lines]:
         documents, rest = scanner.scan(text, depth)
-        lines = [(number, line) for number, line in enumerate(rest.split("\n"), 1) if line.strip()]
+        lines = [one for one in enumerate(_EMPHASIS.sub(r"\2", rest).split("\n"), 1) if one[1].strip()]
         try:
             return _runs_in([one for one in lines if len(one[1]) < _LONGEST_LINE], documents), lines
         except RefusalError as refusal:

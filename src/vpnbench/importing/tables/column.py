@@ -20,7 +20,7 @@ _SHARE_LOST = re.compile(r".*loss.*(?:%|pct|percent)")
 class Column:
     name: str
     values: list[float | None]
-    impossible: dict[int, float] = field(default_factory=dict)  # By position. They are not among the values.
+    impossible: dict[int, str] = field(default_factory=dict)  # By position, why a value is left out.
     holds_means: bool = False
 
 
@@ -48,7 +48,7 @@ def read_column(table: Table, index: int, rows: Rows, mark: str | None) -> Colum
                 raise table.refusal(line, cause, "Use one unit, or rename the column.")
             value *= scales[own][1] / scale
         if value is not None and not least <= value <= most:
-            column.impossible[position], value = value, None
+            column.impossible[position], value = f"{column.name} cannot be {value:g}", None
         column.values.append(value)
         column.holds_means |= bool(number and MARGIN.search(str(cell_at(row, index))))
     return column
@@ -73,19 +73,14 @@ def _numbers(table: Table, index: int, rows: Rows, mark: str | None) -> list[tup
     cells = [cell_at(row, index) for _, row in rows]
     mark = mark or decimal_mark(cells) or decimal_mark(cell for _, row in table.rows[:1000] for cell in row)
     # Semicolons between cells hint at a decimal comma. With no such hint, the mark is a point.
-    if (
-        not mark
-        and table.delimiter != ";"
-        and not any("," in str(cell) for cell in cells if not is_gap(cell))
-    ):
+    if not (mark or table.delimiter == ";" or any("," in str(cell) for cell in cells if not is_gap(cell))):
         mark = "."
     numbers: list[tuple[float, str] | None] = []
     for (line, _), cell in zip(rows, cells, strict=True):
         try:
             numbers.append(None if is_gap(cell) else read_number(cell, mark))
         except ValueError as error:
-            remedy = (
-                "Give --decimal . or --decimal ," if isinstance(error, AmbiguousError) else "Mend that cell."
-            )
+            is_ambiguous = isinstance(error, AmbiguousError)
+            remedy = "Give --decimal . or --decimal ," if is_ambiguous else "Mend that cell."
             raise table.refusal(line, f"{table.names[index]}: {error}", remedy) from None
     return numbers

@@ -25,7 +25,7 @@ def runs_in_tables(sources: Sequence[Source]) -> Iterator[tuple[str, Source]]:
     yield from ((run_id, Source(run_id, trials, is_table=True)) for run_id, trials in runs.items())
 
 
-def _with_times(source: Source) -> list[Trial]:
+def _with_times(source: Source) -> Iterator[Trial]:
     def place(trial: Trial) -> str:
         return f"{source.name}, line {trial.details[ROW_LINE]}"
 
@@ -44,18 +44,10 @@ def _with_times(source: Source) -> list[Trial]:
             "Give the table a column `started`, with times like 2026-03-31 14:00.",
         )
     times = read_times({texts[id(t)]: place(t) for t in reversed(source.trials) if texts[id(t)]})
-    return [
-        trial.model_copy(
-            update={
-                "started": times.get(texts[id(trial)]),
-                # A kernel 6.1 is no result.
-                "metrics": {
-                    name: value for name, value in trial.metrics.items() if name.casefold() not in FACTS
-                },
-            }
-        )
-        for trial in source.trials
-    ]
+    for trial in source.trials:
+        # A kernel 6.1 is no result.
+        metrics = {name: value for name, value in trial.metrics.items() if name.casefold() not in FACTS}
+        yield trial.model_copy(update={"started": times.get(texts[id(trial)]), "metrics": metrics})
 
 
 def _check_ids_are_not_reused(runs: Mapping[str, Sequence[Trial]]) -> None:

@@ -7,7 +7,6 @@ import warnings
 import zipfile
 from collections import Counter
 from dataclasses import dataclass
-from itertools import islice
 from typing import TYPE_CHECKING
 
 from vpnbench.errors import RefusalError
@@ -19,6 +18,7 @@ if TYPE_CHECKING:
 MOST_ROWS = 500_000
 MOST_COLUMNS = 1000
 DELIMITERS = "\t;,|"
+_QUOTED = re.compile(r'(?<![^\s;,|])"(?:[^"]|"")*+"?')
 Cell = str | float  # A spreadsheet's numbers need no parsing.
 Rows = list[tuple[int, list[Cell]]]  # With their line numbers.
 
@@ -56,12 +56,9 @@ def records(text: str, delimiter: str, strict: bool = False) -> "Reader":
 
 
 def _consistency(sample: str, delimiter: str) -> int:
-    """How many lines a delimiter splits into one same number of cells."""
-    try:
-        widths = Counter(len(row) for row in islice(records(sample, delimiter), 200) if len(row) > 1)
-    except csv.Error:
-        return 0
-    return max(widths.values(), default=0)
+    """How many lines a delimiter splits into one same number of cells. What is quoted may hold any."""
+    widths = Counter(line.count(delimiter) for line in _QUOTED.sub("", sample).split("\n")[:200])
+    return max((lines for width, lines in widths.items() if width), default=0)
 
 
 def read_workbook(data: bytes, name: str) -> list[Grid]:

@@ -7,6 +7,7 @@ from vpnbench.model.selection import column_key
 from vpnbench.model.units import RATE, TIME, UNIT, scale_of
 from vpnbench.tunnels.catalog import KNOWN_NAMES
 
+_LONGEST_NAME = 4  # In words.
 _LAST_UNIT = re.compile(rf"(?:^|[\s_,(\[\uff08]+|(?=%))(?:in )?(?P<unit>{UNIT})[)\]\uff09]?$", re.IGNORECASE)
 
 
@@ -16,6 +17,8 @@ def _words(choices: str) -> re.Pattern[str]:
 
 
 VPN = _words("|".join("[ _-]?".join(map(re.escape, name.split())) for name in KNOWN_NAMES))
+ANY_VPN = re.compile(rf"{VPN.pattern}|vpn|tunnel", re.IGNORECASE)
+EQUIPMENT = _words("hardware|environment|spec(?:ification)?s?|(?:site|line|host|machine|component)s?|isp")
 QUANTITY = _words(
     "throughput|bandwidth|goodput|bitrate|rate|speed|upload|download|up|down"
     "|latency|rtt|ping|delay|jitter|(?:packet[ _])?loss|cpu|memory|mem|retransmits|retr"
@@ -50,6 +53,10 @@ def as_unit(text: str) -> str:
 def heading_key(name: str) -> str:
     """As column_key, but iperf's Mbits/sec is Mbps, and MBps is not."""
     return column_key(re.sub("(?i)mbits/sec", RATE, name).replace("Bps", "Bytes/s"))
+
+
+def is_name(text: str) -> bool:
+    return 0 < len(text.split()) <= _LONGEST_NAME
 
 
 def is_measured(name: str) -> bool:

@@ -7,6 +7,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from vpnbench.importing.tables.grid import Cell, Grid, keep_row
+from vpnbench.importing.tables.headings import VPN, is_measured, is_name
 from vpnbench.model.source import MEANS_MARK
 
 if TYPE_CHECKING:
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
 
 _RULE = re.compile(r"^(?=[^\n]*[|+])[ \t|:+]*-[- \t|:+]*$", re.MULTILINE)
 _BAR = re.compile(r"(?<!\\)\|")
+_STRESSED = re.compile(r"(?!\W*[Rr]esult)(?:\*\*.*|.*:)")
 _MARKUP = re.compile(r"[*_`\\\[&<]")
 _MARK = re.compile(rf'{MEANS_MARK}("(?:[^"\\]|\\["\\bfnrt]|\\u[0-9a-f]{{4}})*") -->')
 _LONGEST_MARKUP = 1000
@@ -38,8 +40,14 @@ def read_tables(text: str, name: str) -> Iterator[Grid]:
         elif mark := _MARK.fullmatch(line.strip()):
             link = json.loads(mark[1], strict=False)
         # The nearest heading, or else the nearest line.
-        elif re.search(r"\w", line) and (line.startswith("#") or not title.startswith("#")):
+        elif re.search(r"\w", line) and (_is_heading(line) or not _is_heading(title)):
             title = line
+
+
+def _is_heading(line: str) -> bool:
+    """Or a name on a line of its own."""
+    is_set_off = _STRESSED.fullmatch(line.strip()) or VPN.search(line)
+    return line.startswith("#") or bool(is_set_off and is_name(line) and not is_measured(line))
 
 
 def _plain(markup: str) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from vpnbench.importing.logs.found import is_address
 from vpnbench.importing.tables.grid import Cell
+from vpnbench.model.units import UNIT
 
 MISSING = {"", "-", "\u2013", "\u2014", "--", "?", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"}
 MISSING |= {"n.a.", "tbd", "skipped", "untested", "not tested", "not measured", "not run"}
@@ -13,6 +14,8 @@ _UNIT = r"(%|[A-Za-z\u00b5\u03bc/]{1,12})"
 _NUMBER = re.compile(
     r"([+-]?[.,]?[0-9][0-9.,]{0,60})([eE][+-]?[0-9]{1,3})?"
     rf"(?: ?(?:±|\+/?-) ?[0-9.,]{{1,30}})? {{0,9}}{_UNIT}?(?: ?(?:±|\+/?-) ?[0-9.,]{{1,30}} ?\3?)?"
+    # A difference or a remark in brackets, or a footnote's mark. A unit there must not be lost.
+    rf"(?: ?[(\[](?!(?i:{UNIT})[)\]])[^()\[\]]{{1,40}}[)\]])?[*†‡]*"
 )
 MARGIN = re.compile(r"±|\+/?-")
 # What scripts and spreadsheets write in the place of a figure.

@@ -21,7 +21,8 @@ from vpnbench.importing.tables.headings import (
     split_unit,
 )
 from vpnbench.importing.tables.numbers import FAILURE, MISSING, looks_numeric, unit_in
-from vpnbench.model.selection import column_key
+from vpnbench.model.selection import column_key, folded
+from vpnbench.model.source import Doubt
 from vpnbench.model.units import plain_number
 
 _HEADER_SEARCH_ROWS = 50
@@ -41,7 +42,7 @@ class Holds(Enum):
 WORDS = (Holds.NOTHING, Holds.TEXT)
 
 
-@dataclass
+@dataclass(eq=False)
 class Table:
     name: str
     line: int  # The header's.
@@ -52,6 +53,7 @@ class Table:
     notes: Rows = field(default_factory=list)  # Rows of one cell that were passed over.
     statistics: Rows = field(default_factory=list)  # So were these totals and means of the other rows.
     measured: list[int] | None = None  # Set where it is known which columns hold the results.
+    target: str = ""  # Of every row, where its title is that.
     _holds: dict[int, Holds] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
@@ -82,7 +84,7 @@ class Table:
         if not (found := self.find(column)):
             raise self.refusal(self.line, unknown("column", column, filter(None, self.names)).rstrip("."))
         if len(found) > 1:
-            raise self.refusal(self.line, f"two columns are named {column!r}", "Rename one.")
+            raise self.named_twice(column)
         return found[0]
 
     def texts(self, index: int) -> list[str]:
@@ -98,6 +100,19 @@ class Table:
             most = (kind for kind, fits in kinds if 2 * sum(map(fits, cells)) + ties[kind] > len(cells))
             self._holds[index] = next(most, Holds.TEXT) if cells else Holds.NOTHING
         return self._holds[index]
+
+    def parts_rows(self, index: int, group: int | str | None) -> bool:
+        """Whether one target's rows differ in it."""
+        texts = self.texts(index)
+        targets = self.texts(group) if isinstance(group, int) else [""] * len(texts)
+        return len(set(zip(targets, map(folded, texts), strict=True))) > len(set(targets))
+
+    def doubt(self, text: str, line: int = 0, is_unread: bool = False) -> Doubt:
+        return Doubt(f"{self.name}, line {line or self.line}", text, is_unread)
+
+    def named_twice(self, name: str) -> RefusalError:
+        remedy = "Rename one. If they are of different targets, put each one's name into its heading."
+        return self.refusal(self.line, f"two columns are named {name!r}", remedy)
 
     def refusal(self, line: int, cause: str, remedy: str = "") -> RefusalError:
         return RefusalError(f"{self.name}, line {line}: {cause}.", remedy)
@@ -142,6 +157,8 @@ def find_tables(grid: Grid, wanted: set[str]) -> list[Table]:
     tables = [Table(grid.name, line, names, [], grid.title or above, grid.delimiter)]
     first_keys = list(map(column_key, _texts(cells[:3])))
     has_vpns = any(VPN.search(text) for _, row in grid.rows[header:][:50] if row[1:] for text in _texts(row))
+    lone = (above, *(text_at(row, 0) for _, row in grid.rows[header:] if not row[1:]))
+    is_by_vpn = not has_vpns and any(map(VPN.search, lone))  # Then so is a title that no one knows.
     labels = {row[0] for _, row in grid.rows[header + 1 :] if row[1:]}
     for line, row in grid.rows[header + 1 :]:
         table, filled = tables[-1], _texts([cell for cell in row if cell != ""][:2])
@@ -152,12 +169,8 @@ def find_tables(grid: Grid, wanted: set[str]) -> list[Table]:
             continue
         elif row[0] in labels and not row[1:]:
             table.rows.append((line, row))  # A target's, with no value.
-        elif is_words and (heading := _heading(table, row, has_vpns)):
-            tables += [
-                replace(
-                    table, line=line, rows=[], notes=[], statistics=[], title=heading[0], names=heading[1]
-                )
-            ]
+        elif is_words and (heading := _heading(table, row, is_by_vpn)):
+            tables.append(Table(grid.name, line, heading[1], [], heading[0], grid.delimiter))
         elif len(filled) == 1 and not looks_numeric(filled[0]):
             table.notes.append((line, row))
         else:
@@ -185,22 +198,15 @@ def _says_nothing(row: list[Cell], first: str, header_keys: list[str]) -> bool:
     return is_dashes or is_header or bool(re.match(r"#(?!\d+$)", first))
 
 
-def _heading(table: Table, row: list[Cell], has_vpns: bool) -> tuple[str, list[str]] | None:
+def _heading(table: Table, row: list[Cell], is_by_vpn: bool) -> tuple[str, list[str]] | None:
     """The title and the columns of the block that this row of words opens, if it opens one."""
     texts = _texts(row)
     if len(texts) == 1:
-        is_title = (
-            not has_vpns if VPN.search(texts[0]) else is_measured(texts[0]) or KIND_OF_TEST.search(texts[0])
-        )
+        is_test = (is_measured(texts[0]) or KIND_OF_TEST.search(texts[0])) and not VPN.search(texts[0])
+        is_title = is_test or (is_by_vpn and texts[0][0].isalpha())
         return (texts[0], table.names) if is_title and len(texts[0].split()) <= _LONGEST_TITLE else None
-    renamed = [
-        i for i in range(1, min(len(texts), len(table.names))) if texts[i] and is_measured(table.names[i])
-    ]
-    if (
-        renamed
-        and column_key(texts[0]) in ("", table.keys[0])
-        and all(is_measured(texts[index]) for index in renamed)
-    ):
+    renamed = [new for new, old in zip(texts[1:], table.names[1:], strict=False) if new and is_measured(old)]
+    if renamed and column_key(texts[0]) in ("", table.keys[0]) and all(map(is_measured, renamed)):
         return "" if table.rows else table.title, [new or old for new, old in zip_longest(texts, table.names)]
     return None
 
@@ -272,7 +278,6 @@ def _join_unit_columns(table: Table) -> None:
             is_after = table.holds(index - 1) == Holds.NUMBERS
             for _, row in table.rows:
                 for place in [index - 1] if is_after else range(index + 1, len(row)):
-                    row[place : place + 1] = [
-                        with_unit(cell, text_at(row, index)) for cell in row[place : place + 1]
-                    ]
+                    if place < len(row):
+                        row[place] = with_unit(row[place], text_at(row, index))
                 row[index : index + 1] = [""] * (index < len(row))

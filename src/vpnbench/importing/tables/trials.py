@@ -10,7 +10,7 @@ from vpnbench.importing.logs.found import Found
 from vpnbench.importing.logs.search import read_log
 from vpnbench.importing.tables.column import UNNAMED, Column, read_column
 from vpnbench.importing.tables.grid import Cell, Rows
-from vpnbench.importing.tables.headings import RUN, VPN, WHICH_RUN, is_measured
+from vpnbench.importing.tables.headings import KIND_OF_TEST, RUN, VPN, WHICH_RUN, is_measured
 from vpnbench.importing.tables.numbers import FAILURE
 from vpnbench.importing.tables.table import (
     WORDS,
@@ -23,7 +23,9 @@ from vpnbench.importing.tables.table import (
     text_at,
 )
 from vpnbench.importing.tables.wide import with_a_row_each
+from vpnbench.model.base import grouped
 from vpnbench.model.selection import Selection, folded, matches
+from vpnbench.model.source import Doubt
 from vpnbench.model.trial import ENCRYPTED, RISK
 from vpnbench.workloads.catalog import OPTIONS
 
@@ -34,13 +36,9 @@ LABELS = ("run_id", "round", "workload", "link", "status", "reason", "vpn", "tri
 TIMES = ("started", "timestamp", "date")  # The first that a table has says when its run started.
 FACTS = (*END_FACTS, "kernel")
 PARAMETERS = {"warmup_s": "warmup", "duration_s": "duration", "rate_mbps": "rate_mbps"}
-_NOT_METRICS = {
-    *(*LABELS, *PARAMETERS, "", "unnamed_0", "id", "index", "run", "trial", "iteration"),
-    *("date", "time", "timestamp", "started"),
-}
-_KIND_OF_TEST = re.compile(
-    r"(.*_)?(protocol|proto|transport|mode|test|type|scenario)|parallel|threads|mtu|size"
-)
+_NOT_METRICS = {*LABELS, *PARAMETERS, *WHICH_RUN}
+_UNDERSTOOD = {*LABELS, *PARAMETERS} - {*END_FACTS}
+_DIGIT = re.compile(r"\d")
 _SAYS_FAILED = re.compile(rf"(?:iperf3?: )?(?:{FAILURE.pattern})(?:[:!.].*| [-(].*)?", re.IGNORECASE)
 
 
@@ -50,6 +48,7 @@ class Row:
     group: str
     labels: dict[str, str]
     metrics: dict[str, float]
+    others: dict[str, str]
     failure: str = ""
     run: Found | None = None  # Where a cell holds a tool's output.
 
@@ -58,36 +57,30 @@ class Row:
 class TableReader:
     selection: Selection
     name: str | None  # The group of every row, where the user gave the file one.
-    doubts: list[str] = field(default_factory=list)
+    doubts: list[Doubt] = field(default_factory=list)
+    unselected: Counter[str] = field(default_factory=Counter)
 
     def read(self, table: Table) -> list[Row]:
         _check_shape(table)
-
-        def note(doubt: str) -> None:
-            self.doubts.append(f"{table.name}, {doubt}")
-
-        group = None if self.name else self._group(table)
+        name = self.name or table.target
+        group = None if name else self._group(table)
         names = ", ".join(filter(None, table.names))
-        table = with_a_row_each(table, self.selection, group, bool(self.name), note)
-        name = self.name
+        table = with_a_row_each(table, self.selection, group, bool(name), self.doubts)
         if not name and (group := self._group(table)) is None and VPN.search(table.title):
             name = table.short_title
         if not name and group is None:
             if twice := [text for text, count in Counter(table.names).items() if text and count > 1]:
-                remedy = "Put each target's name into the headings of its columns."
-                raise table.refusal(table.line, f"two columns are named {twice[0]!r}", remedy)
+                raise table.named_twice(twice[0])
             remedy = f"Give --group ({names}), or name it: NAME=FILE."
             raise table.refusal(table.line, "it is not clear which column names the targets", remedy)
         conditions = [(table.index(column), values) for column, values in self.selection.where.items()]
-        rows = [(n, row) for n, row in table.rows if all(matches(text_at(row, i), v) for i, v in conditions)]
+        split = grouped(table.rows, lambda one: all(matches(text_at(one[1], i), v) for i, v in conditions))
+        rows = split.get(True, [])
+        self.unselected.update(name or text_at(row, group or 0) for _, row in split.get(False, []))
         results = self._results(table, {group, *(index for index, _ in conditions)})
-        columns = [
-            read_column(table, index, rows, self.selection.decimal)
-            for index in results
-            if table.holds(index) != Holds.OUTPUT
-        ]
-        for doubt in _doubts(table, rows, group, results, columns):
-            note(doubt)
+        numbers = (index for index in results if table.holds(index) != Holds.OUTPUT)
+        columns = [read_column(table, index, rows, self.selection.decimal) for index in numbers]
+        self.doubts += _doubts(table, rows, columns)
         return list(self._trials(table, rows, name or group or 0, results, columns))
 
     def _group(self, table: Table) -> int | None:
@@ -97,70 +90,83 @@ class TableReader:
         if known and table.keys[known[0]] != "protocol":
             return known[0]
         texts = [i for i in range(len(table.names)) if table.holds(i) == Holds.TEXT]
-        of_vpns = [
-            i
-            for i in (*known, *texts)
-            if (names := set(table.texts(i)))
-            and any(map(VPN.search, names))
-            and (i in known or len(names) > 1)
-        ]
-        # Dates, and `run 1`, name no target.
-        free = [
-            i
-            for i in texts
-            if table.keys[i] not in (*WHICH_RUN - {""}, "status")
-            and not all(RUN.sub("", text).strip(" #").isdecimal() for text in table.texts(i))
-        ]
-        if of_vpns and (len(set(of_vpns)) == 1 or of_vpns[0] in known):
-            return of_vpns[0]
-        return known[0] if known else free[0] if len(free) == 1 else None
+        varied = [i for i in texts if len(set(table.texts(i))) > 1]
+        of_vpns = [i for i in dict.fromkeys([*known, *varied]) if any(map(VPN.search, set(table.texts(i))))]
+        free = [i for i in texts if table.keys[i] != "status" and not _says_which_run(table, i)]
+        # Labels stand before their figures, and remarks after them.
+        first = next((i for i in range(len(table.names)) if table.holds(i) not in WORDS), 0)
+        leading = [i for i in free if i < first and i in varied]
+        choices = (of_vpns[:1] if of_vpns[:1] == known else of_vpns, known, leading, free)
+        return next((own[0] for own in choices if len(own) == 1), None)
 
     def _results(self, table: Table, taken: set[int | None]) -> list[int]:
         skipped = (*_NOT_METRICS, *_options(table))
-        free = table.measured or [
-            i for key, i in table.columns.items() if i not in taken and key not in skipped
-        ]
-        numbers, outputs = (
-            [i for i in free if table.holds(i) == kind] for kind in (Holds.NUMBERS, Holds.OUTPUT)
-        )
-        # Figures beside the output that they were taken from would count twice.
+        free = table.measured or [i for key, i in table.columns.items() if not (i in taken or key in skipped)]
         is_asked = not table.measured and any(map(table.find, self.selection.metrics))
-        if outputs and not is_asked and not any(is_measured(table.names[i]) for i in numbers):
+        # A tool's own output is better evidence than any figure beside it.
+        if not is_asked and (outputs := [i for i in free if table.holds(i) == Holds.OUTPUT]):
             return outputs
         chosen = [table.index(column) for column in self.selection.metrics]
+        numbers = (i for i in free if table.holds(i) == Holds.NUMBERS)
         return chosen or table.measured or [table.index(table.names[i]) for i in numbers]
+
+    def _further_columns(
+        self, table: Table, group: int | str, used: list[int]
+    ) -> tuple[list[int], list[int]]:
+        """Those that say which test a row is, and all others that may set rows apart."""
+        tests, rest = [], []
+        for key, index in () if table.is_ours else table.columns.items():
+            name, texts, holds = table.names[index], set(table.texts(index)), table.holds(index)
+            if index in (group, *used) or key in _UNDERSTOOD or _says_which_run(table, index):
+                continue
+            is_test = all(KIND_OF_TEST.match(text) or is_measured(text) for text in texts)
+            # A condition's values repeat, and a result's hardly do.
+            is_result = 2 * len(texts) > len(table.rows) and is_measured(name) and _DIGIT.search(str(texts))
+            if key == "direction" or (is_test and not table.measured and table.parts_rows(index, group)):
+                tests.append(index)
+            elif is_result and not (table.measured or self.selection.is_narrow):
+                said = f"the column {name} looks like results, and was not used."
+                self.doubts.append(table.doubt(said, is_unread=holds == Holds.TEXT))
+            elif holds != Holds.OUTPUT and not (key in FACTS and "run_id" in table.columns):
+                rest.append(index)
+        return tests, rest
 
     def _trials(
         self, table: Table, rows: Rows, group: int | str, results: list[int], columns: list[Column]
     ) -> Iterator[Row]:
         """The group is a column, or the name of every row."""
-        keys = (*LABELS, *PARAMETERS, *_options(table), "direction", "time", *TIMES, *FACTS)
+        keys = (*LABELS, *PARAMETERS, *_options(table), "time", *TIMES, *FACTS)
         places = {key: table.columns[key] for key in keys if table.columns.get(key, group) != group}
         # In vpnbench's own tables, the status has said it.
         others = [i for i in range(len(table.names)) if i != group and table.holds(i) in WORDS]
         others = [] if table.is_ours else others
         outputs = [index for index in results if table.holds(index) == Holds.OUTPUT]
+        tests, rest = self._further_columns(table, group, results)
         spellings: dict[str, str] = {}
         for position, (line, row) in enumerate(rows):
             if isinstance(group, int) and not text_at(row, group):
                 raise table.refusal(line, f"{table.names[group]} is empty", "Fill in each row's group.")
             own = group if isinstance(group, str) else text_at(row, group)
             labels = {key: text_at(row, index) for key, index in places.items()}
-            if direction := folded(labels.pop("direction", "")):
-                labels["workload"] = f"{labels.get('workload', '')} {direction}".strip()
+            if test := folded(" ".join(text_at(row, index) for index in tests)).strip():
+                labels["workload"] = f"{labels.get('workload', '')} {test}".strip()
             metrics = {c.name: value for c in columns if (value := c.values[position]) is not None}
             said = [text_at(row, i) for i in results if is_failure(cell_at(row, i))]
             said += filter(_SAYS_FAILED.fullmatch, (text_at(row, i) for i in others))
-            odd = [
-                f"{c.name} cannot be {c.impossible[position]:g}" for c in columns if position in c.impossible
-            ]
+            odd = [column.impossible[position] for column in columns if position in column.impossible]
             failure = f"the row says {said[0][:100]}" if said else odd[0] if odd and not metrics else ""
             own = spellings.setdefault(folded(normalize("NFKC", own)).rstrip("."), own)
-            trial = Row(line, own, labels, metrics, failure)
+            trial = Row(line, own, labels, metrics, {table.names[i]: text_at(row, i) for i in rest}, failure)
             runs = [] if failure else [run for i in outputs for run in _runs_in(table, line, cell_at(row, i))]
             if not (runs or failure) and any(is_output(cell_at(row, index)) for index in outputs):
                 trial = replace(trial, failure="its cell holds only a part of a run's output")
             yield from [replace(trial, run=run) for run in runs] or [trial]
+
+
+def _says_which_run(table: Table, index: int) -> bool:
+    """Dates, and `run 1`."""
+    is_counted = all(RUN.sub("", text).strip(" #").isdecimal() for text in set(table.texts(index)))
+    return table.keys[index] in WHICH_RUN - {""} or (is_counted and table.holds(index) == Holds.TEXT)
 
 
 def _options(table: Table) -> Sequence[str]:
@@ -184,47 +190,17 @@ def _check_shape(table: Table) -> None:
             raise table.refusal(line, cause, "Name every column, and quote a cell that holds the separator.")
 
 
-def _doubts(
-    table: Table, rows: Rows, group: int | None, results: list[int], columns: list[Column]
-) -> Iterator[str]:
-    top = f"line {table.line}"
+def _doubts(table: Table, rows: Rows, columns: list[Column]) -> Iterator[Doubt]:
     for column in columns:
         if column.impossible:
-            position, value = next(iter(column.impossible.items()))
-            count = len(column.impossible)
-            more = f", like {count - 1} more" * (count > 1)
-            yield f"line {rows[position][0]}: {column.name} cannot be {value:g}, so that is left out{more}."
+            (position, why), *others = column.impossible.items()
+            more = f", like {len(others)} more" * bool(others)
+            yield table.doubt(f"{why}, so that is left out{more}.", rows[position][0])
         if column.name == UNNAMED and table.measured:
-            yield f"{top}: nothing says what the numbers are. Name them, as with --metric latency_ms."
+            yield table.doubt("nothing says what the numbers are. Name them, as with --metric latency_ms.")
     if any(column.holds_means for column in columns):
-        yield f"{top}: these are means, and each counts as one trial. A verdict needs the trials themselves."
-    if table.statistics:
-        line, count = table.statistics[0][0], len(table.statistics)
-        yield f"line {line}: rows of totals or means were not used ({count} in all)."
-    for line, row in table.notes:
-        if any(map(is_failure, row)):
-            yield f"line {line}: a failure that names no target was not used."
-    if not table.is_ours:
-        yield from (f"{top}: {doubt}" for doubt in _doubts_of_columns(table, rows, group, results))
-
-
-def _doubts_of_columns(table: Table, rows: Rows, group: int | None, results: list[int]) -> Iterator[str]:
-    targets = [text_at(row, group) if group is not None else "" for _, row in rows]
-    for index, (name, key) in enumerate(zip(table.names, table.keys, strict=True)):
-        texts = (folded(text_at(row, index)) for _, row in rows)
-        if index == group:
-            continue
-        if _KIND_OF_TEST.fullmatch(key) and table.holds(index) != Holds.OUTPUT and not table.measured:
-            # `test 1` and `test 2` are repeats.
-            kinds = {
-                (target, re.sub(r"(?<=[a-z ])\d+$", "", text))
-                for target, text in zip(targets, texts, strict=True)
-            }
-            if len(kinds) > len(set(targets)) and (key != "test" or table.holds(index) == Holds.TEXT):
-                yield f"rows that differ in {name} are pooled. Choose one with --where {name}=VALUE."
-        elif index not in results:
-            is_prose = (
-                table.holds(index) == Holds.TEXT and is_measured(name) and re.search(r"\d", "".join(texts))
-            )
-            if is_prose or table.holds(index) == Holds.OUTPUT:
-                yield f"the column {name} looks like results, and was not used."
+        yield table.doubt("these are means, and each counts as one trial. A verdict needs the trials.")
+    for line, _ in table.statistics[:1]:
+        yield table.doubt(f"rows of totals or means were not used ({len(table.statistics)} in all).", line)
+    for line in (line for line, row in table.notes if any(map(is_failure, row))):
+        yield table.doubt("a failure that names no target was not used.", line, is_unread=True)

@@ -1,7 +1,6 @@
 """Recast a table with a column for each VPN or run, or a row for each metric, with a row for each trial."""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from vpnbench.importing.tables.column import UNNAMED
@@ -19,6 +18,7 @@ from vpnbench.importing.tables.headings import (
 from vpnbench.importing.tables.numbers import unit_in
 from vpnbench.importing.tables.table import WORDS, Holds, Table, cell_at, text_at, with_unit
 from vpnbench.model.selection import Selection, column_key
+from vpnbench.model.source import Doubt
 from vpnbench.model.units import RATE, TIME, scale_of
 
 _CONDITIONS = ("streams", "parallel", "threads", "mtu", "size", "duration", "port", "window")
@@ -39,7 +39,7 @@ class _Heading:
 
 
 def with_a_row_each(
-    table: Table, selection: Selection, group: int | None, is_named: bool, note: Callable[[str], None]
+    table: Table, selection: Selection, group: int | None, is_named: bool, doubts: list[Doubt]
 ) -> Table:
     """`group` is the column that seems to name the targets. A table that has that shape is left as it is."""
     if table.is_ours or any(map(table.find, selection.metrics)):
@@ -57,24 +57,21 @@ def with_a_row_each(
     if not headings and "metric" in table.columns and len(results := _unnumbered(table, results)) == 1:
         headings = {results[0]: _Heading()}
     if not headings:
-        names = [table.names[index] for index in results]
-        if alike := [name for name in names if name.endswith("1") and f"{name[:-1]}2" in names]:
-            note(f"line {table.line}: {alike[0]} is read as a metric. If it is a run, call it `run 1`.")
         return table
     later = (table.names[i] for i in results if i > min(headings) and i not in headings)
     if unused := [name for name in later if not STATISTIC.search(name)]:
-        note(f"line {table.line}: {', '.join(unused)} belongs to no one trial, and was not used.")
+        doubts.append(table.doubt(f"{', '.join(unused)} belongs to no one trial, and was not used."))
     if any(one.target for one in headings.values()) and table.keys[0] in WHICH_RUN:
-        table = _numbered_rows(table, note)
+        table = _numbered_rows(table, doubts)
     return _recast(table, headings, group, selection)
 
 
-def _numbered_rows(table: Table, note: Callable[[str], None]) -> Table:
+def _numbered_rows(table: Table, doubts: list[Doubt]) -> Table:
     """Under numbered runs, a row with no number is worked out from them."""
     rows = [(line, row) for line, row in table.rows if re.search(r"\d", text_at(row, 0))]
     if not 0 < len(rows) < len(table.rows) or rows != table.rows[: len(rows)]:
         return table
-    note(f"line {table.rows[len(rows)][0]}: the rows from here on have no run's number, and were not used.")
+    doubts.append(table.doubt("rows with no run's number were not used.", table.rows[len(rows)][0]))
     return replace(table, rows=rows)
 
 
@@ -133,34 +130,20 @@ def _of_vpns(table: Table, results: list[int], group: int | None) -> dict[int, _
 
 def _recast(table: Table, headings: dict[int, _Heading], group: int | None, selection: Selection) -> Table:
     has_targets = any(one.target for one in headings.values())
-    kept = [
-        i
-        for i in range(len(table.names))
-        if i < min(headings) or (i not in headings and table.holds(i) in WORDS)
-    ]
-    labels = [
-        i
-        for i in kept
-        if i < min(headings)
-        and table.keys[i] not in (*WHICH_RUN, *_OUR_LABELS)
-        and (has_targets or i != group)
-    ]
+    before, group = range(min(headings)), None if has_targets else group
+    after = (i for i in range(min(headings), len(table.names)) if i not in headings)
+    kept = [*before, *(i for i in after if table.holds(i) in WORDS)]
+    labels = [i for i in before if i != group and table.keys[i] not in (*WHICH_RUN, *_OUR_LABELS)]
     labels += [0] * (has_targets and not table.keys[0] and table.holds(0) == Holds.TEXT and 0 in kept)
-    of_metric = next(
-        (i for i in labels if table.keys[i] == "metric" or all(map(is_measured, table.texts(i)))), None
+    naming = (i for i in labels if table.keys[i] == "metric" or all(map(is_measured, table.texts(i))))
+    of_metric = next(naming, None)
+    settings = (
+        i for i in labels if i != of_metric and (table.keys[i] in _CONDITIONS or not _counts(table, i))
     )
-    conditions = [
-        i for i in labels if i != of_metric and _sets_rows_apart(table, i, None if has_targets else group)
-    ]
-    said = [
-        *selection.metrics[:1],
-        *(text for text in (table.names[0], table.title) if is_measured(text)),
-        "",
-    ][0]
+    conditions = [i for i in settings if table.parts_rows(i, group)]
+    said = next(iter([*selection.metrics, *filter(is_measured, (table.names[0], table.title))]), "")
     is_given = of_metric is not None or bool(selection.metrics)
-    written = next(
-        (unit for _, row in table.rows for i in headings if (unit := unit_in(cell_at(row, i)))), ""
-    )
+    written = next(filter(None, (unit_in(cell_at(row, i)) for _, row in table.rows for i in headings)), "")
 
     trials: dict[tuple[int, str, str], tuple[int, list[Cell], dict[str, Cell]]] = {}
     for position, (line, row) in enumerate(table.rows):
@@ -173,9 +156,7 @@ def _recast(table: Table, headings: dict[int, _Heading], group: int | None, sele
                 known = [*(cell_at(row, i) for i in kept), heading.target, heading.run, setting]
                 trial = trials.setdefault((position, heading.target, heading.run), (line, known, {}))
                 if metric in trial[2]:
-                    raise table.refusal(
-                        table.line, f"two columns are named {table.names[index]!r}", "Rename one."
-                    )
+                    raise table.named_twice(table.names[index])
                 trial[2][metric] = with_unit(cell, unit)
     metrics = list(dict.fromkeys(metric for _, _, own in trials.values() for metric in own))
     is_round = any("round" in table.names[index].casefold() for index in headings)
@@ -187,14 +168,10 @@ def _recast(table: Table, headings: dict[int, _Heading], group: int | None, sele
     return replace(table, names=names + metrics, rows=rows, measured=measured)
 
 
-def _sets_rows_apart(table: Table, index: int, group: int | None) -> bool:
-    """Whether one target's rows differ in it, by more than a count."""
-    texts = table.texts(index)
-    counts = [RUN.sub("", text).strip(_EDGES + "#") for text in texts]
-    if table.keys[index] not in _CONDITIONS and counts == [str(n + 1) for n in range(len(texts))]:
-        return False
-    targets = table.texts(group) if group is not None else [""] * len(texts)
-    return len(set(zip(targets, texts, strict=True))) > len(set(targets))
+def _counts(table: Table, index: int) -> bool:
+    return all(
+        RUN.sub("", text).strip(_EDGES + "#") == str(n) for n, text in enumerate(table.texts(index), 1)
+    )
 
 
 def _condition(table: Table, row: list[Cell], index: int) -> str:

@@ -42,6 +42,7 @@ _FOR_SETCONF = (
     r"grep -iE '^(\[|(PrivateKey|PublicKey|PresharedKey|AllowedIPs|Endpoint)=)' | "
     "sed '/^Endpoint/Ia PersistentKeepalive=25' >\"$1\""
 )
+_OF_AMNEZIA = re.compile(r"J(c|min|max)|[SHIJ][1-5]|Itime", re.IGNORECASE)
 _CHECK_THE_FILE = "Name a client's config, as wg-quick takes it."
 
 
@@ -112,6 +113,11 @@ def _read(path: str, spoke: Node) -> _Client:
         if not (is_pair and sections):
             raise RefusalError(
                 f"{where}: this is no Key = value under [Interface] or [Peer].", _CHECK_THE_FILE
+            )
+        if _OF_AMNEZIA.fullmatch(name):
+            raise RefusalError(
+                f"{where}: {name} makes this an AmneziaWG config, which WireGuard cannot run.",
+                "Bring it up with awg-quick, and give --tunnel INTERFACE in place of the config.",
             )
         section, seen = sections[-1]
         if not (key := next((key for key in _KEYS[section] if key.lower() == name.lower()), None)):
