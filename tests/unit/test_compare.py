@@ -120,15 +120,19 @@ def test_a_collapse_too_erratic_for_the_test_does_not_pass(metric, new, status):
     assert ("too few trials to be sure: a, " in said) == (status == 2)
 
 
-@pytest.mark.parametrize(("rate", "status", "change"), [(204, 1, "worse"), (120, 0, "not comparable")])
-def test_cpu_is_gated_only_at_the_same_rate(rate, status, change):
+@pytest.mark.parametrize(
+    ("rate", "scale", "status", "said"),
+    [
+        (180, 3, 1, "Regression: a, CPU"),
+        (222, 3, 1, "Regression: a, CPU"),
+        (180, 1.02, 0, ""),
+        (180, 1.15, 2, "was sent at a lower rate, which may be why"),
+        (120, 3, 2, "cannot be compared: it was sent at 200 Mbit/s, and now at 120"),
+    ],
+)
+def test_cpu_cost_is_gated_although_the_pilots_differ(rate, scale, status, said):
     def run(rate, scale):
         paced = rounds("cpu", "cpu_s_per_gb", a=[scale * cost for cost in (10, 10.2, 9.9)])
         return [*both(), *(trial.model_copy(update={"parameters": {"rate_mbps": rate}}) for trial in paced)]
 
-    document = json.loads(gate(run(200, 1), run(rate, 2), status, "--format", "json"))
-    assert [one["change"] for one in document["changes"] if one["metric"] == "cpu_s_per_gb"] == [change]
-    assert any("sent at 200 Mbit/s, and now at 120" in one for one in document["warnings"]) == (rate == 120)
-    named = ("--fail-beyond", "10%", "--metric", "cpu_s_per_gb", "--metric", "throughput_mbps")
-    said = vpnbench("compare", "old", "new", *named, status=status or 2).stderr
-    assert ("was asked for, but it was sent at 200" in said) == (rate == 120)
+    assert said in gate(run(200, 1), run(rate, scale), status)

@@ -25,7 +25,7 @@ def test_a_file_cut_at_any_byte_keeps_whole_trials_and_takes_new_ones(folder):
         kept = [n for n, end in enumerate(ends, 1) if cut >= end]
         assert [trial.round for trial in read_run(folder).trials] == kept
         with RunWriter(folder) as writer:
-            writer.mend_last_trial()
+            writer.mend_last_line()
             writer.add_trial(made_up.trial(number=9), [], {})
         assert [trial.round for trial in read_run(folder).trials] == [*kept, 9]
 

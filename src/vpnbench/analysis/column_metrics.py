@@ -9,23 +9,29 @@ from vpnbench.workloads.catalog import METRICS
 
 _GUESSES: tuple[tuple[str, Better, str], ...] = (
     ("loss(?!less).*(%|pct|percent)|(%|pct|percent).*loss(?!less)", "lower", "loss"),
-    ("loss(?!less)|handshake|power|jitter|retrans|mem|(?<![a-z])ram|error|drop|time|overhead", "lower", ""),
-    ("latency|rtt|delay|ping", "lower", "latency"),
+    ("loss(?!less)|handshake|power|jitter|retr(ans|ie|y|(?![a-z]))|error|fail|drop|overhead", "lower", ""),
+    ("(?<![a-z])(mem|ram|lost)|(?<!up)time", "lower", ""),
+    ("latency|rtt|delay|(?<![a-z])ping", "lower", "latency"),
     ("cpu", "lower", "cpu"),
     ("throughput|bandwidth|goodput|bitrate|speed|[kmg]bps|[kmg]bit", "higher", "throughput"),
 )
+_PER_SECOND = re.compile(r"(b|bytes|requests|req)(/|_per_| per |_)s(ec|econd)?(?![a-z])|[rpq]ps(?![a-z])")
 _IN_CORES = re.compile("cores", re.IGNORECASE)
 
 
 def metric_named(name: str, better: Better | None = None) -> Metric:
-    """A table's own column is taken by its name, unless the user says which way is better."""
+    """A table's own column is taken by its name, unless the user says which way is better.
+
+    A name that shows no direction gets none, and then ranks nobody."""
     if name in METRICS:
         return METRICS[name]
-    own = Metric(name, "", better or "higher", "A table's own column")
+    own = Metric(name, "", better, "A table's own column")
     guess = next(((way, role) for words, way, role in _GUESSES if re.search(words, name.casefold())), None)
     # A bare `s` may be that of `requests_per_s`.
     if not guess and unit_named(name, TIME).casefold() not in ("", "s"):
         guess = ("lower", "")
+    elif not guess and _PER_SECOND.search(name.casefold()):
+        guess = ("higher", "")
     if not guess or better not in (None, guess[0]):
         return own
     in_ms = unit_factor(name, "ms") if guess[1] == "latency" else None

@@ -11,6 +11,7 @@ from vpnbench.analysis.statistics.classical import Tests, post_hoc, run_tests
 from vpnbench.analysis.statistics.verdict import Pair, judge
 from vpnbench.model.metrics import Metric
 from vpnbench.model.trial import ENDS_AT_ROUTER
+from vpnbench.workloads.catalog import METRICS
 
 _MOST_PAIRED_GROUPS = 60
 
@@ -36,7 +37,10 @@ class Comparison:
 
     @cached_property
     def pairs(self) -> list[Pair]:
-        couples = [] if self.no_verdict else list(combinations(self.rivals, 2))
+        """Somebody's own figure is still tested for a difference where its direction is not known."""
+        is_own = not self.metric.better and self.metric.name not in METRICS
+        is_tested = not self.no_verdict or (is_own and len(self.rivals) <= _MOST_PAIRED_GROUPS)
+        couples = list(combinations(self.rivals, 2)) if is_tested else []
         return [judge(a, b, self.metric, self.margin, len(couples)) for a, b in couples]
 
     @cached_property

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from vpnbench.analysis import omissions
 from vpnbench.analysis.choice.cost import Cost, costs
 from vpnbench.analysis.choice.grounds import Grounds, grounds_of
 from vpnbench.analysis.choice.leads import Lead, leads
@@ -23,6 +24,7 @@ __all__ = ["Conclusions", "LinkConclusions", "Recommendation", "conclude"]
 class LinkConclusions:
     study: Study
     link: LinkStudy
+    common_omissions: list[Observation]  # Those of the whole study.
 
     @cached_property
     def recommendation(self) -> Recommendation:
@@ -31,6 +33,11 @@ class LinkConclusions:
     @cached_property
     def grounds(self) -> Grounds:
         return grounds_of(self.recommendation, self.study.questions.needs)
+
+    @cached_property
+    def omissions(self) -> list[Observation]:
+        """Those of this link alone."""
+        return list(omissions.of_link(self.study, self.link))
 
     @cached_property
     def rankings(self) -> dict[str, Ranking]:
@@ -73,6 +80,7 @@ class LinkConclusions:
 class Conclusions:
     study: Study
     links: list[LinkConclusions]
+    omissions: list[Observation]
 
     @property
     def shown_links(self) -> list[LinkConclusions]:
@@ -90,4 +98,5 @@ class Conclusions:
 
 
 def conclude(study: Study) -> Conclusions:
-    return Conclusions(study, [LinkConclusions(study, link) for link in study.links])
+    omitted = list(omissions.of_study(study))
+    return Conclusions(study, [LinkConclusions(study, link, omitted) for link in study.links], omitted)

@@ -25,6 +25,7 @@ from vpnbench.model.line import PAYLOAD_SHARE, limit_bps
 from vpnbench.model.link import Link
 from vpnbench.model.metrics import Metric
 from vpnbench.model.run import ALPHA, RunInfo, SeveralStreams
+from vpnbench.model.selection import Selection
 from vpnbench.model.source import Source
 from vpnbench.model.topology import link_label
 from vpnbench.model.trial import Trial
@@ -228,9 +229,16 @@ class LinkStudy:
 
 
 class Study:
-    def __init__(self, sources: Sequence[Source], chosen: Sequence[Trial], questions: Questions) -> None:
+    def __init__(
+        self,
+        sources: Sequence[Source],
+        chosen: Sequence[Trial],
+        questions: Questions,
+        selection: Selection | None = None,
+    ) -> None:
         """`chosen` are the sources' trials that the user selected, with their derived metrics."""
-        self.sources, self.questions = sources, questions
+        self.sources, self.questions, self.selection = sources, questions, selection or Selection()
+        self.unread = [doubt for source in sources for doubt in source.doubts if doubt.is_unread]
         self.trials = with_distinct_targets(with_distinct_links(chosen))
         self.given_names = {one.target: given.target for one, given in zip(self.trials, chosen, strict=True)}
         self.runs = [source.info for source in sources if source.info]

@@ -10,21 +10,28 @@ import typer
 from vpnbench.cli.ending import conclude
 
 Flags = dict[str, Any]  # By name: `line_time` for --line-time.
+COMMA_LIST = list[str]  # The kind of a flag whose items have commas between them. Given again, it adds more.
 _CONTEXT = Parameter("context", Parameter.KEYWORD_ONLY, annotation=typer.Context)
 
 
 def takes(*parameters: Parameter) -> Callable[[Callable[[Flags], int]], Callable[..., NoReturn]]:
     """Give a command the signature from which Typer reads its flags, in the order of --help."""
 
+    lists = [one.name for one in parameters if one.annotation is COMMA_LIST]
+
     def declare(command: Callable[[Flags], int]) -> Callable[..., NoReturn]:
         @wraps(command)
         def declared(context: typer.Context, **_: object) -> NoReturn:
-            raise typer.Exit(conclude(command, context.params))
+            raise typer.Exit(conclude(lambda flags: command(_added_up(flags, lists)), context.params))
 
         declared.__signature__ = Signature([_CONTEXT, *parameters])  # type: ignore[attr-defined]
         return declared
 
     return declare
+
+
+def _added_up(flags: Flags, lists: list[str]) -> Flags:
+    return flags | {name: ",".join(flags[name]) if flags[name] else None for name in lists}
 
 
 def argument(name: str, meaning: str, kind: type = str, required: bool = False) -> Parameter:

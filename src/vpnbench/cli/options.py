@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from vpnbench.cli.declaring import argument, option, switch
+from vpnbench.cli.declaring import COMMA_LIST, argument, option, switch
 
 VERBOSE = switch("--verbose", "Print each command that vpnbench runs.", "-v")
 AS_JSON = option("--format", "json", "Print JSON in place of text.")
@@ -14,6 +14,7 @@ VPN = option(
     "A,B",
     "The VPNs to measure, with commas between their names. "
     "The link without a VPN (direct) is always measured too.",
+    COMMA_LIST,
 )
 TUNNEL = option(
     "--tunnel",
@@ -26,6 +27,7 @@ WORKLOAD = option(
     "--workload",
     "A,B",
     "The kinds of measurement, such as tcp-up, tcp-down, latency, cpu, udp, call, web or file.",
+    COMMA_LIST,
 )
 ROUNDS = option("--rounds", "N", "How many times to repeat every measurement.")
 DURATION = option("--duration", "SECONDS", "How long each trial (one measurement) lasts.")
@@ -35,6 +37,7 @@ LINK = option(
     "SPEC",
     "Limit the link, as in rate=100mbit,delay=20ms,loss=1%. You can also set jitter, reorder and mtu, "
     "or name a ready link such as mobile.",
+    COMMA_LIST,
 )
 TOPOLOGY = option(
     "--topology",
@@ -90,12 +93,14 @@ WEIGHTS = option(
     "SPEC",
     "What matters most in the choice: bulk, interactive or small-device. Or give your own weights, "
     "as in throughput=5,latency=3,cpu=2,call=1,web=1,file=1.",
+    COMMA_LIST,
 )
 NEED = option(
     "--need",
     "SPEC",
     "What a VPN must achieve, as in rate=80mbit,p99=60ms. You can also set latency, loss, jitter, cpu, "
     "mos, page and transfer.",
+    COMMA_LIST,
 )
 FAIL_UNMET = switch("--fail-unmet", "Exit with status 1 unless a VPN surely meets --need.")
 COST = option(
@@ -103,6 +108,7 @@ COST = option(
     "SPEC",
     "Show each VPN's monthly cost for your traffic and prices, "
     "as in volume=2TB,core=25,gb=0.09 or rate=200mbit,core=25.",
+    COMMA_LIST,
 )
 PEER_RATE = option(
     "--peer-rate", "RATE", "With the plan scale: estimate how many peers the hub can serve at this rate each."

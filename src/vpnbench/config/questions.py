@@ -26,12 +26,15 @@ _Parsers = Mapping[str, Callable[[str], float]]
 
 
 _NEEDS: _Parsers = {name: need.parse or parser_for(one.unit) for name, (need, one) in NEEDS.items()}
-_COSTS: _Parsers = {
-    "rate": parse_mbps,
-    "core": parse_number,
-    "gb": parse_number,
-    "volume": lambda text: parse_bytes(text) / BYTES_PER_GB,
-}
+
+
+def _volume_gb(text: str) -> float:
+    if text[-1:].isdecimal():
+        raise ValueError(f"volume={text} has no unit; write it like {text}GB")
+    return parse_bytes(text) / BYTES_PER_GB
+
+
+_COSTS: _Parsers = {"rate": parse_mbps, "core": parse_number, "gb": parse_number, "volume": _volume_gb}
 
 
 def read_questions(flags: Flags) -> Questions:
@@ -97,6 +100,8 @@ def _pairs(text: str, parsers: _Parsers) -> dict[str, float]:
         key, _, value = (piece.strip() for piece in part.partition("="))
         if key not in parsers:
             raise ValueError(unknown("key", key, parsers))
+        if key in found:
+            raise ValueError(f"{key} is given twice")
         found[key] = parsers[key](value)
     return found
 

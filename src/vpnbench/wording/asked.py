@@ -27,8 +27,8 @@ DOUBTS = Phrasebook(
 
 
 def unmet_needs(conclusions: Conclusions) -> list[str]:
-    """A sentence for each link on which no VPN is surely enough."""
-    said = []
+    """A sentence for each link on which no VPN is surely enough. An unread result may be any VPN's."""
+    said = [f"It is not sure that a VPN meets --need. {doubt}" for doubt in conclusions.study.unread[:1]]
     for concluded in conclusions.links:
         if not concluded.meets_needs:
             on = (name := concluded.link.name_if_several) and f" on {name}"

@@ -8,6 +8,7 @@ from vpnbench.analysis.groups import Group, Scope
 from vpnbench.model.run import SeveralStreams
 from vpnbench.model.units import significant
 from vpnbench.wording.names import listing, workload_of
+from vpnbench.wording.omissions import OMISSIONS
 from vpnbench.wording.phrasebook import Phrasebook
 
 # In the JSON, these have one name as a warning and another as a cause.
@@ -26,7 +27,7 @@ class Caveat:
     @property
     def goes_first(self) -> bool:
         """Whether a reader must see it before any figure."""
-        return self.kind in ("fallback", "loopback", "burst")
+        return self.kind in ("fallback", "loopback", "burst", "selected", "unread")
 
     def __str__(self) -> str:
         return f"{self.seen} {self.matters} {self.remedy}".rstrip()
@@ -35,7 +36,8 @@ class Caveat:
 def caveats(conclusions: Conclusions) -> list[Caveat]:
     """What holds for several runs is said once."""
     said = (Caveat(_KINDS.get(one.kind, one.kind), *CAVEATS.parts(one)) for one in conclusions.caveats)
-    return list(dict.fromkeys(said))
+    omitted = (Caveat(one.kind, OMISSIONS.say(one)) for one in conclusions.omissions)
+    return list(dict.fromkeys([*omitted, *said]))
 
 
 def each_way(rates: Mapping[str, float]) -> str:

@@ -6,6 +6,7 @@ from vpnbench.analysis.changes.gate import Contrast, Failures
 from vpnbench.analysis.changes.results import Change
 from vpnbench.errors import RefusalError
 from vpnbench.wording.names import listing, subject, value_of
+from vpnbench.wording.omissions import OMISSIONS
 from vpnbench.wording.phrasebook import Phrasebook
 
 _MOST_NAMED = 8
@@ -29,7 +30,16 @@ CHANGES = Phrasebook(
             "the new run did not measure {names}.",
             "Measure that too, or leave it out of both with --where or --metric.",
         ),
-        "gate.unlike": "{names} was asked for, but {why}",
+        "gate.unlike": ("{names} cannot be compared: {why}", "Or leave it out with --where or --metric."),
+        "gate.unread": ("a result may be missing, so the gate cannot pass. {doubt}", ""),
+        "gate.direction": (
+            "this has changed, and nothing says whether for the worse: {names}.",
+            "Say which way is better with --metric and --better, or name the other columns with --metric.",
+        ),
+        "gate.rate": (
+            "this costs more, but was sent at a lower rate, which may be why: {names}.",
+            "Give the workload a `rate` in the plan.",
+        ),
         "gate.blind": (
             "the two share no metric of a target with two trials or more, so --fail-beyond could never fail.",
             "Compare runs of one plan, with several rounds.",
@@ -51,6 +61,7 @@ def regressions(contrast: Contrast) -> list[str]:
 
 
 def warnings(contrast: Contrast) -> Iterator[str]:
+    yield from dict.fromkeys(map(OMISSIONS.say, contrast.omissions))
     yield from dict.fromkeys(
         f"{subject(one.comparison)} is not compared: {CHANGES.say(one.why_unlike)}"
         for one in contrast.changes

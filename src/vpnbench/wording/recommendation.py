@@ -8,6 +8,7 @@ from vpnbench.wording import figures
 from vpnbench.wording.applications import in_use
 from vpnbench.wording.asked import DOUBTS
 from vpnbench.wording.names import listing, name_of, topic, workload_of
+from vpnbench.wording.omissions import OMISSIONS, covered
 from vpnbench.wording.phrasebook import MOST_NAMED, Phrasebook
 from vpnbench.wording.verdicts import NO_VERDICT, failures
 
@@ -17,19 +18,20 @@ _RISKS_IN_A_SENTENCE = 3
 GROUNDS = Phrasebook(
     {
         **NO_VERDICT,
-        "none.enough": "no VPN meets the needs",
+        "none.enough": "no VPN{is_selected:? in this selection} meets the needs",
         "none.sound_enough": "each VPN misses the needs, fails too often or has too few trials",
-        "none.measured": "no VPN was measured{failed:? successfully}",
+        "none.measured": "no VPN{is_selected:? in this selection} was measured{failed:? successfully}",
         "none.arrived": "these runs say what was sent, and not what arrived",
         "none.direction": "vpnbench does not know whether higher or lower values of these metrics are better",
-        "none.to_compare": "only {target:name} was measured{failed:names? successfully (@ failed)}, "
-        "and one trial is too few to judge it",
+        "none.to_compare": "{is_selected:?in this selection, }only {target:name} was measured"
+        "{failed:names? successfully (@ failed)}, and one trial is too few to judge it",
         "none.succeeded": "too few trials succeeded to show how much the results vary",
         "none.repeated": "one trial each does not show how much a result varies, "
         "so measure each VPN twice or more",
-        "only.working": "It is the only VPN that worked.",
-        "only.judged": "It is the only VPN with enough trials to judge.",
-        "only.enough": "It is the only VPN that {is_sure:?clearly meets|may meet} the needs.",
+        "only.working": "It is the only VPN{is_selected:? in this selection} that worked.",
+        "only.judged": "It is the only VPN{is_selected:? in this selection} with enough trials to judge.",
+        "only.enough": "It is the only VPN{is_selected:? in this selection} that "
+        "{is_sure:?clearly meets|may meet} the needs.",
         "unreliable": "{target:name} is passed over: it failed {own:out_of} trials, "
         "and {other:name} {theirs:out_of?@|none}.",
         "tie": "{target:name} comes first by name",
@@ -59,12 +61,14 @@ GROUNDS = Phrasebook(
 
 
 def because(concluded: LinkConclusions) -> str:
-    return " ".join([*sentences(concluded), *qualifications(concluded)])
+    omitted = map(OMISSIONS.say, concluded.common_omissions)
+    return " ".join([*sentences(concluded), *omitted, *qualifications(concluded)])
 
 
 def sentences(concluded: LinkConclusions) -> list[str]:
     """Paragraphs: the choice and why, what it is like to use, and what it may lose."""
-    found, reasons = concluded.recommendation, list(map(GROUNDS.say, concluded.grounds.reasons))
+    found, is_selected = concluded.recommendation, concluded.study.selection.is_narrow
+    reasons = [GROUNDS.say(one.plus(is_selected=is_selected)) for one in concluded.grounds.reasons]
     if not (choice := found.choose):
         lone = _of_one_vpn(concluded)[:-1] if found.link.is_of_one_vpn else []
         return [" ".join([*lone, f"There is no recommendation: {reasons[0]}.", *reasons[1:]])]
@@ -80,7 +84,7 @@ def sentences(concluded: LinkConclusions) -> list[str]:
 
 def qualifications(concluded: LinkConclusions) -> list[str]:
     """What must be said in the same breath."""
-    return list(map(GROUNDS.say, concluded.grounds.reservations))
+    return [*map(OMISSIONS.say, concluded.omissions), *map(GROUNDS.say, concluded.grounds.reservations)]
 
 
 def _line(concluded: LinkConclusions) -> str:
@@ -95,10 +99,8 @@ def _of_one_vpn(concluded: LinkConclusions) -> list[str]:
         figures.share_of_line(concluded.grounds.rates, _line(concluded)),
     )
     first = [f"{name} {share}."] if share else []
-    return [
-        *first,
-        f"{'It' if share else name} is the only VPN that was measured, so there is nothing to choose.",
-    ]
+    only = f"is the only VPN {covered(concluded.study)}, so there is nothing to choose."
+    return [*first, f"{'It' if share else name} {only}"]
 
 
 def _who(concluded: LinkConclusions, names: Sequence[str], pair: str) -> str:

@@ -12,12 +12,13 @@ from vpnbench.analysis.statistics.verdict import MOST_ROUNDS, Pair
 from vpnbench.model.units import significant
 from vpnbench.wording.caveats import each_way
 from vpnbench.wording.names import listing, topic, workload_of
+from vpnbench.wording.omissions import covered
 from vpnbench.wording.phrasebook import Phrasebook
 
 _MOST_NAMED_PAIRS = 3
 _MOST_SENTENCES = 7
 NO_VERDICT = {
-    "no_verdict.direction": "neither a higher nor a lower value is better here, so there is no verdict",
+    "no_verdict.direction": "nothing says that a higher or a lower value is better, so there is no verdict",
     "no_verdict.crowd": "over {most} groups are too many to compare in pairs",
     "no_verdict.baselines": "these CPU costs were measured against different baselines, "
     "so there is no verdict",
@@ -54,12 +55,9 @@ def answer(concluded: LinkConclusions) -> list[str]:
     else:
         sentences.append(_tally(contested))
     if not sentences:
-        measured = (
-            "No two VPNs share a metric" if link.rivals[1:] else f"Only {listing(link.rivals)} was measured"
-        )
-        sentences.append(
-            f"{measured if link.rivals else 'No VPN was measured'}, so there is nothing to compare."
-        )
+        few = f"{link.rivals[0]} is the only" if link.rivals else "There is no"
+        cause = "No two VPNs share a metric" if link.rivals[1:] else f"{few} VPN {covered(concluded.study)}"
+        sentences.append(f"{cause}, so there is nothing to compare.")
     if counts := failures((name, *own) for name, own in link.failures.items()):
         sentences.append(f"This leaves out trials that failed: {', '.join(counts)}.")
     return sentences
@@ -105,6 +103,8 @@ def _sentence(lead: Lead) -> str:
 def verdict_on(pair: Pair) -> str:
     if pair.winner:
         return f"{pair.winner} is better"
+    if pair.verdict == "different":
+        return "they differ"
     if pair.verdict == "equivalent":
         return "equivalent" + ("" if pair.interval else ", with no variance")
     return "none: one trial" if pair.n < 2 else f"inconclusive: {_lack(pair)}"

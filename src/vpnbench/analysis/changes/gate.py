@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from vpnbench.analysis import omissions
 from vpnbench.analysis.changes.results import Change, environment_changes, result_changes
 from vpnbench.analysis.derived import is_reference
 from vpnbench.analysis.observation import Observation
@@ -43,7 +44,7 @@ class Contrast:
     failures: list[Failures]
     environment: list[tuple[str, str, str]]
     threshold: float | None
-    are_metrics_named: bool
+    omissions: list[Observation]  # Of either run.
 
     @property
     def regressions(self) -> list[Change | Failures]:
@@ -70,16 +71,24 @@ class Contrast:
         gone = [one for one in own if one.is_gone]
         if gone := [one for one in gone if not one.is_side_figure] or gone:
             return Observation("gate.gone", which=gone)
-        if self.are_metrics_named and (unlike := next((one for one in own if one.why_unlike), None)):
+        if unlike := next((one for one in own if one.why_unlike), None):
             return Observation("gate.unlike", which=[unlike], why=unlike.why_unlike)
+        if unread := next((one for one in self.omissions if one.kind == "unread"), None):
+            return Observation("gate.unread", doubt=unread.facts["doubt"])
         if not any(one.pair and one.pair.n > 1 for one in self.changes):
             return Observation("gate.blind")
         return None
 
     def _not_sure(self, threshold: float) -> Observation | None:
-        single = (one for one in self.changes if one.pair and one.pair.n < 2 and not one.is_side_figure)
-        if worse := [one for one in single if one.looks_worse(threshold)]:
-            return Observation("gate.one_trial", which=worse)
+        worse = [one for one in self.changes if one.pair and one.looks_worse(threshold)]
+        if aimless := [
+            one for one in worse if not one.comparison.metric.better and one.outcome == "different"
+        ]:
+            return Observation("gate.direction", which=aimless)
+        if excused := [one for one in worse if one.excused > 1 and one.outcome == "worse"]:
+            return Observation("gate.rate", which=excused)
+        if single := [one for one in worse if one.pair and one.pair.n < 2 and not one.is_side_figure]:
+            return Observation("gate.one_trial", which=single)
         doubtful = [
             *(one for one in self.changes if one.looks_far_worse(threshold)),
             *(one for one in self.failures if one.rise > threshold and 2 * one.new_failed >= one.new_trials),
@@ -87,9 +96,13 @@ class Contrast:
         return Observation("gate.unsure", which=doubtful) if doubtful else None
 
 
-def contrast(old: Study, new: Study, threshold: float | None, are_metrics_named: bool) -> Contrast:
+def contrast(old: Study, new: Study, threshold: float | None) -> Contrast:
     changes, failures = result_changes(old, new), list(_failures(old, new))
-    return Contrast(changes, failures, environment_changes(old, new), threshold, are_metrics_named)
+    omitted = [*omissions.of_study(old), *omissions.of_study(new)]
+    omitted += (
+        one for link in new.links for one in omissions.of_link(new, link) if one.code == "omitted.column"
+    )
+    return Contrast(changes, failures, environment_changes(old, new), threshold, omitted)
 
 
 def _failures(old: Study, new: Study) -> Iterator[Failures]:

@@ -13,12 +13,14 @@ from vpnbench.analysis.observation import Observation
 from vpnbench.analysis.statistics.verdict import Pair, judge
 from vpnbench.analysis.study import LinkStudy, Study
 from vpnbench.model.metrics import FELT_LOSS_PCT
-from vpnbench.workloads.catalog import APPLICATIONS
+from vpnbench.workloads.catalog import APPLICATIONS, METRICS
 
 # They decide no ranking, but a tunnel that got worse in them has regressed.
 _SIDE_FIGURES = ("loss_pct", "jitter_ms")
 _FELT_JITTER_MS = 0.1
 _SAME_RATE_SHARE = 0.05
+# The cost of a GB depends on the rate, and `cpu` takes its rate from each run's own pilot.
+LIKE_RATE_SHARE = 0.25
 _OUTCOMES = {"a_better": "better", "b_better": "worse"}
 
 Gap = Literal["now fails", "skipped", "missing", "not comparable"]
@@ -33,6 +35,8 @@ class Change:
     pair: Pair | None = None  # a is new and b old.
     gap: Gap | None = None  # Why there is no pair.
     why_unlike: Observation | None = None
+    # A GB costs more at a lower rate, though never by more than the rate is lower.
+    excused: float = 1
 
     @property
     def outcome(self) -> str:
@@ -51,14 +55,18 @@ class Change:
         if metric.name == "jitter_ms" and pair.difference < _FELT_JITTER_MS:
             return False
         change = pair.estimate - 1 if pair.scale == "ratio" else pair.estimate / max(old, 1e-12)
-        return (change if metric.better == "lower" else -change) > threshold
+        return {"lower": change, "higher": -change, None: abs(change)}[metric.better] > threshold
 
     def is_regression(self, threshold: float) -> bool:
         """Surely worse, and by the estimate worse than the threshold."""
+        if not self.comparison.metric.better:
+            return False
         if not (pair := self.pair):
             return self.gap == "now fails" and not self.is_side_figure
         never_varies = pair.n > 1 and not pair.interval and pair.verdict != "equivalent"
-        return (pair.winner is not None or never_varies or self._is_loss_sure) and self.looks_worse(threshold)
+        return (pair.winner is not None or never_varies or self._is_loss_sure) and self.looks_worse(
+            (1 + threshold) * self.excused - 1
+        )
 
     def looks_far_worse(self, threshold: float) -> bool:
         """Too much so to pass, whatever the test says: a collapse is erratic, which blunts a t test."""
@@ -96,7 +104,8 @@ def result_changes(old: Study, new: Study) -> list[Change]:
         changes += _family(
             [c for c in old.comparisons if c.metric.name == name and c not in headline], new, True
         )
-    return changes
+    aimless = [c for c in old.comparisons if not c.metric.better and c.metric.name not in METRICS]
+    return [*changes, *_family(aimless, new, False)]
 
 
 def _key(one: Comparison) -> tuple[str, str, str]:
@@ -133,7 +142,15 @@ def _family(comparisons: list[Comparison], new: Study, is_side_figure: bool) -> 
             unpaired = replace(
                 change.new, trials=[t.model_copy(update={"round": None}) for t in change.new.trials]
             )
-            yield replace(change, pair=judge(unpaired, change.old, one.metric, one.margin, size))
+            before, after = _rates(change.old, change.new)
+            pair = judge(unpaired, change.old, one.metric, one.margin, size)
+            yield replace(change, pair=pair, excused=max(before / after, 1) if one.metric.has_baseline else 1)
+
+
+def _rates(*groups: Group) -> list[float]:
+    """At which they were sent, where each has one."""
+    rates = [group.trials[0].number("rate_mbps") or 0 for group in groups]
+    return rates if all(rates) else [1] * len(rates)
 
 
 def _why_unlike(comparison: Comparison, old: Group, new: Group) -> Observation | None:
@@ -143,8 +160,10 @@ def _why_unlike(comparison: Comparison, old: Group, new: Group) -> Observation |
     for name in old.work | new.work if earlier.kind in APPLICATIONS else ():
         if (was := old.work.get(name, "none")) != (now := new.work.get(name, "none")):
             return Observation("unlike.work", was=(name, was), now=(name, now))
-    before, after = earlier.number("rate_mbps"), later.number("rate_mbps")
-    if before and after and not math.isclose(before, after, rel_tol=_SAME_RATE_SHARE):
+    before, after = _rates(old, new)
+    if not math.isclose(
+        before, after, rel_tol=LIKE_RATE_SHARE if earlier.kind == "cpu" else _SAME_RATE_SHARE
+    ):
         return Observation("unlike.rate", was=before, now=after)
     if comparison.metric.has_baseline and len(baselines([old, new])) > 1:
         return Observation("unlike.baseline")

@@ -34,7 +34,8 @@ def find_caveats(study: Study) -> Iterator[Observation]:
     yield from _of_files(study.sources)
     if study.runs[1:]:
         yield Observation("pooled", count=len(study.runs))
-    guessed = {c.metric.name: c.metric.better for c in study.comparisons if c.metric.name not in METRICS}
+    own = (one.metric for one in study.comparisons if one.metric.name not in METRICS)
+    guessed = {metric.name: metric.better for metric in own if metric.better}
     if guessed and not study.questions.better:
         yield Observation("imported.guess", ways=guessed)
 
@@ -53,7 +54,12 @@ def _of_files(sources: Sequence[Source]) -> Iterator[Observation]:
     sent = (trial for trial in trials if "sent_mbps" in trial.metrics)
     if unreceived := {trial.run_id for trial in sent if "throughput_mbps" not in trial.metrics}:
         yield Observation("imported.sender", files=unreceived)
-    yield from (Observation("imported.doubt", doubt=doubt) for source in sources for doubt in source.doubts)
+    yield from (
+        Observation("imported.doubt", doubt=str(doubt))
+        for source in sources
+        for doubt in source.doubts
+        if not doubt.is_unread
+    )
     yield from signs.fallback(trials)
     yield from _left_out(trials, is_file=True)
     if trials:

@@ -15,7 +15,7 @@ MOST_ROUNDS = 1000
 POWER = 0.8
 LARGEST_LOG = 700
 
-Verdict = Literal["a_better", "b_better", "equivalent", "inconclusive"]
+Verdict = Literal["a_better", "b_better", "different", "equivalent", "inconclusive"]
 
 
 @dataclass(frozen=True)
@@ -102,6 +102,8 @@ def judge(a: Group, b: Group, metric: Metric, margin: float, comparisons: int) -
         return replace(pair, verdict="equivalent")
     is_unfelt = abs(centre) <= bound
     if abs(centre) > half and not is_unfelt:
+        if not metric.better:
+            return replace(pair, verdict="different")
         return replace(pair, verdict="a_better" if (centre > 0) == (metric.better != "lower") else "b_better")
     room = bound - abs(centre) if is_unfelt else abs(centre)
     return replace(pair, more_rounds=_more_rounds(room, error, df, n, alpha))

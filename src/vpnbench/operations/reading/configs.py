@@ -28,7 +28,7 @@ from vpnbench.tunnels.deployment import ROLES, Blueprint, Deployment
 from vpnbench.tunnels.settings import CLAMP, INNER, MTU, REKEY
 from vpnbench.tunnels.wiring import Addressing
 from vpnbench.wording.names import listing
-from vpnbench.wording.recommendation import sentences
+from vpnbench.wording.recommendation import because, sentences
 
 PAGE = "README.md"
 # Far from the usual offices and VPCs. Two sites and a hub's address cannot cover all four.
@@ -108,7 +108,7 @@ def _recommended(source: Source, reading: Reading) -> tuple[str, list[str]]:
     if len(set(choices.values())) > 1:
         each = listing([f"{choice} on {link}" for link, choice in choices.items()])
         raise RefusalError(f"the run recommends {each}.", remedy)
-    return next(iter(choices.values())), [] if found[1:] else [" ".join(sentences(found[0]))]
+    return next(iter(choices.values())), [] if found[1:] else [because(found[0])]
 
 
 def _measured(info: RunInfo, trials: Sequence[Trial], name: str) -> tuple[Target, list[Trial]]:

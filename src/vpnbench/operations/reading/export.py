@@ -4,10 +4,11 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, TextIO
 
+from vpnbench.analysis.parting import unheeded_columns
 from vpnbench.config.questions import check_has_needs
 from vpnbench.config.reading import ExportRequest, Reading
 from vpnbench.errors import RefusalError
-from vpnbench.model.source import LOOPBACK, Source
+from vpnbench.model.source import LOOPBACK, Source, printable
 from vpnbench.model.trial import Trial
 from vpnbench.operations.reading.sources import conclusions_of, elasticsearch, open_sources, select
 from vpnbench.report.sheets.columns import series_sheet, trials_sheet
@@ -69,6 +70,8 @@ def _write(
         write_csv(
             series_sheet(sources, trials) if request.table == "series" else trials_sheet(trials), output
         )
+        for name in unheeded_columns(trials):
+            warn(f"Warning: rows also differ in {printable(name)}, which this table does not show.")
         for source in sources:
             if any(trial.details.get(LOOPBACK) for trial in source.trials):
                 warn(f"Warning: {source.name} ran over loopback, so it passed no link and no tunnel.")

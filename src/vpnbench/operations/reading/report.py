@@ -21,9 +21,10 @@ def report(request: ReportRequest, opened: Sequence[Source] = ()) -> Path:
     sources = opened or open_sources(reading)
     if not out:
         is_one_folder = len(sources) == 1 and Path(sources[0].name).is_dir()
-        out = Path(sources[0].name if is_one_folder else "") / layout.REPORT
-    elif out.is_dir():
-        out /= layout.REPORT
+        out = Path(sources[0].name if is_one_folder else "")
+    if out.is_dir():
+        is_a_runs = (out / layout.INFO).exists()
+        out /= layout.page_of(layout.REPORT, reading.selection.flags * is_a_runs)
     check_not_a_source(out, reading.sources)
     conclusions = conclusions_of(sources, reading.selection, reading.questions)
     if not conclusions.study.trials:

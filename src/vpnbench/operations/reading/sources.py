@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from vpnbench.analysis.derived import with_derived
+from vpnbench.analysis.parting import with_conditions_apart
 from vpnbench.analysis.questions import Questions
 from vpnbench.config.questions import with_stored
 from vpnbench.config.reading import Reading
@@ -36,6 +37,10 @@ _MOST_CHOICES = 20
 
 
 def open_sources(reading: Reading, tells_doubts: bool = True) -> list[Source]:
+    return with_conditions_apart(open_as_written(reading, tells_doubts))
+
+
+def open_as_written(reading: Reading, tells_doubts: bool = True) -> list[Source]:
     """A copy counts once, and so does a run beside a table that was exported from it."""
     unique: dict[str, Source] = {}
     for argument in reading.sources or [str(latest_run(RESULTS))]:
@@ -165,7 +170,7 @@ def study_of(sources: Sequence[Source], selection: Selection, questions: Questio
     questions = with_stored(questions, [source.info.question for source in sources if source.info])
     if questions.peer_rate_mbps and not any(trial.kind == "scale" for trial in trials):
         tell("--peer-rate has no answer here: it needs the trials of `run scale`.")
-    return Study(sources, trials, replace(questions, metrics=metrics))
+    return Study(sources, trials, replace(questions, metrics=metrics), selection)
 
 
 def conclusions_of(sources: Sequence[Source], selection: Selection, questions: Questions) -> "Conclusions":

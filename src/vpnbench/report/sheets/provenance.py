@@ -67,7 +67,7 @@ def failures(study: Study) -> Sheet:
     )
     rows = [[*key, count] for key, count in counted.most_common(_MOST_FAILURES)]
     note = (
-        "Every trial was measured."
+        f"No trial{' in this selection' * bool(study.selection.where)} failed or was skipped."
         if not rows
         else "The CSV lists the rest."
         if len(counted) > len(rows)

@@ -1,0 +1,119 @@
+"""Columns of somebody's table that set its rows apart, as a site or a network does."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from statistics import fmean
+
+from vpnbench.analysis.column_metrics import metric_named
+from vpnbench.model.base import grouped
+from vpnbench.model.link import UNSHAPED
+from vpnbench.model.selection import folded
+from vpnbench.model.source import ROW_OTHERS, Source, printable
+from vpnbench.model.trial import Trial
+from vpnbench.model.units import plain_number
+from vpnbench.workloads.catalog import METRICS
+
+# A column is a condition of the test if it explains this share of a figure's variance, and moves it this far.
+_EXPLAINED, _APART = 0.5, math.log(1.25)
+_MOST_VALUES = 60
+
+
+def with_conditions_apart(sources: Sequence[Source]) -> list[Source]:
+    """Each value of such a column becomes a link of its own."""
+    sources = list(sources)
+    while True:
+        tables = [source for source in sources if source.is_table]
+        columns = _columns([trial for source in tables for trial in source.trials])
+        shares = {name: _explained(name, tables) for name, own in columns.items() if len(own) <= _MOST_VALUES}
+        if max(shares.values(), default=0) < _EXPLAINED:
+            return sources
+        name = max(shares, key=shares.__getitem__)
+        sources = [
+            replace(one, trials=[_apart(trial, name, columns[name]) for trial in one.trials])
+            if one.is_table
+            else one
+            for one in sources
+        ]
+
+
+def unheeded_columns(trials: Sequence[Trial]) -> dict[str, list[str]]:
+    """Those in which rows of one link and workload differ, with their values."""
+    scopes = grouped(trials, lambda trial: (trial.link, trial.workload)).values()
+    return {name: [*values.values()] for own in scopes for name, values in _columns(own).items()}
+
+
+def _columns(trials: Sequence[Trial]) -> dict[str, dict[str, str]]:
+    """Each with its values, by their folded spelling."""
+    values: dict[str, dict[str, str]] = defaultdict(dict)
+    for trial in trials:
+        if isinstance(others := trial.details.get(ROW_OTHERS), dict):
+            for name, text in others.items():
+                values[name].setdefault(folded(str(text)), str(text))
+    for name in _settings(trials):
+        values[name] = {text: text for trial in trials if (text := _cell(trial, name))}
+    return {name: own for name, own in values.items() if len(own) > 1}
+
+
+def _settings(trials: Sequence[Trial]) -> Iterable[str]:
+    """Numbers that were set, and not measured: every target has the very same ones."""
+    own = [one for one in grouped(trials, lambda trial: trial.target).values() if any(t.metrics for t in one)]
+    names = dict.fromkeys(name for trial in trials for name in trial.metrics if name not in METRICS)
+    for name in names if own[1:] and len({name for trial in trials for name in trial.metrics}) > 1 else ():
+        first, *rest = (Counter(t.metrics[name] for t in one if name in t.metrics) for one in own)
+        is_crossed = all(counts.keys() == first.keys() for counts in rest)
+        if is_crossed and (not metric_named(name).better or all(counts == first for counts in rest)):
+            yield name
+
+
+def _cell(trial: Trial, name: str) -> str:
+    if name in trial.metrics:
+        return plain_number(trial.metrics[name])
+    others = trial.details.get(ROW_OTHERS)
+    return folded(str(others.get(name, ""))) if isinstance(others, dict) else ""
+
+
+def _explained(name: str, tables: Sequence[Source]) -> float:
+    """Of the figure that it explains best. The rows of a dated run count once, since they drift together."""
+    units: dict[tuple[str, object, str, object], list[float]] = defaultdict(list)
+    for source in tables:
+        for trial in source.trials:
+            pool, cell = (source.name, trial.target, trial.link, trial.workload), _cell(trial, name)
+            unit = trial.trial_id if trial.run_id == source.name else trial.run_id
+            for metric, value in trial.metrics.items():
+                if not cell:
+                    return 0  # A remark on a few rows is no condition.
+                if metric != name and value > 0:
+                    units[metric, pool, cell, unit].append(math.log(value))
+    shares = [0.0]
+    for metric, keys in grouped(units, lambda key: key[0]).items():
+        pools = [
+            [[fmean(units[key]) for key in cell] for cell in grouped(own, lambda key: key[2]).values()]
+            for own in grouped(keys, lambda key: key[1]).values()
+        ]
+        cells = [cell for pool in pools for cell in pool]
+        is_far = any(max(map(fmean, pool)) - min(map(fmean, pool)) > _APART for pool in pools)
+        if is_far and 2 * len(cells) <= sum(map(len, cells)) and metric_named(metric).better:
+            whole = [[value for cell in pool for value in cell] for pool in pools]
+            shares.append(1 - _variance(cells) / _variance(whole))
+    return max(shares)
+
+
+def _variance(groups: Sequence[Sequence[float]]) -> float:
+    squares = ((value - mean) ** 2 for own in groups for mean in [fmean(own)] for value in own)
+    return sum(squares) / sum(len(own) - 1 for own in groups)
+
+
+def _apart(trial: Trial, name: str, spellings: dict[str, str]) -> Trial:
+    if not (cell := _cell(trial, name)):
+        return trial
+    others, label = trial.details.get(ROW_OTHERS), printable(f"{name}={spellings[cell]}")
+    rest = {key: text for key, text in others.items() if key != name} if isinstance(others, dict) else {}
+    return trial.model_copy(
+        update={
+            "link": label if trial.link == UNSHAPED else f"{trial.link},{label}",
+            "metrics": {key: value for key, value in trial.metrics.items() if key != name},
+            "details": trial.details | {ROW_OTHERS: rest},
+        }
+    )

@@ -1,0 +1,30 @@
+"""What a conclusion does not cover."""
+
+from vpnbench.analysis.study import Study
+from vpnbench.wording.names import listing
+from vpnbench.wording.phrasebook import MOST_NAMED, Phrasebook
+
+_LONGEST_VALUE = 30
+
+OMISSIONS = Phrasebook(
+    {
+        "selected.trials": "This covers only a selection: {flags} leaves out {count} of {total} trials"
+        "{gone:some?, and all those of @}.",
+        "selected.metrics": "This rests only on {metrics:some}, as --metric asks.",
+        "unread": "This may not cover every result. {doubt}",
+        "omitted.skipped": "This does not cover {targets:names}: every trial was skipped.",
+        "omitted.unreached": "This does not cover {targets:names}: the run ended before that.",
+        "omitted.column": "Rows that differ in {name} ({values:values}) are taken together. "
+        "If that is a condition of the test, choose one with --where.",
+        "omitted.direction": "The ranking leaves out {names:some}, since nothing says whether higher or "
+        "lower is better. Say so with --metric and --better.",
+    },
+    values=lambda values: listing((text[:_LONGEST_VALUE] or "empty" for text in values), MOST_NAMED, ", "),
+)
+
+
+def covered(study: Study) -> str:
+    """After a noun such as `every trial`."""
+    if study.selection.is_narrow:
+        return "in this selection"
+    return "that could be read" if study.unread else "that was measured"
