@@ -21,14 +21,16 @@ from vpnbench.model.units import parse_mbps, parse_milliseconds, parse_rate, sca
 from vpnbench.report.as_json import to_json
 from vpnbench.report.document import compose, last_screen
 from vpnbench.store.reader import read_run
-from vpnbench.wording import asked, caveats, changes, findings, recommendation, verdicts
+from vpnbench.wording import asked, caveats, changes, findings, omissions, recommendation, trend, verdicts
 
 BOOKS = (
     asked.DOUBTS,
     caveats.CAVEATS,
     changes.CHANGES,
     findings.FINDINGS,
+    omissions.OMISSIONS,
     recommendation.GROUNDS,
+    trend.GAPS,
     verdicts.NOTES,
 )
 TEMPLATES = [
@@ -56,7 +58,7 @@ def texts_in(node):
 
 
 def test_every_observation_has_its_words_and_they_ask_only_for_its_facts():
-    nodes, facts = nodes_in("analysis", "wording"), {}
+    nodes, facts = nodes_in("analysis", "wording", "operations/watching"), {}
     chosen = [
         n.value for n in nodes if isinstance(n, ast.Assign) and getattr(n.targets[0], "id", "") == "code"
     ]

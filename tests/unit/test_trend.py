@@ -2,64 +2,19 @@
 
 import json
 import shutil
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from pathlib import Path
 
 import pytest
 
-from support import made_up
+from support.histories import START, check, data, save, steady, worse
 from support.product import FIXTURES, vpnbench
 from vpnbench.config.measuring import Invocation
-from vpnbench.config.watching import trend_request, watch_request
+from vpnbench.config.watching import watch_request
 from vpnbench.errors import RefusalError
 from vpnbench.importing.tables.times import read_times
-from vpnbench.model.trial import EndFacts
-from vpnbench.operations.watching.trend import check_sources
-from vpnbench.operations.watching.watch import _precious
 from vpnbench.report.prometheus import to_prometheus
-from vpnbench.report.trend_json import check_as_data
-from vpnbench.store.history import History
 from vpnbench.wording.trend import changes_in_a_line
-
-START = datetime(2026, 3, 10, 8, tzinfo=UTC)
-
-
-def save(day, rate=400, direct=900, link="wan", version="1", hop="10.0.0.1", changes=None, **info):
-    """One run in `history`. `changes` go into WireGuard's trials."""
-    run_id, trials = f"run-{day:03}", []
-    for number in (1, 2, 3):
-        wobble = 1 + (day * 7 % 5 + number - 4) / 100
-        for target, own in (("wireguard", rate), ("direct", direct)):
-            fields = {"run_id": run_id, "trial_id": f"r{number}-{target}", "link": link}
-            fields |= {"started": START + timedelta(days=day), "details": {"hops": [{"address": hop}]}}
-            if target == "wireguard":
-                fields |= {
-                    "ends": [EndFacts(node="hub", data_plane="kernel", version=version)],
-                    **(changes or {}),
-                }
-            metrics = {} if fields.get("status") else {"throughput_mbps": own * wobble}
-            trials.append(made_up.trial(target, number, metrics=metrics, **fields))
-    run = made_up.run(trials)
-    for name, value in {"run_id": run_id, "started": START + timedelta(days=day), **info}.items():
-        setattr(run.info, name, value)
-    return made_up.save(run, Path("history", run_id))
-
-
-def steady(count=8):
-    return [save(day) for day in range(count)]
-
-
-def check(*sources, **flags):
-    names = [str(one) for one in sources or ["history"]]
-    return check_sources(trend_request({"sources": names, **flags}), names)
-
-
-def data(*sources, **flags):
-    return check_as_data(check(*sources, **flags))
-
-
-def worse(found):
-    return [one for one in found["figures"] if one["is_regression"]]
 
 
 def test_the_command_says_what_changed_since_when_and_why_and_writes_a_page():
@@ -105,26 +60,41 @@ def test_a_change_long_before_or_after_is_no_coincidence():
 
 
 @pytest.mark.parametrize("other", [{"link": "lte"}, {"site_name": "other"}, {"testbed": "ssh"}])
-def test_places_that_are_measured_side_by_side_stay_apart(other):
+def test_places_that_are_measured_side_by_side_are_each_judged(other):
     for day in range(16):
         save(day, rate=40, **other) if day % 2 else save(day)
     found = data()
-    assert (found["status"], len(found["runs"])) == ("ok", 8)
-    assert "Left out: 8 of the runs" in found["warnings"][0]
+    assert (found["status"], len(found["figures"])) == ("ok", 4)
+    assert "Nor are the latest runs of wireguard on wan" in found["summary"]
+    save(16, rate=200)
+    save(17, rate=40, **other)
+    (found,) = worse(data())
+    assert (found["since"]["run_id"], found["cause"]) == ("run-016", "vpn")
+
+
+def test_a_link_that_comes_back_goes_on_with_the_history_and_a_visitor_does_not():
+    for day, rate in enumerate([9] * 6 + [30] * 6 + [9]):
+        save(day, rate=rate, link=f"rate={rate}mbit")
+    assert worse(data())[0]["since"]["run_id"] == "run-012"
+    shutil.rmtree("history")
+    for day in range(9):
+        save(day, rate=40, link="lte") if day == 3 else save(day)
+    assert (data()["status"], data()["figures"][0]["values"].count(None)) == ("ok", 1)
 
 
 @pytest.mark.parametrize("parameters", [{"streams": 4}, {"size": 64}])
-def test_other_work_has_no_history(parameters):
+def test_other_work_does_not_stand_for_what_was_watched(parameters):
     steady()
     save(8, rate=100, changes={"parameters": parameters})
-    assert data()["status"] == "too little history"
+    assert data()["status"] == "incomplete"
 
 
 def test_since_accepts_a_change_and_fail_beyond_sets_its_size():
     for day in range(16):
         save(day, rate=400 if day < 8 else 280)
     assert [data(**flags)["status"] for flags in ({}, {"fail_beyond": "40%"})] == ["alarm", "ok"]
-    assert data(since="run-008") == data(since="2026-03-18") and data(since="run-008")["status"] == "ok"
+    assert data(since="run-008")["figures"] == data(since="2026-03-18")["figures"]
+    assert data(since="run-008")["status"] == "ok"
     for since, said in (("run-8x", "id of a run in the history"), ("2030-01-01", "no run started")):
         with pytest.raises(RefusalError, match=said):
             check(since=since)
@@ -156,12 +126,12 @@ def test_one_lost_probe_is_no_alarm_and_real_loss_is():
     assert [status(0, 0, 10), status(10, 20, 10)] == ["ok", "alarm"]
 
 
-def test_a_damaged_run_is_left_out_and_a_copy_counts_once(caplog):
+def test_an_old_damaged_run_is_named_and_a_copy_counts_once():
     folders = steady()
     (folders[2] / "run.json").write_text("{")
     shutil.copytree(folders[3], "history/copy")
-    assert len(data()["runs"]) == 7
-    assert "run-002/run.json is damaged" in caplog.text
+    assert (len(data()["runs"]), data()["status"]) == (7, "ok")
+    assert "run-002/run.json is damaged" in data()["warnings"][0]
 
 
 def test_an_exported_table_gives_what_its_runs_give():
@@ -247,7 +217,6 @@ def rows(*last):
     [
         ("r1,2026-03-08,wg,50", "'r1' has rows from 2026-03-01 00:00 and from 2026-03-08"),
         ("r10,2026-03-06,wg,50", "'r6' and 'r10' have the same start"),
-        ("r7,2026-03-07,direct,10", "'r7', has no figure of any VPN"),
     ],
 )
 def test_a_newest_run_is_never_passed_over_in_silence(last, said):
@@ -255,41 +224,9 @@ def test_a_newest_run_is_never_passed_over_in_silence(last, said):
         check(rows(last))
 
 
-def test_a_later_run_that_the_selection_misses_is_named():
-    steady()
-    save(8, link="lte")
-    (note,) = data(where=["link=wan"])["warnings"]
-    assert note.startswith("A later run (2026-03-18 08:00 UTC) is not judged")
-
-
 @pytest.mark.parametrize(("trials", "status"), [((20, 40, 600), "alarm"), ((10, 10, 20), "ok")])
 def test_an_erratic_run_is_excused_only_if_one_of_its_trials_was_normal(trials, status):
     assert data(rows(*(f"r7,2026-03-07,wg,{ms}" for ms in trials)))["status"] == status
-
-
-def test_pruning_keeps_the_normal_and_all_that_is_not_ours():
-    steady(3)
-    Path("history/notes.txt").touch()
-    Path("history/linked").symlink_to("run-000")
-    with History(Path("history")) as history:
-        history.ledger.made = ["..", "linked", "notes.txt", "never-made"]
-        for day in range(3, 45):
-            history.ledger.made.append(save(day, rate=400 if day < 15 else 200).name)
-            history.ledger.precious = list(_precious(check(), 6))
-            history.prune(12)
-        assert len(history.ledger.made) == 12
-    left = {path.name for path in Path("history").iterdir()}
-    assert left == {
-        *history.ledger.made,
-        "run-000",
-        "run-001",
-        "run-002",
-        "linked",
-        "notes.txt",
-        "watch.json",
-    }
-    (found,) = worse(data())
-    assert found["since"]["run_id"] == "run-015"
 
 
 def test_the_light_plan_ignores_a_benchmarks_settings_and_measures_only_your_tunnel():

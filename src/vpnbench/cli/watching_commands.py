@@ -46,7 +46,8 @@ _ALLOW_SHORT = switch(
 def trend(flags: Flags) -> int:
     """Say whether the newest run is worse than those before it.
 
-    The exit status is 1 for an alarm, and 2 with fewer than five earlier runs."""
+    The exit status is 1 for an alarm, and 2 with fewer than five earlier runs,
+    or if something that could hide an alarm is missing."""
     from vpnbench.config.watching import trend_request
     from vpnbench.operations.watching.trend import trend
 
@@ -85,16 +86,16 @@ def watch(flags: Flags) -> int:
     """Make one light run, and raise an alarm if it is worse than earlier runs.
 
     The exit status is 1 for an alarm, which includes a dead tunnel and a machine that cannot be reached.
-    It is 2 with fewer than five earlier runs. This command never asks a question."""
+    It is 2 with fewer than five earlier runs, or if the check is incomplete.
+    This command never asks a question."""
     from vpnbench.config.given import path_of
     from vpnbench.config.watching import watch_request
 
     user.asker.set(None)
-    is_json, request = wants_json(flags), watch_request(flags, invocation())
     if flags["systemd"]:
         from vpnbench.operations.watching.systemd import FOLDER, units, write_units
 
-        files = units(request)
+        files = units(watch_request(flags, invocation()))
         if out := path_of(flags["out"]):
             write_units(files, out)
             print(*(out / name for name in files), sep="\n")
@@ -102,9 +103,12 @@ def watch(flags: Flags) -> int:
             print(*(f"# {FOLDER / name}\n{text}" for name, text in files.items()), sep="\n", end="")
         return 0
     from vpnbench.cli.progress import Screen
-    from vpnbench.operations.watching.watch import watch
+    from vpnbench.operations.watching.watch import alarming_on_error, watch
 
-    return _conclude(watch(request, Screen()), is_json, flags["allow_short_history"])
+    with alarming_on_error(path_of(flags["prometheus"])):
+        is_json = wants_json(flags)
+        check = watch(watch_request(flags, invocation()), Screen())
+    return _conclude(check, is_json, flags["allow_short_history"])
 
 
 def _conclude(check: "Check", is_json: bool, allows_short_history: bool) -> int:
@@ -116,7 +120,7 @@ def _conclude(check: "Check", is_json: bool, allows_short_history: bool) -> int:
         show_json(check_as_data(check))
     else:
         show(compose_check(check))
-    if check.status != "too little history" or allows_short_history:
+    if check.status in ("alarm", "ok") or (check.status != "incomplete" and allows_short_history):
         return int(check.status == "alarm")
     if is_json:
         user.warn("%s", headline(check))

@@ -18,10 +18,12 @@ from vpnbench.errors import RefusalError
 from vpnbench.importing.tables.times import read_times
 from vpnbench.model.plan import DIRECT
 from vpnbench.model.units import parse_percent
+from vpnbench.store.history import read_pruned
 from vpnbench.store.layout import RESULTS
 
 MOST_RUNS = 5000
-_USUAL_THRESHOLD, _USUAL_KEPT = 0.1, 200
+MOST_JUDGED = 50_000  # With those that `watch` has pruned.
+USUAL_THRESHOLD, _USUAL_KEPT = 0.1, 200
 _PLAN = "watch"
 # A `.env` that was written for choosing a VPN would make every check as heavy as that run.
 _OF_BENCHMARKS = (
@@ -42,9 +44,15 @@ _Kept = Annotated[int, Field(ge=2 * FEWEST_RUNS, le=MOST_RUNS // 2)]
 @dataclass(frozen=True)
 class TrendRequest:
     reading: Reading
-    threshold: float
+    threshold: float | None
     since: str | None  # A date, or a run's id.
     out: Path | None = None
+
+    @property
+    def flags(self) -> str:
+        """Those that may change the verdict."""
+        beyond = "" if self.threshold is None else f" beyond {100 * self.threshold:g}"
+        return self.reading.selection.flags + beyond + (f" since {self.since}" if self.since else "")
 
 
 @dataclass(frozen=True)
@@ -81,10 +89,14 @@ def watch_request(flags: Flags, invocation: Invocation) -> WatchRequest:
     # A history's runs are alike, and none of them makes a choice.
     run = replace(run, plan=run.plan.model_copy(update={"stop_early": False}))
     kept = _USUAL_KEPT if flags.get("keep") is None else checked(flags["keep"], _Kept, "--keep")
-    if (since := flags.get("since")) and not (history / since).is_dir():
+    if (since := flags.get("since")) and not _has_run(history, since):
         time_since(since)
     trend = TrendRequest(reading_request([], {}), _threshold(flags), flags.get("since"))
     return WatchRequest(replace(run, out=history / run.run_id), trend, history, kept, prometheus)
+
+
+def _has_run(history: Path, run_id: str) -> bool:
+    return (history / run_id).is_dir() or any(run.run_id == run_id for run in read_pruned(history))
 
 
 def time_since(text: str) -> datetime:
@@ -95,9 +107,9 @@ def time_since(text: str) -> datetime:
         raise RefusalError(refusal.cause, remedy) from None
 
 
-def _threshold(flags: Flags) -> float:
+def _threshold(flags: Flags) -> float | None:
     if (text := flags.get("fail_beyond")) is None:
-        return _USUAL_THRESHOLD
+        return None
     if (percent := parsed("--fail-beyond", text, parse_percent)) >= 100:
         raise RefusalError("--fail-beyond: give less than 100%, since no rate can fall by more.")
     return percent / 100

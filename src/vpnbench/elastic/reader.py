@@ -15,9 +15,8 @@ from vpnbench.elastic.search import all_hits
 from vpnbench.errors import RefusalError
 from vpnbench.model.cluster import SOURCE_PREFIX
 from vpnbench.model.run import FORMAT_VERSION, RunInfo
-from vpnbench.model.source import Source
+from vpnbench.model.source import DamagedRun, Source
 from vpnbench.model.trial import Sample, Trial
-from vpnbench.user import warn
 
 _LISTED_RUNS, _LISTED_SITES = 5, 20
 _OWN_REFRESH_S = 2  # Twice the default interval.
@@ -31,7 +30,7 @@ def open_published(client: Elasticsearch, run_id: str) -> Source:
         raise _not_whole(run_id, f"a document is damaged ({one_line(fault)})") from fault
 
 
-def open_site(client: Elasticsearch, name: str, most: int) -> Iterator[Source]:
+def open_site(client: Elasticsearch, name: str, most: int) -> Iterator[Source | DamagedRun]:
     """A site's runs, without their series and up to one more than `most`; or else the run of that id."""
     of_site = {"term": {"vpnbench.site": name}}
     _make_searchable(client, is_finished=True)
@@ -52,13 +51,15 @@ def open_site(client: Elasticsearch, name: str, most: int) -> Iterator[Source]:
         remedy = f"Its sites are {known}." if known else "It has no run yet: `vpnbench publish` sends one."
         raise RefusalError(f"Elasticsearch has no site and no run {name!r}.", remedy)
     described = ("vpnbench.run_id", "vpnbench.record", "vpnbench.trial_count", "vpnbench.format_version")
-    hits = islice(all_hits(client, mapping.RUNS, [of_site], "@timestamp", described), most + 1)
-    runs = {hit["vpnbench"]["run_id"]: hit["vpnbench"] for hit in hits}
+    hits = islice(
+        all_hits(client, mapping.RUNS, [of_site], "@timestamp", (*described, "@timestamp")), most + 1
+    )
+    runs = {hit["vpnbench"]["run_id"]: hit["vpnbench"] | {"started": hit["@timestamp"]} for hit in hits}
     records = all_hits(
         client, mapping.TRIALS, [of_site], "vpnbench.run_id", (*described[:2], "vpnbench.trial_number")
     )
     for run_id, group in groupby((hit["vpnbench"] for hit in records), lambda own: own["run_id"]):
-        if not (own := runs.get(run_id)):
+        if not (own := runs.pop(run_id, None)):
             continue
         _check_format(run_id, own)
         vouched = sorted(
@@ -76,9 +77,13 @@ def open_site(client: Elasticsearch, name: str, most: int) -> Iterator[Source]:
                 SOURCE_PREFIX + run_id, trials, info=RunInfo.model_validate(info), identity=run_id
             )
         except (ValueError, KeyError, TypeError) as fault:
-            warn("Warning: %s It is left out.", _not_whole(run_id, one_line(fault)).cause)
+            yield DamagedRun(
+                datetime.fromisoformat(own["started"]), _not_whole(run_id, one_line(fault)).cause
+            )
         else:
             yield from filter(None, [source])
+    for run_id, own in runs.items():
+        yield DamagedRun(datetime.fromisoformat(own["started"]), _not_whole(run_id, "it has no trial").cause)
 
 
 def _check_format(run_id: str, own: dict[str, Any]) -> None:

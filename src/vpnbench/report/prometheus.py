@@ -20,6 +20,10 @@ _UNITS = {
 }
 
 
+def of_failure(site: str) -> bytes:
+    return to_prometheus(Check(0), site)
+
+
 def to_prometheus(check: Check, site: str) -> bytes:
     """What this check did not measure is left out, so that no old figure passes for a new one."""
     registry, gauges = CollectorRegistry(), dict[str, Gauge]()
@@ -30,13 +34,23 @@ def to_prometheus(check: Check, site: str) -> bytes:
                 gauges[name] = Gauge(f"vpnbench_{name}", meaning, ["site", *labels], registry=registry)
             gauges[name].labels(site=site, **labels).set(value)
 
-    put("alarm", "1 if the last check raised an alarm.", check.status == "alarm")
+    is_complete = bool(check.runs) and not (check.gaps or check.unreached)
+    put(
+        "alarm",
+        "1 if the last check raised an alarm, or was incomplete.",
+        check.status == "alarm" or not is_complete,
+    )
+    put("check_complete", "1 if the last check ended with no error, and lacked nothing.", is_complete)
     put("check_timestamp_seconds", "When the last check ended.", round(time.time()))
-    put("reachable", "1 if the last check reached its machines and could make a run.", not check.unreached)
-    if check.unreached:
+    if check.runs or check.unreached:
+        put(
+            "reachable", "1 if the last check reached its machines and could make a run.", not check.unreached
+        )
+    if check.unreached or not check.runs:
         return generate_latest(registry)
     put("history_runs", "Earlier runs that the newest was judged against.", check.earlier_runs)
-    for (link, target, workload), own in check.runs[-1].outcomes.items():
+    missing = {(one.link, one.target, ""): one.outcomes for one in check.outages if one.is_missing}
+    for (link, target, workload), own in {**check.runs[-1].outcomes, **missing}.items():
         if not workload and (own.ok or own.failed or any(one.target == target for one in check.outages)):
             put(
                 "target_up",
@@ -49,7 +63,8 @@ def to_prometheus(check: Check, site: str) -> bytes:
         key, (name, factor) = figure.key, _in_base_unit(figure.metric)
         labels = {"target": key.target, "workload": key.workload, "link": key.link}
         meaning = figure.metric.title
-        put(name, f"{meaning}: the mean of the newest run.", figure.newest * factor, **labels)
+        if key in check.runs[-1].points:
+            put(name, f"{meaning}: the mean of the newest run.", figure.newest * factor, **labels)
         if (normal := figure.normal) is not None:
             put(
                 f"normal_{name}",
@@ -57,7 +72,7 @@ def to_prometheus(check: Check, site: str) -> bytes:
                 normal * factor,
                 **labels,
             )
-            if figure.may_alarm:
+            if figure.may_alarm and figure.verdict != "not measured":
                 put(
                     "regression",
                     "1 if the figure has become worse.",

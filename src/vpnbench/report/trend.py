@@ -6,7 +6,7 @@ from vpnbench.analysis.trend.check import Check
 from vpnbench.analysis.trend.figures import Figure
 from vpnbench.model.units import significant
 from vpnbench.report.sheets.sheet import Block, Line, Sheet
-from vpnbench.wording.trend import advice, alarms, headline, name_of, notes, when
+from vpnbench.wording.trend import advice, alarms, gaps, headline, name_of, notes, when
 
 _MOST_ALARMS = 6
 
@@ -18,6 +18,7 @@ def compose_check(check: Check) -> Iterator[Block]:
         yield from (Line(note, "warning") for note in notes(check))
     yield Line(headline(check), "answer")
     yield from (Line(alarm, "alarm") for alarm in alarms(check, _MOST_ALARMS))
+    yield from (Line(gap, "warning") for gap in gaps(check))
     yield from map(Line, advice(check))
 
 
@@ -30,10 +31,10 @@ def figures_sheet(check: Check) -> Sheet:
         [
             name_of(check, one) + (f" ({one.metric.unit})" if one.metric.unit else ""),
             one.key.target,
-            one.verdict if one.track.normal else "-",
+            "-" if one.verdict == "too little history" else one.verdict,
             *(
                 None if value is None else significant(value)
-                for value in (one.newest, one.normal, one.alarm_at)
+                for value in (None if one.is_overdue else one.newest, one.normal, one.alarm_at)
             ),
         ]
         for one in shown

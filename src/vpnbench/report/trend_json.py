@@ -6,7 +6,7 @@ from typing import Any
 from vpnbench.analysis.trend.causes import Coincidence
 from vpnbench.analysis.trend.check import Check, Finding
 from vpnbench.analysis.trend.figures import Figure
-from vpnbench.wording.trend import alarms, finding_in_words, headline, notes
+from vpnbench.wording.trend import alarms, finding_in_words, gaps, headline, notes
 
 
 def check_as_data(check: Check) -> dict[str, Any]:
@@ -16,8 +16,9 @@ def check_as_data(check: Check) -> dict[str, Any]:
         "status": check.status,
         "summary": headline(check),
         "alarms": alarms(check),
+        "left_out": gaps(check),
         "fail_beyond": check.threshold,
-        "newest": None if unreached else _run(check, -1),
+        "newest": None if unreached or not check.runs else _run(check, -1),
         "runs": [_run(check, place) for place in range(len(check.runs))],
         "regressions": [] if unreached else [finding_in_words(check, one) for one in check.regressions],
         "figures": [] if unreached else [_figure(check, one, findings.get(one.key)) for one in check.figures],
@@ -46,7 +47,7 @@ def _figure(check: Check, figure: Figure, finding: Finding | None) -> dict[str, 
         "target": figure.key.target,
         "verdict": figure.verdict,
         "is_regression": figure.is_regression,
-        "newest": figure.newest,
+        "newest": None if figure.is_overdue else figure.newest,
         "normal": figure.normal,
         "now": figure.now,
         "change": figure.change,

@@ -20,6 +20,7 @@ from vpnbench.report.charts.vega import (
 from vpnbench.report.trend import changes_sheet, figures_sheet
 from vpnbench.report.writers.page import fill, render
 from vpnbench.wording import trend
+from vpnbench.wording.names import listing
 
 _MOST_CHARTS, _MOST_DOTS = 40, 250
 _ALARM_COLOUR = "#C00000"
@@ -29,9 +30,13 @@ _LONG_PAUSE = 4
 
 
 def build_trend_page(check: Check) -> str:
-    colours = colours_of(check.runs[-1].vpns) if check.runs else {}
+    colours = colours_of(
+        {one.key.target: check.runs[one.places[-1]].vpns[one.key.target] for one in check.figures}
+    )
     # What raised an alarm comes first.
-    groups = sorted(_groups(check.figures), key=lambda own: not any(one.is_regression for one in own[0]))
+    groups = sorted(
+        _groups(check.figures), key=lambda own: not any(one.is_regression or one.is_overdue for one in own[0])
+    )
     charted = [own for parts in groups for own in parts]
     return fill(
         "trend.html.j2",
@@ -53,15 +58,17 @@ def _groups(figures: Sequence[Figure]) -> Iterator[list[list[Figure]]]:
 
 def _chart(check: Check, figures: Sequence[Figure], colours: Mapping[str, str]) -> Chart:
     times = [1000 * run.started.timestamp() for run in check.runs]
-    usual_pause = median(later - earlier for earlier, later in pairwise(times)) if times[1:] else 0
     points, worse, normals = list[Spec](), list[Spec](), list[Spec]()
     for figure in figures:
         target, stretch, last = figure.key.target, 0, None
         marked = set(figure.shift.since if figure.shift and figure.is_regression else ())
+        steps = list(pairwise(figure.means)) or [(0, 0)]
+        usual_step = median(later - earlier for earlier, later in steps)
+        usual_pause = median(times[later] - times[earlier] for earlier, later in steps)
         for place, mean in figure.means.items():
             # A line stops at a run that lacks its target, and where the runs themselves stopped.
             stretch += last is not None and (
-                place - last > 1 or times[place] - times[last] > _LONG_PAUSE * usual_pause
+                place - last >= 2 * usual_step or times[place] - times[last] > _LONG_PAUSE * usual_pause
             )
             points.append(
                 {"target": target, "time": times[place], "value": mean, "stretch": f"{target} {stretch}"}
@@ -75,7 +82,7 @@ def _chart(check: Check, figures: Sequence[Figure], colours: Mapping[str, str]) 
         "field": "time",
         "type": "temporal",
         "title": "Start of the run (UTC)",
-        "scale": {"type": "utc", "padding": 10},
+        "scale": {"type": "utc", "padding": 10, "domain": [times[0], times[-1]]},
     }
     x["axis"] = {"format": _time_format(times[-1] - times[0]), "tickCount": 4, "labelOverlap": True}
     y, colour = axis("value", first.metric.unit or first.metric.title), colour_scale(colours, names)
@@ -103,6 +110,8 @@ def _chart(check: Check, figures: Sequence[Figure], colours: Mapping[str, str]) 
     ]
     title = trend.name_of(check, first) + ", without a VPN" * all(one.is_direct for one in figures)
     note = "A red ring marks each run since the change. A dashed line is what was normal." * bool(worse)
+    if stopped := [one.key.target for one in figures if one.is_overdue]:
+        note = f"{note} The latest runs have no figure of {listing(stopped)}.".strip()
     return chart_of(
         title, note, {"layer": [one for one in layers if one["data"]["values"]]}, height_with_legend(names)
     )

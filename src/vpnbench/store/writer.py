@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Self
 
 from vpnbench.errors import RefusalError
+from vpnbench.model.base import Record
 from vpnbench.model.run import RunInfo
 from vpnbench.model.trial import Sample, Trial
 from vpnbench.store import layout
@@ -73,13 +74,16 @@ class RunWriter:
         self.save_files(f"{layout.RAW}/{trial.trial_id}", raw)
         if samples := "".join(sample.model_dump_json() + "\n" for sample in series):
             self.save_files(layout.SERIES, {f"{trial.trial_id}.jsonl": samples})
+        self.append(layout.TRIALS, trial)
+
+    def append(self, name: str, record: Record) -> None:
         with self._writing():
-            self._write(self.folder / layout.TRIALS, trial.model_dump_json() + "\n", mode="a")
+            self._write(self.folder / name, record.model_dump_json() + "\n", mode="a")
             os.fsync(self._lock)
 
-    def mend_last_trial(self) -> None:
+    def mend_last_line(self, name: str = layout.TRIALS) -> None:
         """Drop a record that was cut short, so that the next one starts on its own line."""
-        path = self.folder / layout.TRIALS
+        path = self.folder / name
         if not path.exists():
             return
         with self._writing(), path.open("r+b") as file:

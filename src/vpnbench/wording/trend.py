@@ -1,14 +1,17 @@
 """A check in words: for the terminal, the page and the dashboard."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 
+from vpnbench.analysis.trend.attendance import Attendance
 from vpnbench.analysis.trend.check import Check, Finding
 from vpnbench.analysis.trend.figures import Figure
 from vpnbench.analysis.trend.normal import FEWEST_RUNS
 from vpnbench.analysis.trend.outages import Outage
 from vpnbench.model.units import significant
 from vpnbench.wording.names import listing, title_of
+from vpnbench.wording.omissions import OMISSIONS
+from vpnbench.wording.phrasebook import Phrasebook
 from vpnbench.workloads.catalog import METRICS
 
 _MOST_CHANGES, _MOST_GONE = 4, 6
@@ -28,25 +31,66 @@ def when(time: datetime) -> str:
     return f"{time:%Y-%m-%d %H:%M} UTC"
 
 
+def _figures(figures: Iterable[Figure]) -> str:
+    named = dict.fromkeys(f"{one.key.target} ({_subject(one)})" for one in figures)
+    return listing(named, _MOST_GONE, ", ")
+
+
+GAPS = Phrasebook(
+    {
+        "gap.run": "The run of {started:when} is not judged: {cause:clause}.",
+        "gap.future": "The run {run} is dated in the future ({started:when}), so it is not judged. "
+        "Correct its date or the clock, or move it away.",
+        "gap.figures": "The latest runs lack {figures:figures}. If that is intended, add --since {run}",
+        "gap.unfinished": "The newest run is not finished, and lacks {figures:figures}. Make another run.",
+        "gap.direction": "Nothing says whether higher or lower is better in {names:some}, so a change there "
+        "cannot be judged. Say so with --metric and --better, or name the other columns with --metric.",
+        "gap.unread": "A result may be missing. {doubt}",
+        "gap.pruned": "This selection needs more than is kept of {count} pruned runs. Select by link, "
+        "target, vpn or workload, or add --since {run}",
+        "gap.failed": "The last check of `watch` failed: {cause}",
+        "aside.elsewhere": "Left out: {count} of the runs, which were made earlier and on another testbed, "
+        "topology, link or pair of machines.",
+        "aside.since": "Left out: {count} of the runs, by --since {since}.",
+        "aside.gone": "Earlier runs measured these, and the latest did not: {figures:figures}.",
+    },
+    when=when,
+    figures=_figures,
+)
+
+
 def headline(check: Check) -> str:
     if check.unreached:
         return "Alarm: the link could not be measured."
-    newest, earlier = check.runs[-1], check.earlier_runs
-    run = f"the newest run ({when(newest.started)})"
+    within = check.selection and f" This covers only {check.selection}."
+    if check.status == "incomplete":
+        return f"The check is incomplete, so it cannot say that all is well.{within}"
+    return _verdict(check) + within
+
+
+def _verdict(check: Check) -> str:
+    run, earlier = f"the newest run ({when(check.runs[-1].started)})", check.earlier_runs
     if check.outages:
         names = dict.fromkeys(one.target for one in check.outages)
-        return f"Alarm: {run} could not measure {', '.join(names)}."
+        return f"Alarm: {', '.join(names)} could not be measured, as of {run}."
     if regressions := check.regressions:
         names = dict.fromkeys(one.figure.key.target for one in regressions)
         return f"Alarm: {', '.join(names)} {'have' if len(names) > 1 else 'has'} become worse, as of {run}."
     if check.status == "alarm":
         return f"Alarm: {run} is not as it should be."
-    if check.status == "ok":
-        return f"No alarm: {run} is no worse than the {earlier} before it, beyond their usual drift."
-    return (
-        f"There is too little history to judge {run}: that takes {FEWEST_RUNS} earlier runs with the same "
-        f"targets and workloads, and there {'is' if earlier == 1 else 'are'} {earlier}."
-    )
+    if check.status != "ok":
+        return (
+            f"There is too little history to judge {run}: that takes {FEWEST_RUNS} earlier runs with the "
+            f"same targets and workloads, and there {'is' if earlier == 1 else 'are'} {earlier}."
+        )
+    said = f"No alarm: {run} is no worse than the {earlier} before it, beyond their usual drift."
+    if own := [one for one in check.watched if one.track.normal and one.key not in check.runs[-1].points]:
+        oldest = check.runs[min(one.places[-1] for one in own)]
+        names = dict.fromkeys(one.key.target + f" on {one.key.link}" * check.has_links for one in own)
+        said += f" Nor are the latest runs of {listing(names, _MOST_GONE)}, from {when(oldest.started)} on."
+    if short := [one for one in check.watched if not one.track.normal]:
+        said += f" These have too little history, and are not judged: {_figures(short)}."
+    return said
 
 
 def alarms(check: Check, most: int | None = None) -> list[str]:
@@ -57,40 +101,39 @@ def alarms(check: Check, most: int | None = None) -> list[str]:
     return [*said[:most], f"The table shows {len(said) - most} more."] if most and said[most:] else said
 
 
+def gaps(check: Check) -> list[str]:
+    return [] if check.unreached else list(map(GAPS.say, check.gaps))
+
+
 def advice(check: Check) -> Iterator[str]:
-    if check.regressions and not check.unreached:
-        first = check.runs[max(one.since for one in check.regressions)]
+    starts = [*(one.since for one in check.regressions), *(o.since for o in check.outages if o.is_missing)]
+    if starts and not check.unreached:
+        first = check.runs[max(starts)]
         yield f"The alarm stays for as long as this lasts. To accept the change, add --since {first.run_id}"
 
 
 def notes(check: Check) -> Iterator[str]:
     yield from check.remarks
-    if check.left_out:
-        yield (
-            f"Left out: {check.left_out} of the runs, because they were made on another testbed, topology, "
-            "link or pair of machines than the newest one."
-        )
+    runs = [one for one in check.asides if one.code == "gap.run"]
+    for one in (one for one in check.asides if one not in runs[:-_MOST_CHANGES]):
+        yield (OMISSIONS if one.kind == "omitted" else GAPS).say(one)
+    if runs[_MOST_CHANGES:]:
+        yield f"{len(runs) - _MOST_CHANGES} more runs are not judged."
     for target, own in check.troubled:
         total = own.ok + own.failed + own.skipped
         what = f"{own.failed} of {total} trials failed" if own.failed else "every trial was skipped"
         yield f"{target}: {what} in the newest run: {own.reason.rstrip('.')}."
-    if gone := dict.fromkeys(
-        key.target
-        + f" ({title_of(point.metric, point.kind, key.workload)})" * (key.target in check.runs[-1].vpns)
-        for key, point in check.gone.items()
-    ):
-        yield f"The run before measured these, and the newest did not: {listing(gone, _MOST_GONE, ', ')}."
     if columns := {
         one.metric.name: one.metric.better for one in check.figures if one.metric.name not in METRICS
     }:
-        ways = "; ".join(f"{name}: {better} is better" for name, better in columns.items())
+        ways = "; ".join(
+            f"{name}: {f'{way} is better' if way else 'not known'}" for name, way in columns.items()
+        )
         yield f"In the table's own columns ({ways}), --metric and --better set the direction."
-    if check.status == "ok":
-        if bare := [one for one in check.findings if one.figure.is_direct and one.figure.verdict == "worse"]:
-            subjects = "; ".join(_subject(one.figure) for one in bare)
-            yield f"The link without a VPN has become worse ({subjects}), but no VPN has."
-        if short := [one for one in check.figures if one.may_alarm and not one.track.normal]:
-            yield f"{len(short)} of the figures have under {FEWEST_RUNS} earlier runs, and are not judged."
+    bare = [one for one in check.findings if one.figure.is_direct and one.figure.verdict == "worse"]
+    if bare and check.status == "ok":
+        subjects = "; ".join(_subject(one.figure) for one in bare)
+        yield f"The link without a VPN has become worse ({subjects}), but no VPN has."
 
 
 def finding_in_words(check: Check, finding: Finding) -> str:
@@ -99,7 +142,8 @@ def finding_in_words(check: Check, finding: Finding) -> str:
     verb = ("rose" if figure.now > figure.normal else "fell") + " gradually" * (figure.shift.shape == "slide")
     share = "" if figure.change is None or figure.metric.role == "loss" else f" ({figure.change:+.0%})"
     moved = f"{verb} {_span(figure, figure.normal, figure.now)}{share}"
-    said = f"{figure.key.target}: {name_of(check, figure)}: it {moved}, {_since(check, finding.since)}."
+    since = _since(check, finding.since, figure.places)
+    said = f"{figure.key.target}: {name_of(check, figure)}: it {moved}, {since}."
     if blame.direct:
         return f"{said} {_CAUSES[blame.cause].format(f'went {_span(figure, *blame.direct)}')}"
     if blame.cause == "unknown":
@@ -109,18 +153,23 @@ def finding_in_words(check: Check, finding: Finding) -> str:
 
 def outage_in_words(check: Check, outage: Outage) -> str:
     own, of = outage.outcomes, f" of {outage.workload}" if outage.workload else ""
-    on = f" on {outage.link}" if check.runs[-1].links[1:] else ""
+    on = f" on {outage.link}" if check.has_links else ""
+    places = Attendance(check.runs).places_of(outage.link, outage.target)
+    if outage.is_missing:
+        last = when(check.runs[places[-1]].started)
+        return f"{outage.target}{on}: it has gone missing, and was last measured at {last}."
     what = (
         f"{own.failed} of {own.failed + own.ok} trials{of} failed"
         if own.failed
         else f"every trial{of} was skipped"
     )
     cause = _OUTAGE_CAUSES.get(outage.cause, "")
-    return f"{outage.target}{on}: {what}, {_since(check, outage.since)}: {own.reason.rstrip('.')}.{cause}"
+    since = _since(check, outage.since, places)
+    return f"{outage.target}{on}: {what}, {since}: {own.reason.rstrip('.')}.{cause}"
 
 
 def name_of(check: Check, figure: Figure) -> str:
-    return _subject(figure) + (f", {figure.key.link}" if check.runs[-1].links[1:] else "")
+    return _subject(figure) + (f", {figure.key.link}" if check.has_links else "")
 
 
 def _subject(figure: Figure) -> str:
@@ -131,13 +180,15 @@ def _span(figure: Figure, old: float, new: float) -> str:
     return f"from {significant(old)} to {significant(new)} {figure.metric.unit}".rstrip()
 
 
-def _since(check: Check, place: int) -> str:
-    count = len(check.runs) - place
-    return "in the newest run" if count == 1 else f"since {when(check.runs[place].started)} ({count} runs)"
+def _since(check: Check, place: int, places: Sequence[int]) -> str:
+    count, time = sum(own >= place for own in places), when(check.runs[place].started)
+    if count > 1:
+        return f"since {time} ({count} runs)"
+    return "in the newest run" if place == len(check.runs) - 1 else f"in its latest run ({time})"
 
 
 def changes_in_a_line(check: Check) -> str:
-    if check.unreached or not (check.regressions or check.outages):
+    if check.unreached or not (check.regressions or any(not one.is_missing for one in check.outages)):
         return ""
     if not (found := check.all_coincidences):
         return "No recorded version, setting or route changed at that time."

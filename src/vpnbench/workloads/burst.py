@@ -2,6 +2,7 @@
 first. So its traffic and its time both have a bound, however fast or slow the link is."""
 
 import math
+import time
 from itertools import accumulate
 from typing import Annotated, ClassVar
 
@@ -16,6 +17,7 @@ from vpnbench.model.units import BYTES_PER_GB, BYTES_PER_MB, parse_bytes
 from vpnbench.workloads.keys import TIMES
 from vpnbench.workloads.load import Headline, Load, Measurement
 from vpnbench.workloads.tools.iperf3_report import Interval, Report, mean_mbps
+from vpnbench.workloads.tools.probing import Probing
 from vpnbench.workloads.tools.stream import DIRECTION_FLAGS
 from vpnbench.workloads.tools.transfer import SETUP_ROUND_TRIPS, Transfer
 
@@ -28,6 +30,7 @@ _STEP_S = 0.1
 _BLOCK_BYTES = 16_384
 # iperf3 takes a moment to start, and loses the step under way when it is stopped.
 _LATE_S = 0.15
+_LEAST_PROBED_S = 0.2
 _MOST_STEPS_MENDED = 100  # Over a longer time, what TCP held back hardly counts.
 
 
@@ -76,10 +79,14 @@ class BurstUp(Load):
         if path.most_bytes and size > path.most_bytes:
             raise CapReachedError("the next burst is larger than what is left")
         extent = ("--bytes", str(size), "--length", str(_BLOCK_BYTES))
+        probing = Probing(path, self.spawn, workload)
         transfer = Transfer(path, self.spawn, _STEP_S, *DIRECTION_FLAGS[self.direction], *extent)
-        is_cut = not transfer.client.wait(
-            self.expected_seconds(workload) + (SETUP_ROUND_TRIPS + 1) * path.rtt_s
-        )
+        setup_s = (SETUP_ROUND_TRIPS + 1) * path.rtt_s
+        end = time.monotonic() + setup_s + self.expected_seconds(workload)
+        time.sleep(setup_s + workload.warmup)
+        probing.mark_edge()
+        is_cut = not transfer.client.wait(max(end - time.monotonic(), 0))
+        probing.mark_edge()
         if is_cut:
             transfer.client.stop()
         client, server = transfer.finish(was_stopped=is_cut)
@@ -93,7 +100,11 @@ class BurstUp(Load):
         if not (received := sum(interval.bytes for interval in timed)):
             raise TrialError("nothing arrived in the measured duration")
         metrics = {"throughput_mbps": mean_mbps(timed), "received_bytes": received}
-        return Measurement(metrics, [], [receiver.received_bytes], {LASTED: round(lasted_s, 3)})
+        measured = Measurement(metrics, [], [receiver.received_bytes], {LASTED: round(lasted_s, 3)})
+        # After a burst that its size ends early, the probes meet an idle path.
+        if lasted_s >= workload.warmup + _LEAST_PROBED_S + 2 * path.rtt_s:
+            measured.add(probing.measure_beside_load())
+        return measured
 
 
 class BurstDown(BurstUp):

@@ -1,15 +1,17 @@
 """Why a figure changed: the link or the VPN, and what else changed at that time."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import median
 from typing import Literal
 
+from vpnbench.analysis.trend.attendance import Attendance
 from vpnbench.analysis.trend.figures import Figure
 from vpnbench.analysis.trend.normal import RECENT_RUNS
 from vpnbench.analysis.trend.shifts import LATEST
-from vpnbench.analysis.trend.summary import HARMLESS, RunSummary
+from vpnbench.analysis.trend.summary import HARMLESS
 
 Cause = Literal["link", "vpn", "both", "unknown"]
 # A start that was found by a fit may be this many runs off.
@@ -73,9 +75,11 @@ def blame(figure: Figure, figures: Sequence[Figure]) -> Blame:
 
 
 def coincidences(
-    runs: Sequence[RunSummary], target: str, start: int, is_slide: bool = False
+    attendance: Attendance, link: str, target: str, since: int, is_slide: bool = False
 ) -> Iterator[Coincidence]:
     """Facts that had held, and then changed at about the start; during a slide, at any time in it."""
+    own = attendance.places_of(link, target)
+    runs, start = [attendance.runs[place] for place in own], bisect_left(own, since)
     others = tuple(
         f"{name} " for name in runs[-1].vpns if name != target and not target.startswith(f"{name} ")
     )
@@ -87,4 +91,4 @@ def coincidences(
             (old,) = held
             changed = [place for place in places if runs[place].facts.get(what, old) != old]
             if changed and len({run.facts.get(what) for run in runs[first : start + 1]} - {None}) <= 2:
-                yield Coincidence(what, old, runs[changed[0]].facts[what], changed[0])
+                yield Coincidence(what, old, runs[changed[0]].facts[what], own[changed[0]])

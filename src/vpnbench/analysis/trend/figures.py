@@ -1,21 +1,25 @@
-"""Each figure of the newest run, with its history and what has become of it."""
+"""Each figure, with its history and what has become of it."""
 
 import math
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import median
 from typing import Literal
 
 from vpnbench.analysis.statistics.verdict import LARGEST_LOG
+from vpnbench.analysis.trend.attendance import Attendance
 from vpnbench.analysis.trend.normal import FEWEST_RUNS, Track
 from vpnbench.analysis.trend.shifts import Shift, find_shifts
-from vpnbench.analysis.trend.summary import Key, Point, RunSummary
+from vpnbench.analysis.trend.summary import Key, Point
 from vpnbench.model.metrics import FELT_LOSS_PCT, Metric
+from vpnbench.workloads.catalog import family
 
-Verdict = Literal["worse", "better", "steady", "too little history"]
+Verdict = Literal["worse", "better", "changed", "steady", "too little history", "not measured"]
+_FELT_UNDER_LOAD_MS = 10
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Figure:
     key: Key
     metric: Metric
@@ -25,17 +29,35 @@ class Figure:
     means: Mapping[int, float]  # By the run's place in the history.
     is_ratio: bool
     track: Track
+    places: Sequence[int]  # Of the runs that had it, also those whose work was not like the last one's.
+    is_overdue: bool
     shift: Shift | None = None
 
     @property
+    def is_established(self) -> bool:
+        return len(self.places) >= FEWEST_RUNS
+
+    @property
+    def is_under_load(self) -> bool:
+        return _is_under_load(self.metric, self.kind)
+
+    @property
     def verdict(self) -> Verdict:
+        if self.is_overdue and not self.is_worse:
+            return "not measured"
         if not self.track.normal:
             return "too little history"
+        if self.shift and not self.metric.better:
+            return "changed"
         return "steady" if not self.shift else "worse" if self.shift.size > 0 else "better"
 
     @property
     def is_regression(self) -> bool:
-        return self.may_alarm and self.verdict == "worse"
+        return self.may_alarm and self.is_worse
+
+    @property
+    def is_worse(self) -> bool:
+        return bool(self.metric.better and self.shift and self.shift.size > 0)
 
     @property
     def newest(self) -> float:
@@ -60,7 +82,9 @@ class Figure:
     def alarm_at(self) -> float | None:
         """What the newest run had to pass, to be an alarm by itself."""
         known = self.track.normal
-        if not (known and self.may_alarm) or (self.shift and self.shift.normal != known.level):
+        if not (known and self.may_alarm and self.metric.better) or (
+            self.shift and self.shift.normal != known.level
+        ):
             return None  # A fitted change has a normal of its own.
         return self.measured(known.level + self.track.reach)
 
@@ -70,13 +94,17 @@ class Figure:
         return math.exp(min(value, LARGEST_LOG)) if self.is_ratio else value
 
 
-def follow_figures(runs: Sequence[RunSummary], threshold: float) -> list[Figure]:
-    """`direct` explains an alarm, and raises none unless it is all that there is."""
-    newest = runs[-1]
-    order = {name: place for place, name in enumerate(newest.vpns)}
-    charts = {key[:3]: place for place, key in enumerate(newest.points)}
-    keys = sorted(newest.points, key=lambda key: (charts[key[:3]], order[key.target]))
-    figures = [_figure(key, runs, threshold) for key in keys]
+def follow_figures(attendance: Attendance, threshold: float) -> list[Figure]:
+    """Each as of the last run that had it. Those of the newest run are first."""
+    places: dict[Key, list[int]] = defaultdict(list)
+    for place, run in enumerate(runs := attendance.runs):
+        for key in run.points:
+            places[key].append(place)
+    latest = [runs[last] for last in sorted({own[-1] for own in places.values()}, reverse=True)]
+    order = [*dict.fromkeys(name for run in latest for name in run.vpns)]
+    charts = {one: n for n, one in enumerate(dict.fromkeys(key[:3] for run in latest for key in run.points))}
+    keys = sorted(places, key=lambda key: (charts[key[:3]], order.index(key.target)))
+    figures = [_figure(key, places[key], attendance, threshold) for key in keys]
     alarming = sum(one.may_alarm and _may_stray(one.track) for one in figures)
     shifts = find_shifts([one.track for one in figures], alarming)
     return [replace(one, shift=shift) for one, shift in zip(figures, shifts, strict=True)]
@@ -88,26 +116,30 @@ def _may_stray(track: Track) -> bool:
     return len(earlier) >= FEWEST_RUNS and max(earlier) - min(earlier) > track.least_change / 20
 
 
-def _figure(key: Key, runs: Sequence[RunSummary], threshold: float) -> Figure:
-    last, is_direct = runs[-1].points[key], runs[-1].is_direct(key.target)
-    points = {
-        place: point
-        for place, run in enumerate(runs)
-        if (point := run.points.get(key)) and point.is_like(last)
-    }
+def _figure(key: Key, places: list[int], attendance: Attendance, threshold: float) -> Figure:
+    runs = attendance.runs
+    last, is_direct = runs[places[-1]].points[key], runs[places[-1]].is_direct(key.target)
+    points = {place: point for place in places if (point := runs[place].points[key]).is_like(last)}
     means = {place: point.mean for place, point in points.items()}
     metric = last.metric
     is_ratio = metric.margin is None and metric.role != "loss" and min(means.values()) > 0
-    track = _track(points, metric, is_ratio, threshold)
-    track.family = f"{metric.name} {is_ratio} {is_direct}"
-    may_alarm = not (is_direct and runs[-1].has_vpn)
-    return Figure(key, metric, last.kind, is_direct, may_alarm, means, is_ratio, track)
+    track = _track(points, last, is_ratio, threshold)
+    track.family = f"{metric.name} {_is_under_load(metric, last.kind)} {is_ratio} {is_direct}"
+    may_alarm = not (is_direct and key.link in attendance.links_with_vpns)
+    is_overdue = attendance.is_overdue(places)
+    return Figure(key, metric, last.kind, is_direct, may_alarm, means, is_ratio, track, places, is_overdue)
 
 
-def _track(points: Mapping[int, Point], metric: Metric, is_ratio: bool, threshold: float) -> Track:
+def _is_under_load(metric: Metric, kind: str) -> bool:
+    return metric.role == "latency" and metric.unit == "ms" and family(kind) == "tcp"
+
+
+def _track(points: Mapping[int, Point], last: Point, is_ratio: bool, threshold: float) -> Track:
+    metric = last.metric
     sign, is_loss = _sign(metric), metric.role == "loss"
     typical = abs(median(point.mean for point in list(points.values())[:FEWEST_RUNS]))
     felt = FELT_LOSS_PCT if is_loss else metric.margin or metric.least_margin
+    felt = _FELT_UNDER_LOAD_MS if _is_under_load(metric, last.kind) else felt
     if not is_ratio:
         values = {place: sign * point.mean for place, point in points.items()}
         errors = {place: point.error for place, point in points.items()}

@@ -1,12 +1,14 @@
-"""Targets that the newest run could not measure. That takes no history to be an alarm."""
+"""Targets that their latest run could not measure, or that have gone missing."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from scipy.special import bdtrc
 
+from vpnbench.analysis.trend.attendance import Attendance
 from vpnbench.analysis.trend.causes import Cause
-from vpnbench.analysis.trend.normal import RECENT_RUNS
+from vpnbench.analysis.trend.normal import FEWEST_RUNS, RECENT_RUNS
 from vpnbench.analysis.trend.summary import Outcomes, RunSummary
 
 _RISK = 0.0001
@@ -17,26 +19,44 @@ class Outage:
     link: str
     target: str
     workload: str  # Empty for all of them.
-    outcomes: Outcomes
+    outcomes: Outcomes  # None at all, of a target that has gone missing.
     since: int  # The first of the runs in a row that had it.
     cause: Cause
 
+    @property
+    def is_missing(self) -> bool:
+        return self.outcomes == Outcomes()
 
-def find_outages(runs: Sequence[RunSummary]) -> Iterator[Outage]:
-    newest = runs[-1]
-    down = set()
-    for key in sorted(newest.outcomes, key=lambda key: bool(key[2])):
-        link, target, workload = key
-        if (link, target) in down or (newest.has_vpn and newest.is_direct(target)):
+
+def find_outages(attendance: Attendance) -> Iterator[Outage]:
+    """A dead tunnel takes no history to be an alarm."""
+    runs, down = attendance.runs, set()
+    seen: dict[tuple[str, str, str], list[int]] = defaultdict(list)
+    for place, run in enumerate(runs):
+        for key in run.outcomes:
+            seen[key].append(place)
+    for key, places in sorted(seen.items(), key=lambda item: bool(item[0][2])):
+        (link, target, workload), last = key, runs[places[-1]]
+        if (link, target) in down or (link in attendance.links_with_vpns and last.is_direct(target)):
             continue
-        history = [run.outcomes.get(key, Outcomes()) for run in runs]
-        since = len(runs)
+        history = [runs[place].outcomes[key] for place in places]
+        since = len(history)
         while since and _is_mostly_missing(history[since - 1]):
             since -= 1
-        if since < len(runs) and _is_alarming(history[-1], history[:since][-RECENT_RUNS:], not workload):
-            if not workload:
-                down.add((link, target))
-            yield Outage(link, target, workload, history[-1], since, _cause(newest, link, workload))
+        is_dead = since < len(history) and _is_alarming(
+            history[-1], history[:since][-RECENT_RUNS:], not workload
+        )
+        # A run that was interrupted is no news of a target that it did not reach.
+        if attendance.is_overdue(places) and any(run.is_finished for run in runs[places[-1] + 1 :]):
+            if workload or sum(bool(one.ok or one.failed) for one in history) < FEWEST_RUNS:
+                continue
+            yield Outage(*key, Outcomes(), places[-1] + 1, "unknown")
+        elif is_dead:
+            yield Outage(*key, history[-1], places[since], _cause(last, link, workload))
+        else:
+            continue
+        if not workload:
+            down.add((link, target))
 
 
 def _is_mostly_missing(own: Outcomes) -> bool:
@@ -54,8 +74,8 @@ def _is_alarming(now: Outcomes, before: Sequence[Outcomes], is_whole_target: boo
     return bool(now.failed and bdtrc(now.failed - 1, now.failed + now.ok, usual) < _RISK)
 
 
-def _cause(newest: RunSummary, link: str, workload: str) -> Cause:
-    bare = (newest.outcomes.get((link, name, workload)) for name in newest.vpns if newest.is_direct(name))
+def _cause(last: RunSummary, link: str, workload: str) -> Cause:
+    bare = (last.outcomes.get((link, name, workload)) for name in last.vpns if last.is_direct(name))
     direct = next(bare, None)
     if not direct or not (direct.ok or direct.failed):
         return "unknown"

@@ -3,12 +3,14 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import cached_property
 from statistics import fmean
 from typing import NamedTuple
 
 from vpnbench.analysis.changes.environment import environment_of
+from vpnbench.analysis.changes.results import LIKE_RATE_SHARE
 from vpnbench.analysis.comparison import Comparison
 from vpnbench.analysis.groups import Group
 from vpnbench.analysis.study import LinkStudy, Study
@@ -18,8 +20,6 @@ from vpnbench.model.source import ROW_FACTS, TABLE
 from vpnbench.model.trial import CPU_BASELINE, Trial
 from vpnbench.workloads.catalog import METRICS, family
 
-# The cost of a GB depends on the rate, and `cpu` takes its rate from each run's own pilot.
-_LIKE_RATE_SHARE = 0.25
 _FELT_STEAL_PCT = 5
 HARMLESS = "hardly any"  # A fact that takes this value explains no alarm.
 
@@ -45,7 +45,7 @@ class Point:
 
     def is_like(self, other: "Point") -> bool:
         rates = (self.rate_mbps or 0, other.rate_mbps or 0)
-        return self.work == other.work and math.isclose(*rates, rel_tol=_LIKE_RATE_SHARE)
+        return self.work == other.work and math.isclose(*rates, rel_tol=LIKE_RATE_SHARE)
 
 
 @dataclass
@@ -67,13 +67,26 @@ class RunSummary:
     points: Mapping[Key, Point]
     outcomes: Mapping[tuple[str, str, str], Outcomes]  # By link, target and workload; "" is all workloads.
     facts: Mapping[str, str] = field(default_factory=dict)
+    is_finished: bool = True
+
+    @cached_property
+    def subjects(self) -> frozenset[tuple[str, str]]:
+        """The links and targets that it tried."""
+        return frozenset(
+            [*((key.link, key.target) for key in self.points), *(key[:2] for key in self.outcomes)]
+        )
 
     def is_direct(self, target: str) -> bool:
         return self.vpns.get(target) == DIRECT
 
-    @property
-    def has_vpn(self) -> bool:
-        return not all(map(self.is_direct, self.vpns))
+    def on_links(self, names: Mapping[str, str]) -> "RunSummary":
+        """With other names for its links."""
+        return replace(
+            self,
+            links=tuple(names[link] for link in self.links),
+            points={key._replace(link=names[key.link]): point for key, point in self.points.items()},
+            outcomes={(names[key[0]], *key[1:]): outcomes for key, outcomes in self.outcomes.items()},
+        )
 
 
 def summarize(study: Study, run_id: str, started: datetime) -> RunSummary:
@@ -106,11 +119,12 @@ def summarize(study: Study, run_id: str, started: datetime) -> RunSummary:
         points=points,
         outcomes=dict(outcomes),
         facts=facts,
+        is_finished=not info or bool(info.finished),
     )
 
 
 def _watched(link: LinkStudy) -> list[Comparison]:
-    """What a report leads with, the loss on an idle path, and every column of somebody's own table."""
+    """What a report leads with, latency under load, idle loss, and every column of somebody's own table."""
     more = (
         one
         for one in link.main
@@ -118,7 +132,8 @@ def _watched(link: LinkStudy) -> list[Comparison]:
         or one.scope.kind == TABLE
         or (one.metric.name == "loss_pct" and family(one.scope.kind) == "latency")
     )
-    return [one for one in dict.fromkeys([*link.headline, *more]) if one.metric.better]
+    every = dict.fromkeys([*link.headline, *link.of_role("loaded"), *more])
+    return [one for one in every if one.metric.better or one.metric.name not in METRICS]
 
 
 def _point(comparison: Comparison, group: Group) -> Point:

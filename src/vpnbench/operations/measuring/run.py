@@ -80,7 +80,7 @@ def measure(request: RunRequest, watcher: Watcher, publishing: LivePublishing) -
             writer = made.enter_context(RunWriter(folder))
             # Look again, now that nobody else can write here.
             if request.resumed:
-                writer.mend_last_trial()
+                writer.mend_last_line()
                 begun = read_run(folder)
                 if len(begun.trials) < begun.info.planned_trials:
                     begun.info.resumed.append(datetime.now(UTC))

@@ -1,0 +1,134 @@
+"""From a trend's sources to a summary of each run, and to what gave none."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from vpnbench.analysis.observation import Observation
+from vpnbench.analysis.parting import unheeded_columns
+from vpnbench.analysis.questions import Questions
+from vpnbench.analysis.trend.summary import RunSummary, summarize
+from vpnbench.analysis.trend.unjudged import Unjudged
+from vpnbench.config.questions import UNASKED
+from vpnbench.config.reading import Reading
+from vpnbench.config.watching import MOST_RUNS
+from vpnbench.errors import RefusalError
+from vpnbench.importing.tables.dated import runs_in_tables
+from vpnbench.model.cluster import SOURCE_PREFIX
+from vpnbench.model.source import DamagedRun, Source
+from vpnbench.operations.reading.sources import (
+    elasticsearch,
+    open_run,
+    open_sources,
+    study_of,
+    with_derived_metrics,
+)
+from vpnbench.operations.watching.pruning import restored, selected
+from vpnbench.store import layout
+from vpnbench.store.history import Ledger, read_ledger, read_pruned, runs_in, start_of_damaged
+
+_UNSELECTED = "it has nothing that --where keeps."
+
+
+@dataclass
+class Gathered:
+    reading: Reading
+    runs: dict[str, RunSummary] = field(default_factory=dict)
+    unjudged: list[Unjudged] = field(default_factory=list)
+    unselectable: list[datetime] = field(default_factory=list)  # The starts of pruned runs.
+    ledgers: list[Ledger] = field(default_factory=list)
+    gaps: list[Observation] = field(default_factory=list)
+    columns: dict[str, list[str]] = field(default_factory=dict)  # That part a table's rows, and are not used.
+
+    def take(self, names: Sequence[str]) -> None:
+        """One run at a time, so that a long history is never in memory whole."""
+        refusals: dict[datetime, RefusalError] = {}
+        questions = Questions(better=self.reading.questions.better, asked=UNASKED)
+        for count, source in enumerate(self._opened(names), 1):
+            _check_count(count)
+            if isinstance(source, DamagedRun):
+                self.unjudged.append(Unjudged(source.started.astimezone(UTC), source.cause))
+                continue
+            times = [source.info.started] if source.info else (t.started for t in source.trials if t.started)
+            run_id, started = source.identity or source.name, min(times).astimezone(UTC)
+            if not source.trials:
+                self.unjudged.append(Unjudged(started, f"{source.name} has no trial."))
+            elif run_id not in self.runs:
+                try:
+                    study = study_of([source], self.reading.selection, questions)
+                    self.runs[run_id] = summarize(study, run_id, started)
+                except RefusalError as refusal:  # Another run may have what --where or --metric asks for.
+                    refusals[started] = refusal
+                    self.unjudged.append(Unjudged(started, refusal.cause, is_unselected=True))
+        if refusals and not self.runs:
+            raise refusals[max(refusals)]
+        for name in names:
+            self._take_history(Path(name))
+
+    def _take_history(self, folder: Path) -> None:
+        self.ledgers += filter(None, [read_ledger(folder)])
+        selection = self.reading.selection
+        for run in (restored(one) for one in read_pruned(folder) if one.run_id not in self.runs):
+            if not (own := selected(run, selection) if selection.flags else run):
+                self.unselectable.append(run.started)
+            elif own.outcomes:
+                self.runs[run.run_id] = own
+            else:
+                self.unjudged.append(Unjudged(run.started, _UNSELECTED, is_unselected=True))
+
+    def _opened(self, names: Sequence[str]) -> Iterator[Source | DamagedRun]:
+        files = []
+        for name in names:
+            path = Path(name)
+            if name.startswith(SOURCE_PREFIX) and not path.exists():
+                yield from self._of_site(name.removeprefix(SOURCE_PREFIX))
+            elif (path / layout.INFO).exists():
+                yield open_run(path)
+            elif path.is_dir():
+                yield from _in_folder(path)
+            else:
+                files.append(name)
+        if files:
+            yield from self._in_files(tuple(files))
+
+    def _of_site(self, site: str) -> Iterator[Source | DamagedRun]:
+        from vpnbench.elastic.checks import last_check
+        from vpnbench.elastic.reader import open_site
+
+        for source in open_site(client := elasticsearch(self.reading), site, MOST_RUNS):
+            yield with_derived_metrics(source) if isinstance(source, Source) else source
+        self.ledgers.append(last_check(client, site))
+
+    def _in_files(self, names: tuple[str, ...]) -> Iterator[Source]:
+        reading, selection = replace(self.reading, sources=names), self.reading.selection
+        sources = open_sources(reading)
+        unread = (doubt for source in sources for doubt in source.doubts if doubt.is_unread)
+        self.gaps += (Observation("gap.unread", doubt=str(doubt)) for doubt in unread)
+        self.columns = unheeded_columns([trial for source in sources for trial in source.trials])
+        runs = dict(runs_in_tables(sources))
+        _check_count(len(runs))
+        yield from runs.values()
+        if selection.where:
+            # A table drops the other rows as it is read, and with them the news of a later run.
+            whole = open_sources(replace(reading, selection=replace(selection, where={})), tells_doubts=False)
+            for run_id, source in runs_in_tables([one for one in whole if not one.info]):
+                if run_id not in runs:
+                    started = min(trial.started for trial in source.trials if trial.started)
+                    self.unjudged.append(Unjudged(started, _UNSELECTED, is_unselected=True))
+
+
+def _in_folder(folder: Path) -> Iterator[Source | DamagedRun]:
+    _check_count(len(places := runs_in(folder)))
+    for place in places:
+        try:
+            yield open_run(place)
+        except RefusalError as damage:
+            yield DamagedRun(start_of_damaged(place), damage.cause)
+
+
+def _check_count(runs: int) -> None:
+    if runs > MOST_RUNS:
+        raise RefusalError(
+            f"these sources hold over {MOST_RUNS:,} runs.", "Leave out some of the older ones."
+        )
