@@ -1,6 +1,5 @@
 """One reader goes through the guides, and types every command that they show."""
 
-import json
 import re
 from functools import partial
 from pathlib import Path
@@ -82,7 +81,7 @@ def watch(reader, spoke):
 
     firewall(spoke, "input", "tcp dport 22 reject with tcp reset")
     assert "Alarm: the link could not be measured" in timed_check(reader.hub, "exit-code")
-    assert json.loads((reader.clone / "history/watch.json").read_text())["unreached_since"]
+    assert "Alarm: the link could not be measured" in reader.types(trend, status=1)
 
 
 @pytest.mark.early

@@ -348,6 +348,11 @@ def test_watch_publishes_its_alarm_and_trend_reads_the_site_back(stack, screen, 
     assert [ring["target"] for ring in history["throughput"].named("ring")] == ["wireguard"]
     assert "There is no check" in screen("history", run_id="watched-0")["alarm"].text("caption")
 
+    closed = ("--history", "history", "--hub", "local", "--spoke", "root@127.0.0.1:1", "--testbed", "ssh")
+    vpnbench("watch", *closed, status=1)
+    stack.indices.refresh(index=INDICES)
+    assert "the link could not be measured" in vpnbench("trend", "es:watched", status=1).stdout
+
 
 def test_a_table_is_drawn_and_no_run_at_all_is_said(screen):
     Path("table.csv").write_text("vpn,throughput_mbps\nwireguard,90\nwireguard,92\nipsec,70\nipsec,71\n")

@@ -101,6 +101,7 @@ def test_the_far_end_is_one_that_answers_and_else_it_is_asked_for(servers):
     ("old", "new", "expected"),
     [
         (r"Endpoint.*", "", r"has no \[Peer\] with an Endpoint"),
+        (r"MTU.*", "Jc = 4\nH1 = 1234567", "(?s)an AmneziaWG config.*--tunnel"),
         (r"(?s)MTU.*", "ListenPort = 51820", "is a server's config"),
         (r":7000", "", "line 9: the Endpoint should be HOST:PORT"),
         (r"(PrivateKey = .*)=", r"\1", "line 2: the PrivateKey is not a WireGuard key"),

@@ -29,7 +29,8 @@ FLAGS = [word for name, value in LIGHT.items() for word in (f"--{name}", value)]
 def samples(path):
     sh("promtool", "check", "metrics", input=Path(path).read_text())
     families = text_string_to_metric_families(Path(path).read_text())
-    return {(one.name, one.labels.get("target")): one.value for family in families for one in family.samples}
+    every = (one for family in families for one in family.samples if one.labels.get("metric") != "rtt_p50_ms")
+    return {(one.name, one.labels.get("target")): one.value for one in every}
 
 
 @pytest.mark.alone  # Other tests would slow the machine, which is a change too.
@@ -54,6 +55,12 @@ def test_a_rate_limit_that_is_put_on_half_way_is_an_alarm_and_the_link_is_blamed
     assert (figure["verdict"], figure["cause"], figure["since"]) == ("worse", "link", found["newest"])
     assert figure["also_changed"][0]["new"] == "rate=3mbit"
     assert figures["vpnbench_alarm", None] == figures["vpnbench_regression", "wireguard"] == 1
+    later = [
+        watch(watch_request(LIGHT | {"link": "rate=3mbit", "keep": "10"}, Invocation()), Watcher())
+        for _ in range(5)
+    ]
+    assert [one.regressions[0].since for one in later] == [7] * 5
+    assert len(list(Path("history").glob("*/run.json"))) == 10 and len(later[-1].runs) == 13
 
 
 def test_a_burst_ends_at_its_size_or_at_its_time(measure):
@@ -72,6 +79,8 @@ def test_a_burst_ends_at_its_size_or_at_its_time(measure):
                 assert trial.details["lasted_s"] < 1 and trial.metrics["throughput_mbps"] > 64
             else:
                 assert trial.metrics["throughput_mbps"] == pytest.approx(20 * 1448 / 1514, rel=0.05)
+                # Idle, it is a tenth of a millisecond. The link's queue holds 20 ms.
+                assert 1 < trial.metrics["rtt_p50_ms"] < 45
 
 
 def test_fail_unmet_is_the_status_of_run_and_watch():

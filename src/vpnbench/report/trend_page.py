@@ -1,5 +1,6 @@
 """The page of a check: its verdict, and each figure over time."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from statistics import median
@@ -26,7 +27,7 @@ _MOST_CHARTS, _MOST_DOTS = 40, 250
 _ALARM_COLOUR = "#C00000"
 # `direct` gets its own chart where it would flatten the VPNs' lines.
 _FAR_ABOVE = 2
-_LONG_PAUSE = 4
+_LONG_PAUSE, _PIXELS = 4, 400
 
 
 def build_trend_page(check: Check) -> str:
@@ -63,6 +64,7 @@ def _chart(check: Check, figures: Sequence[Figure], colours: Mapping[str, str]) 
         target, stretch, last = figure.key.target, 0, None
         marked = set(figure.shift.since if figure.shift and figure.is_regression else ())
         steps = list(pairwise(figure.means)) or [(0, 0)]
+        shown = _extremes(figure.means)
         usual_step = median(later - earlier for earlier, later in steps)
         usual_pause = median(times[later] - times[earlier] for earlier, later in steps)
         for place, mean in figure.means.items():
@@ -70,10 +72,11 @@ def _chart(check: Check, figures: Sequence[Figure], colours: Mapping[str, str]) 
             stretch += last is not None and (
                 place - last >= 2 * usual_step or times[place] - times[last] > _LONG_PAUSE * usual_pause
             )
-            points.append(
-                {"target": target, "time": times[place], "value": mean, "stretch": f"{target} {stretch}"}
-            )
-            worse += points[-1:] * (place in marked)
+            if place in shown:
+                points.append(
+                    {"target": target, "time": times[place], "value": mean, "stretch": f"{target} {stretch}"}
+                )
+                worse += points[-1:] * (place in marked)
             last = place
         if marked:
             normals.append({"target": target, "value": figure.normal})
@@ -115,6 +118,13 @@ def _chart(check: Check, figures: Sequence[Figure], colours: Mapping[str, str]) 
     return chart_of(
         title, note, {"layer": [one for one in layers if one["data"]["values"]]}, height_with_legend(names)
     )
+
+
+def _extremes(means: Mapping[int, float]) -> set[int]:
+    """Of a long history, the highest and the lowest run in each pixel."""
+    places, step = list(means), math.ceil(len(means) / _PIXELS)
+    spans = [places[start : start + step] for start in range(0, len(places), step)]
+    return {places[-1], *(pick(span, key=means.__getitem__) for span in spans for pick in (min, max))}
 
 
 def _time_format(span_ms: float) -> str:

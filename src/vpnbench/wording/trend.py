@@ -72,7 +72,9 @@ def _verdict(check: Check) -> str:
     run, earlier = f"the newest run ({when(check.runs[-1].started)})", check.earlier_runs
     if check.outages:
         names = dict.fromkeys(one.target for one in check.outages)
-        return f"Alarm: {', '.join(names)} could not be measured, as of {run}."
+        if all((one.link, one.target) in check.runs[-1].subjects for one in check.outages):
+            return f"Alarm: {run} could not measure {', '.join(names)}."
+        return f"Alarm: {', '.join(names)} {'have' if len(names) > 1 else 'has'} no figures, as of {run}."
     if regressions := check.regressions:
         names = dict.fromkeys(one.figure.key.target for one in regressions)
         return f"Alarm: {', '.join(names)} {'have' if len(names) > 1 else 'has'} become worse, as of {run}."

@@ -129,7 +129,10 @@ def _helped(own: Normal, shared: float, others: int) -> Normal:
 
 def without_outliers(runs: Sequence[int], track: Track) -> list[int]:
     """One wild run would hide every change for a long time. Those that keep coming are the noise."""
-    centre = median(track.values[run] for run in runs)
+    values = [track.values[run] for run in runs]
+    if max(values) - min(values) <= track.least_change:
+        return list(runs)
+    centre = median(values)
     ranked = sorted(runs, key=lambda run: abs(track.values[run] - centre))
     for kept in range(len(runs) - math.ceil(_OUTLIER_SHARE * len(runs)), len(runs)):
         level, variance = _moments(track.values[run] for run in ranked[:kept])

@@ -31,7 +31,7 @@ class Key(NamedTuple):
     target: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Point:
     """One target's mean of one metric in one run."""
 

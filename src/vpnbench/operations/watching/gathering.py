@@ -69,7 +69,7 @@ class Gathered:
     def _take_history(self, folder: Path) -> None:
         self.ledgers += filter(None, [read_ledger(folder)])
         selection = self.reading.selection
-        for run in (restored(one) for one in read_pruned(folder) if one.run_id not in self.runs):
+        for run in restored(one for one in read_pruned(folder) if one.run_id not in self.runs):
             if not (own := selected(run, selection) if selection.flags else run):
                 self.unselectable.append(run.started)
             elif own.outcomes:

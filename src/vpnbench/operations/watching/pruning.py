@@ -1,5 +1,6 @@
 """Remove a history's old runs, and keep of each all that a verdict needs."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import astuple, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -41,11 +42,20 @@ def _stored(run: RunSummary) -> PrunedRun:
     return PrunedRun.model_validate(vars(run) | {"points": points, "outcomes": outcomes})
 
 
-def restored(run: PrunedRun) -> RunSummary:
-    points = {Key(*one[:4]): Point(metric_named(one[2]), *one[4:]) for one in run.points}
-    outcomes = {one[:3]: Outcomes(*one[3:]) for one in run.outcomes}
-    fields: dict[str, Any] = vars(run) | {"points": points, "outcomes": outcomes}
-    return RunSummary(**fields)
+def restored(runs: Iterable[PrunedRun]) -> Iterator[RunSummary]:
+    """Most of a run is as in the one before, and shares its memory."""
+    last: dict[str, Any] = {}
+    keys, works = dict[Key, Key](), dict[str, dict[str, str]]()
+    for run in runs:
+        points = {
+            keys.setdefault(key := Key(*one[:4]), key): Point(
+                metric_named(key.metric), *one[4:8], works.setdefault(str(one[8]), one[8]), one[9]
+            )
+            for one in run.points
+        }
+        fields = vars(run) | {"points": points, "outcomes": {o[:3]: Outcomes(*o[3:]) for o in run.outcomes}}
+        last = {name: last[name] if last.get(name) == value else value for name, value in fields.items()}
+        yield RunSummary(**last)
 
 
 def selected(run: RunSummary, selection: Selection) -> RunSummary | None:
