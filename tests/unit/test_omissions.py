@@ -107,7 +107,7 @@ def test_a_column_that_sets_the_figures_apart_gives_a_link_each_whatever_it_is_c
 )
 def test_any_other_column_that_parts_the_rows_is_named_with_the_choice(table):
     (found,) = said(table).values()
-    assert "Rows that differ in Site (fibre, DSL" in found["because"]
+    assert "The rows also differ in Site (fibre, DSL" in found["because"]
     assert "differ in Site" in vpnbench("export", "t.csv", "--format", "csv").stderr
 
 

@@ -35,9 +35,8 @@ def of_link(study: Study, link: LinkStudy) -> Iterator[Observation]:
     planned = (target.name for run in study.runs for target in run.plan.targets if target.vpn != DIRECT)
     if unreached := [name for name in dict.fromkeys(planned) if name not in begun]:
         yield Observation("omitted.unreached", targets=unreached)
-    columns = unheeded_columns(link.trials)
-    for name, values in columns.items():
-        yield Observation("omitted.column", name=name, values=values)
+    if columns := unheeded_columns(link.trials):
+        yield Observation("omitted.column", columns=columns)
     aimless = (one.metric for one in link.comparisons if not one.metric.better)
     if names := [one.name for one in dict.fromkeys(aimless) if one.name not in (*METRICS, *columns)]:
         yield Observation("omitted.direction", names=names)

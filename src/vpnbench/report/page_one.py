@@ -38,6 +38,7 @@ def page_one(conclusions: Conclusions) -> PageOne:
 
 def _table(concluded: LinkConclusions) -> Sheet:
     link, found, shown = concluded.link, concluded.recommendation, concluded.link.deciding
+    shown = shown or ([] if link.only_sent else link.main)
     if shown[_MOST_COLUMNS:]:
         kinds = {(one.metric.name, one in link.headline): one for one in reversed(shown)}
         shown = list(kinds.values())[::-1][:_MOST_COLUMNS]

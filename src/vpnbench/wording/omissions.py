@@ -1,10 +1,20 @@
 """What a conclusion does not cover."""
 
+from collections.abc import Mapping, Sequence
+
 from vpnbench.analysis.study import Study
 from vpnbench.wording.names import listing
 from vpnbench.wording.phrasebook import MOST_NAMED, Phrasebook
 
 _LONGEST_VALUE = 30
+
+
+def _columns(columns: Mapping[str, Sequence[str]]) -> str:
+    def values(texts: Sequence[str]) -> str:
+        return listing((text[:_LONGEST_VALUE] or "empty" for text in texts), MOST_NAMED, ", ")
+
+    return listing((f"{name} ({values(texts)})" for name, texts in columns.items()), MOST_NAMED)
+
 
 OMISSIONS = Phrasebook(
     {
@@ -14,12 +24,12 @@ OMISSIONS = Phrasebook(
         "unread": "This may not cover every result. {doubt}",
         "omitted.skipped": "This does not cover {targets:names}: every trial was skipped.",
         "omitted.unreached": "This does not cover {targets:names}: the run ended before that.",
-        "omitted.column": "Rows that differ in {name} ({values:values}) are taken together. "
-        "If that is a condition of the test, choose one with --where.",
+        "omitted.column": "The rows also differ in {columns:columns}, and are taken together all the same. "
+        "If that is a condition of the test, choose one value with --where.",
         "omitted.direction": "The ranking leaves out {names:some}, since nothing says whether higher or "
         "lower is better. Say so with --metric and --better.",
     },
-    values=lambda values: listing((text[:_LONGEST_VALUE] or "empty" for text in values), MOST_NAMED, ", "),
+    columns=_columns,
 )
 
 

@@ -64,7 +64,7 @@ def check_sources(request: TrendRequest, names: Sequence[str]) -> Check:
     if runs and (count := sum(started >= start for started in found.unselectable)):
         first = min(runs, key=lambda run: run.started)
         check = check.with_gaps(Observation("gap.pruned", count=count, run=first.run_id))
-    asides = [Observation("omitted.column", name=name, values=own) for name, own in found.columns.items()]
+    asides = [Observation("omitted.column", columns=found.columns)] * bool(found.columns)
     if ignored := len(found.runs) - len(runs):
         asides.append(Observation("aside.since", count=ignored, since=request.since))
     check = replace(check, asides=[*asides, *check.asides], selection=request.reading.selection.flags)
