@@ -126,6 +126,8 @@ def test_a_collapse_too_erratic_for_the_test_does_not_pass(metric, new, status):
         (180, 3, 1, "Regression: a, CPU"),
         (222, 3, 1, "Regression: a, CPU"),
         (180, 1.02, 0, ""),
+        (270, 0.8, 0, "is not compared"),
+        (270, 1, 2, "cannot be compared"),
         (180, 1.15, 2, "was sent at a lower rate, which may be why"),
         (120, 3, 2, "cannot be compared: it was sent at 200 Mbit/s, and now at 120"),
     ],

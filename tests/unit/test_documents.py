@@ -55,7 +55,7 @@ def test_a_line_with_two_numbers_and_a_share_is_no_ping(line):
             "Spoke,2 cores,4,1 Gbps",
         ),
         table("## WireGuard server hardware", "Part,Speed", "NIC,10 Gbps", "Switch,1 Gbps"),
-        table("## Settings", "VPN,Port,MTU", "WireGuard,51820,1420", "OpenVPN,1194,1500"),
+        table("## Settings", "VPN,Port,Keepalive (s)", "WireGuard,51820,25", "OpenVPN,1194,10"),
     ],
     ids=range(5),
 )
@@ -63,6 +63,11 @@ def test_a_table_of_lines_hardware_or_settings_gives_no_trial(other):
     for text in (other + RESULTS, RESULTS + other):
         assert found(text) == [("WireGuard", 46), ("OpenVPN", 41)]
         assert "table was not used" in doubts(text)
+
+
+def test_results_under_a_heading_about_settings_are_results():
+    tuned = table("## Tuned settings", "VPN,Throughput (Mbps)", "WireGuard,48")
+    assert len(found(RESULTS + tuned)) == 3 and len(found(tuned)) == 1
 
 
 def test_a_table_with_no_vpn_in_it_needs_a_flag_unless_it_is_all_there_is():
@@ -89,6 +94,42 @@ def test_like_tables_go_by_their_titles_if_one_names_a_vpn(unknown, title):
         expected = [(name, rate + n) for name, rate in zip(names, (80, 140), strict=True) for n in (0, 1)]
         assert found(f"# Results\n\n{under(names[0], 80)}{under(names[1], 140)}") == expected
         assert found(f"{names[0]}\nrun,mbps\n1,80\n2,81\n{names[1]}\nrun,mbps\n1,140\n2,141\n") == expected
+
+
+def test_the_other_headings_say_which_test_a_table_is():
+    def under(*headings):
+        return "".join(table(heading, "Run,Throughput (Mbps)", "1,80") for heading in headings)
+
+    def named(text):
+        return [(trial.target, trial.workload) for trial in read(f"# Tests of WireGuard\n{text}")]
+
+    both = [("WireGuard", "Upload"), ("Acme", "Upload"), ("WireGuard", "Download"), ("Acme", "Download")]
+    assert (
+        named(under("## Upload\n### WireGuard", "### Acme", "## Download\n### WireGuard", "### Acme")) == both
+    )
+    nested = under("## WireGuard\n### Upload", "### Download", "## Acme\n### Upload", "### Download")
+    assert sorted(named(nested)) == sorted(both)
+    assert named(under("## WireGuard", "## OpenVPN", "### With DCO"))[1:] == [
+        ("OpenVPN", "table"),
+        ("OpenVPN", "With DCO"),
+    ]
+
+
+@pytest.mark.parametrize(
+    "name", ["No VPN", "Baseline", "Without WireGuard", "Raw ethernet", "Direct connection"]
+)
+def test_the_bare_link_is_no_rival_whatever_it_is_called(name):
+    assert [t.is_direct for t in read(f"setup,mbps\n{name},940\nNative WireGuard,500\n")] == [True, False]
+    assert not read("setup,mbps\nbaseline,940\ntuned,950\n")[0].is_direct
+
+
+def test_an_old_udp_server_s_zero_is_not_believed_against_its_intervals():
+    rows = [
+        f"[  5]   {n}.00-{n + 1}.00   sec  1.19 MBytes  10.0 Mbits/sec  0.100 ms  0/153 (0%)" for n in (0, 1)
+    ]
+    total = "[  5]   0.00-2.00   sec  0.00 Bytes  0.00 bits/sec  0.100 ms  0/306 (0%)"
+    head = "[ ID] Interval           Transfer     Bandwidth       Jitter    Lost/Total Datagrams"
+    assert rates("\n".join([head, *rows, "- - - - - - -", head, total])) == [pytest.approx(10, rel=0.01)]
 
 
 @pytest.mark.parametrize(

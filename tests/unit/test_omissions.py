@@ -61,6 +61,12 @@ def test_flags_that_hold_lists_add_up():
     assert "wireguard" in plan and "ipsec" in plan and "rate=5mbit,loss=1%" in plan
 
 
+def test_a_condition_is_never_read_as_its_opposite():
+    assert (
+        "is not COLUMN=VALUE" in vpnbench("export", made_up.saved(), "--where", "vpn!=ipsec", status=2).stderr
+    )
+
+
 def test_a_volume_needs_its_unit():
     done = vpnbench("export", made_up.saved(), "--cost", "volume=2000,gb=0.09", status=2)
     assert "volume=2000 has no unit; write it like 2000GB" in done.stderr
@@ -111,6 +117,14 @@ def test_any_other_column_that_parts_the_rows_is_named_with_the_choice(table):
     assert "differ in Site" in vpnbench("export", "t.csv", "--format", "csv").stderr
 
 
+def test_a_column_that_belongs_to_some_vpns_gives_their_variants():
+    rates = {"WireGuard,UDP": 880, "OpenVPN,UDP": 400, "OpenVPN,TCP": 150, "SSTP,TCP": 200}
+    lines = "".join(f"{name},{rate + n}\n" for name, rate in rates.items() for n in range(3))
+    (found,) = said(f"VPN,Transport,mbps\n{lines}").values()
+    assert found["choose"] == "WireGuard"
+    assert found["ruled_out"] == ["OpenVPN (Transport=UDP)", "SSTP", "OpenVPN (Transport=TCP)"]
+
+
 def test_kinds_of_test_are_workloads():
     Path("t.csv").write_text("tunnel,How,mbps\nipsec,Upload,1\nipsec,Download,2\nwg,Upload,3\n")
     assert [row["workload"] for row in rows("t.csv")] == ["upload", "download", "upload"]
@@ -135,6 +149,9 @@ def scores(heading, values=(50, 5)):
         ("requests_per_s", "wireguard"),
         ("Wobble", None),
         ("Shaping", None),
+        ("Speed loss (%)", None),
+        ("CPU idle (%)", None),
+        ("Failover success", None),
     ],
 )
 def test_a_figure_whose_direction_is_not_known_ranks_nobody(heading, choice):
@@ -157,6 +174,6 @@ def test_results_that_could_not_be_read_stand_with_the_verdict_and_no_gate_passe
     bad = "\n| VPN | Throughput (Mbps) |\n|-|-|\n| openvpn | 950 |\n| openvpn | 250-990 |\n"
     (found,) = said(good + bad, "t.md").values()
     assert "the only VPN that could be read" in found["because"]
-    assert "This may not cover every result. t.md, line 6" in found["because"]
+    assert "This may not cover every result. A table was not used: t.md, line 9" in found["because"]
     assert "t.md, line 9" in vpnbench("compare", "t.md", "t.md", "--fail-beyond", "10%", status=2).stderr
     vpnbench("export", "t.md", "--need", "rate=100mbit", "--fail-unmet", status=1)

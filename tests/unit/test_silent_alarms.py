@@ -95,7 +95,7 @@ def test_a_history_that_the_release_wrote_keeps_its_alarm_when_it_is_pruned():
             "Since 2026-03-19 08:00 UTC: `watch` could not reach",
         ),
         ({"unreached_since": "2026-03-19T08:00:00Z", "failure": "wg0 is gone."}, 1, "wg0 is gone."),
-        ({"failure": "the disk is full."}, 2, "The last check of `watch` failed: the disk is full."),
+        ({"failure": "the disk is full."}, 2, "The last check of `watch` gave no result: the disk is full."),
         ({"unmet": ["No VPN surely meets --need."]}, 1, "No VPN surely meets --need."),
         ({"fail_beyond": 0.01}, 1, "fell from"),
     ],
@@ -111,7 +111,7 @@ def test_trend_gives_the_verdict_that_watch_gave(ledger, status, said):
     assert Path("history/trend.html").read_text() == page and Path("history/trend-beyond-50.html").exists()
 
 
-def table(runs):
+def table(runs, heading="Site"):
     """Each run is its hour, and a rate for each `vpn` or `vpn@site`."""
     rows = (
         f"r{n},{START + timedelta(hours=hour):%F %R},{vpn},{site or 'office'},"
@@ -120,7 +120,7 @@ def table(runs):
         for name, rate in rates.items()
         for vpn, _, site in [name.partition("@")]
     )
-    Path("t.csv").write_text("\n".join(["run_id,started,vpn,Site,throughput_mbps,rtt_p50_ms", *rows]))
+    Path("t.csv").write_text("\n".join([f"run_id,started,vpn,{heading},throughput_mbps,rtt_p50_ms", *rows]))
     return "t.csv"
 
 
@@ -149,7 +149,7 @@ def test_a_figure_that_has_gone_missing_leaves_the_check_incomplete():
 def test_whatever_has_runs_of_its_own_is_judged_by_its_latest(names, apart):
     def runs(last=1, days=9):
         return [
-            (24 * day + apart * place, {name: 900 / (place + 1) * (last if (day, place) == (8, 0) else 1)})
+            (24 * day + apart * place, {name: 400 * (last if (day, place) == (8, 0) else 1)})
             for day in range(days)
             for place, name in enumerate(names)
         ]
@@ -157,8 +157,52 @@ def test_whatever_has_runs_of_its_own_is_judged_by_its_latest(names, apart):
     assert data(table(runs()))["status"] == "ok"
     (found,) = worse(data(table(runs(last=0.5))))
     assert (found["target"], found["change"]) == ("wireguard", pytest.approx(-0.5, abs=0.01))
-    stopped = [run for run in runs(days=12) if run[0] < 24 * 9 or names[0] not in run[1]]
+    stopped = [run for run in runs(days=30) if run[0] < 24 * 9 or names[0] not in run[1]]
     assert "gone missing" in data(table(stopped))["alarms"][0]
+
+
+def test_a_label_that_comes_with_a_drop_does_not_explain_it_away():
+    days = [(24 * n, {"wireguard@backup": 100} if n % 7 == 6 else {"wireguard": 400}) for n in range(28)]
+    (found,) = worse(data(table(days, "Uplink")))
+    assert [(one["what"], one["new"]) for one in found["also_changed"]] == [("wireguard Uplink", "backup")]
+    upgraded = [
+        (24 * n, {"openvpn": 200} | ({"wireguard@b": 600} if n > 9 else {"wireguard": 400}))
+        for n in range(20)
+    ]
+    assert data(table(upgraded, "Build"))["status"] == "ok"
+
+
+def test_days_off_and_one_long_pause_are_told_from_going_missing():
+    weeks = [(24 * n, {"wireguard": 400} | ({} if n % 7 == 6 else {"openvpn": 200})) for n in range(21)]
+    assert data(table(weeks))["status"] == "ok"
+    turns = [
+        (24 * (n + 60 * (n > 3)) + k, {vpn: 400}) for n in range(9) for k, vpn in enumerate(("openvpn", "wg"))
+    ]
+    assert data(table([*turns, (24 * 75, {"openvpn": 400})]))["status"] == "ok"
+    assert data(table([*turns, *((24 * n, {"wg": 400}) for n in (69, 70, 71))]))["status"] == "alarm"
+
+
+def test_a_side_experiment_that_has_ended_is_not_missed():
+    for day in range(22):
+        save(day, rate=100, testbed="compose") if 8 <= day < 14 else save(day)
+    assert data()["status"] == "ok" and "Left out: 6 of the runs" in data()["warnings"][0]
+
+
+def test_a_cost_that_rose_as_its_rate_changed_never_becomes_normal():
+    for day in range(20):
+        rate, cost = (200, 10) if day < 8 else (140, 30)
+        cpu = {"workload": "cpu", "kind": "cpu", "parameters": {"rate_mbps": rate}}
+        save(day, changes=cpu | {"metrics": {"cpu_s_per_gb": cost}})
+    assert "To accept that, add --since run-008" in data()["left_out"][0]
+    assert data(since="run-008")["status"] == "ok"
+
+
+def test_the_loss_of_pruned_runs_shows():
+    for day in range(16):
+        watched(save(day), keep=10)
+    Path("history/pruned.jsonl").write_text(Path("history/pruned.jsonl").read_text().replace("{", "", 1))
+    assert data()["left_out"][0].startswith("1 pruned runs are missing")
+    assert data(since="run-001", metric=["throughput"])["status"] == "ok"
 
 
 def test_a_slower_pace_and_a_new_vpn_are_no_alarm():
@@ -193,7 +237,7 @@ def test_an_interrupted_run_neither_passes_nor_ends_an_alarm():
     probes = {"workload": "latency", "kind": "latency", "metrics": {"rtt_p50_ms": 3}}
     folder = save(9, changes=probes, finished=None)
     assert data()["left_out"] == [
-        "The newest run is not finished, and lacks wireguard (Throughput, tcp-up). Make another run."
+        "The newest run is not finished, and lacks wireguard on wan (Throughput, tcp-up). Make another run."
     ]
     (folder / "trials.jsonl").write_text((folder / "trials.jsonl").read_text().splitlines()[1])
     assert (data()["status"], data()["outages"]) == ("incomplete", [])

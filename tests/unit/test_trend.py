@@ -79,7 +79,7 @@ def test_a_link_that_comes_back_goes_on_with_the_history_and_a_visitor_does_not(
     shutil.rmtree("history")
     for day in range(9):
         save(day, rate=40, link="lte") if day == 3 else save(day)
-    assert (data()["status"], data()["figures"][0]["values"].count(None)) == ("ok", 1)
+    assert (data()["status"], data()["figures"][0]["values"].count(None), len(data()["runs"])) == ("ok", 0, 8)
 
 
 @pytest.mark.parametrize("parameters", [{"streams": 4}, {"size": 64}])

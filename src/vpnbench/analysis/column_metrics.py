@@ -9,11 +9,20 @@ from vpnbench.workloads.catalog import METRICS
 
 _GUESSES: tuple[tuple[str, Better, str], ...] = (
     ("loss(?!less).*(%|pct|percent)|(%|pct|percent).*loss(?!less)", "lower", "loss"),
-    ("loss(?!less)|handshake|power|jitter|retr(ans|ie|y|(?![a-z]))|error|fail|drop|overhead", "lower", ""),
+    (
+        "loss(?!less)|handshake|power|jitter|retr(ans|ie|y|(?![a-z]))|error|fail(?!over)|drop|overhead",
+        "lower",
+        "",
+    ),
     ("(?<![a-z])(mem|ram|lost)|(?<!up)time", "lower", ""),
     ("latency|rtt|delay|(?<![a-z])ping", "lower", "latency"),
     ("cpu", "lower", "cpu"),
     ("throughput|bandwidth|goodput|bitrate|speed|[kmg]bps|[kmg]bit", "higher", "throughput"),
+)
+# Words that turn a quantity round, or make it no result at all.
+_UNCLEAR = re.compile(
+    r"reduc|penalt|rank|price|\$|cpu.?idle|idle.?cpu|free|between|battery|success|saving|limit|advertis|interval"
+    r"|(speed|throughput|bandwidth).?(loss|drop|used|cost)"
 )
 _PER_SECOND = re.compile(r"(b|bytes|requests|req)(/|_per_| per |_)s(ec|econd)?(?![a-z])|[rpq]ps(?![a-z])")
 _IN_CORES = re.compile("cores", re.IGNORECASE)
@@ -32,7 +41,7 @@ def metric_named(name: str, better: Better | None = None) -> Metric:
         guess = ("lower", "")
     elif not guess and _PER_SECOND.search(name.casefold()):
         guess = ("higher", "")
-    if not guess or better not in (None, guess[0]):
+    if not guess or _UNCLEAR.search(name.casefold()) or better not in (None, guess[0]):
         return own
     in_ms = unit_factor(name, "ms") if guess[1] == "latency" else None
     # With no unit, a round trip is taken to be in ms, and CPU in percent of a core.

@@ -2,8 +2,9 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from statistics import fmean
 
 from vpnbench.analysis.column_metrics import metric_named
@@ -18,24 +19,57 @@ from vpnbench.workloads.catalog import METRICS
 # A column is a condition of the test if it explains this share of a figure's variance, and moves it this far.
 _EXPLAINED, _APART = 0.5, math.log(1.25)
 _MOST_VALUES = 60
+_FEWEST_TURNS = 5
+_TURNS = 0.6  # Of the runs. Two values that come by chance change in half of them.
 
 
 def with_conditions_apart(sources: Sequence[Source]) -> list[Source]:
-    """Each value of such a column becomes a link of its own."""
-    sources = list(sources)
-    while True:
-        tables = [source for source in sources if source.is_table]
-        columns = _columns([trial for source in tables for trial in source.trials])
-        shares = {name: _explained(name, tables) for name, own in columns.items() if len(own) <= _MOST_VALUES}
-        if max(shares.values(), default=0) < _EXPLAINED:
-            return sources
-        name = max(shares, key=shares.__getitem__)
-        sources = [
-            replace(one, trials=[_apart(trial, name, columns[name]) for trial in one.trials])
-            if one.is_table
-            else one
-            for one in sources
-        ]
+    """Each value of a column that decides the figures becomes a link, or a variant of its target."""
+    return _parted(sources, _explained)
+
+
+def with_turns_apart(runs: Sequence[Source]) -> list[Source]:
+    """The same for a history. There the figures have no say, or a drop would explain itself away."""
+    return _parted(runs, _takes_turns)
+
+
+def _parted(sources: Sequence[Source], evidence: Callable[[str, Sequence[Source]], float]) -> list[Source]:
+    tables = [source for source in sources if source.is_table]
+    columns = _columns([trial for source in tables for trial in source.trials])
+    shares = {name: evidence(name, tables) for name, own in columns.items() if len(own) <= _MOST_VALUES}
+    if max(shares.values(), default=0) < _EXPLAINED:
+        return list(sources)
+    name = max(shares, key=shares.__getitem__)
+
+    variants = _with_variants(name, tables)
+
+    def apart(source: Source) -> Source:
+        return replace(source, trials=[_apart(one, name, columns[name], variants) for one in source.trials])
+
+    return _parted([apart(one) if one.is_table else one for one in sources], evidence)
+
+
+def _with_variants(name: str, tables: Sequence[Source]) -> set[str] | None:
+    """The targets that have several values, where those are each one's own ways to run and no condition."""
+    pairs = {(trial.target, cell) for one in tables for trial in one.trials if (cell := _cell(trial, name))}
+    values_of, targets_of = (Counter(pair[side] for pair in pairs) for side in (0, 1))
+    is_crossed = len(values_of) == 1 or min([*values_of.values(), *targets_of.values()]) > 1
+    return None if is_crossed else {target for target, count in values_of.items() if count > 1}
+
+
+def _takes_turns(name: str, runs: Sequence[Source]) -> bool:
+    """Within the runs, or from one to the next. A value that only follows another is a change to report."""
+    trials = sorted((trial for run in runs for trial in run.trials), key=lambda trial: str(trial.started))
+    if any(name in trial.metrics or not _cell(trial, name) for trial in trials):
+        return False
+    for own in grouped(trials, lambda trial: (trial.target, trial.link, trial.workload)).values():
+        cells = [{_cell(t, name) for t in run} for run in grouped(own, lambda trial: trial.run_id).values()]
+        is_repeated = 2 * len(set().union(*cells)) <= sum(map(len, cells))
+        turns = [place for place, (one, other) in enumerate(pairwise(cells)) if len(one | other) > 1]
+        # Only while they did, since one of them may have stopped.
+        if is_repeated and len(turns) >= _FEWEST_TURNS and len(turns) > _TURNS * (turns[-1] - turns[0] + 1):
+            return True
+    return False
 
 
 def unheeded_columns(trials: Sequence[Trial]) -> dict[str, list[str]]:
@@ -105,14 +139,16 @@ def _variance(groups: Sequence[Sequence[float]]) -> float:
     return sum(squares) / sum(len(own) - 1 for own in groups)
 
 
-def _apart(trial: Trial, name: str, spellings: dict[str, str]) -> Trial:
+def _apart(trial: Trial, name: str, spellings: dict[str, str], variants: set[str] | None) -> Trial:
     if not (cell := _cell(trial, name)):
         return trial
     others, label = trial.details.get(ROW_OTHERS), printable(f"{name}={spellings[cell]}")
     rest = {key: text for key, text in others.items() if key != name} if isinstance(others, dict) else {}
+    link = label if trial.link == UNSHAPED else f"{trial.link},{label}"
+    target = f"{trial.target} ({label})" if trial.target in (variants or ()) else trial.target
     return trial.model_copy(
         update={
-            "link": label if trial.link == UNSHAPED else f"{trial.link},{label}",
+            **({"link": link} if variants is None else {"target": target}),
             "metrics": {key: value for key, value in trial.metrics.items() if key != name},
             "details": trial.details | {ROW_OTHERS: rest},
         }

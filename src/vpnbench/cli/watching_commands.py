@@ -65,7 +65,7 @@ def trend(flags: Flags) -> int:
     _SINCE,
     shared.NEED,
     shared.FAIL_UNMET,
-    option("--keep", "N", "How many of its own runs to keep in the history. Default: 200."),
+    option("--keep", "N", "How many run folders to keep. Older runs are kept as summaries. Default: 200."),
     option("--prometheus", "FILE", "Also write the figures to this .prom file, for node_exporter.", Path),
     switch("--systemd", "Measure nothing. Print a service and a timer that run this command every hour."),
     option("--out", "DIR", "With --systemd: write the two files into this folder.", Path),

@@ -83,7 +83,7 @@ def read_selection(flags: Flags) -> Selection:
     where: dict[str, list[str]] = {}
     for condition in flags.get("where") or ():
         column, equals, value = condition.partition("=")
-        if not equals or not column.strip():
+        if not equals or not column.strip() or column.rstrip().endswith(("!", "<", ">")):
             raise RefusalError(f"--where: {condition!r} is not COLUMN=VALUE.")
         where.setdefault(column.strip(), []).append(value.strip())
     if flags.get("decimal") not in (None, ".", ","):

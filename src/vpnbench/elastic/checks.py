@@ -25,7 +25,7 @@ def check_documents(check: Check, site: str, ledger: Ledger) -> Iterator[Action]
 
     text = [headline(check), *alarms(check), *gaps(check), *filter(None, [changes_in_a_line(check)])]
     verdict: dict[str, Any] = {"analysis": {"verdict": check.status, "text": text}}
-    verdict["record"] = ledger.model_dump_json(exclude={"made"})
+    verdict["record"] = ledger.model_dump_json(exclude={"made", "pruned"})
     if newest:
         links = {link: link_label(link, newest.kind[1]) for link in newest.links}
         # So that the dashboard's filters keep it.

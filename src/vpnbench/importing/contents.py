@@ -2,13 +2,13 @@
 
 import csv
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from vpnbench.errors import RefusalError
-from vpnbench.importing.logs.found import Found
-from vpnbench.importing.logs.search import read_log
+from vpnbench.importing.logs.search import Log, read_log
 from vpnbench.importing.refused import refuse_binary, refuse_text
 from vpnbench.importing.tables import evidence, markdown, own_summary
 from vpnbench.importing.tables.grid import DELIMITERS, Grid, read_delimited, read_workbook, records
@@ -27,21 +27,14 @@ _LISTED = 5
 _ONE_LINE = "1 line looks like a result and was"
 
 
-@dataclass
-class Contents:
-    runs: list[Found] = field(default_factory=list)
-    has_remarks: bool = False  # Between its runs.
-    rows: list[Row] = field(default_factory=list)
-
-
-def read_contents(data: bytes, name: str, reader: TableReader) -> Contents:
+def read_contents(data: bytes, name: str, reader: TableReader) -> tuple[Log, list[Row]]:
     """What was left out or is unclear joins the reader's doubts."""
     refuse_binary(data, name)
     if data.startswith(_ZIP):
-        return Contents(rows=_one_sheet(read_workbook(data, name), reader))
+        return Log([], [], False), _one_sheet(read_workbook(data, name), reader)
     text = decode(data)
     if text.startswith("run_id,"):  # vpnbench's own CSV quotes the tools' errors in its reasons.
-        return Contents(rows=_one_sheet([read_delimited(text, name)], reader))
+        return Log([], [], False), _one_sheet([read_delimited(text, name)], reader)
     grids = list(markdown.read_tables(text, name))
     rest = _blanked(text, {line for grid in grids for line, _ in grid.rows})
     delimited = _delimited_lines(rest)
@@ -65,7 +58,7 @@ def read_contents(data: bytes, name: str, reader: TableReader) -> Contents:
         seen = f"{len(unused)} lines look like results and were" if unused[1:] else _ONE_LINE
         remedy = "Check whether you need them; docs/sources.md lists what is read."
         reader.doubts.append(Doubt(name, f"{seen} not used (line {listed}). {remedy}", is_unread=True))
-    return Contents(log.runs, log.has_remarks, rows)
+    return log, rows
 
 
 def _blanked(text: str, numbers: set[int]) -> str:
@@ -88,46 +81,44 @@ def _one_sheet(grids: Sequence[Grid], reader: TableReader) -> list[Row]:
     if len(sheets := dict.fromkeys(table.name for table in fitting)) > 1:
         cause = f"several sheets could be meant: {'; '.join(sheets)}."
         raise RefusalError(cause, "Save the one you mean by itself.")
-    return _kept_apart([(table, reader.read(table)) for table in fitting])
+    return [*_kept_apart([(table, reader.read(table)) for table in fitting])]
 
 
 def _among_prose(grids: Sequence[Grid], reader: TableReader, is_all: bool) -> list[Row]:
     every, fitting = _tables(grids, reader.selection)
     tables, read, refusals = fitting or every, [], []
     chosen = evidence.with_results(tables, reader.selection, is_all or bool(reader.name))
-    for table in tables:
-        why = "If it holds results, choose it with --group or --metric."
+    for table in every:
+        doubt = table.doubt("that table was not used. If it holds results, choose it with --group.")
         try:
             if table in chosen:
                 read.append((table, reader.read(table)))
                 continue
         except RefusalError as refusal:
             refusals.append(refusal)
-            why = f"{refusal.cause} {refusal.remedy}".strip()
+            doubt = Doubt("A table was not used", f"{refusal.cause} {refusal.remedy}".strip())
         if any(looks_numeric(cell) for _, row in table.rows for cell in row):
-            is_unread = evidence.may_hold_results(table)
-            reader.doubts.append(table.doubt(f"that table was not used. {why}", is_unread=is_unread))
+            reader.doubts.append(
+                doubt._replace(is_unread=table in tables and evidence.may_hold_results(table))
+            )
     if is_all and not read:
         found = "; ".join(f"line {table.line} ({', '.join(table.names[:4])})" for table in tables[:_LISTED])
-        cause = f"{grids[0].name}: nothing shows which table holds results, of those in {found}."
+        cause = f"{grids[0].name}: nothing shows that a table holds results: {found}."
         raise refusals[0] if refusals else RefusalError(cause, "Name its column of targets with --group.")
-    return _kept_apart(read)
+    return [*_kept_apart(read)]
 
 
-def _kept_apart(read: list[tuple[Table, list[Row]]]) -> list[Row]:
+def _kept_apart(read: list[tuple[Table, list[Row]]]) -> Iterator[Row]:
     """Tables of one metric are workloads of their own, unless each is one target's."""
     measured = [metric for _, rows in read for metric in {metric for row in rows for metric in row.metrics}]
-    titles = [table.short_title for table, _ in read]
-    is_by_target = all(row.group == table.short_title for table, rows in read for row in rows)
-    if len(measured) == len(set(measured)) or is_by_target:
-        return [row for _, rows in read for row in rows]
-    is_titled = all(titles) and len(set(titles)) == len(titles)
-    return [
-        replace(row, labels=row.labels | {"workload": f"{label} {row.labels.get('workload', '')}".strip()})
-        for title, (table, rows) in zip(titles, read, strict=True)
-        for label in [title if is_titled else f"line {table.line}"]
-        for row in rows
-    ]
+    titles, is_shared = Counter(table.short_title for table, _ in read), len(measured) > len(set(measured))
+    for table, rows in read:
+        label = table.short_title if table.title and titles[table.short_title] == 1 else f"line {table.line}"
+        if table.target or all(row.group == table.short_title for row in rows):
+            label = table.section
+        for row in rows:
+            workload = f"{label * is_shared} {row.labels.get('workload', '')}".strip()
+            yield replace(row, labels=row.labels | {"workload": workload}) if workload else row
 
 
 def _delimited_lines(text: str) -> set[int]:

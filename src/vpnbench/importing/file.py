@@ -11,9 +11,11 @@ from pathlib import Path
 from pydantic import JsonValue, ValidationError
 
 from vpnbench.errors import RefusalError
-from vpnbench.importing.contents import Contents, read_contents
+from vpnbench.importing.contents import read_contents
 from vpnbench.importing.logs.found import UNKNOWN, Found, figure
+from vpnbench.importing.logs.search import Log
 from vpnbench.importing.refused import WHAT_IS_READ
+from vpnbench.importing.tables.headings import without_vpn
 from vpnbench.importing.tables.trials import END_FACTS, FACTS, PARAMETERS, TIMES, Row, TableReader
 from vpnbench.importing.text import read_bytes
 from vpnbench.model.link import UNSHAPED
@@ -41,22 +43,22 @@ def open_file(path: Path, target: str | None, selection: Selection) -> Source:
     data, name = read_bytes(path), printable(str(path))
     identity = f"{target}={hashlib.sha256(data).hexdigest()}"
     reader = TableReader(selection, target)
-    contents = read_contents(data, name, reader)
-    if not (contents.runs or contents.rows or selection.where):
+    log, rows = read_contents(data, name, reader)
+    if not (log.runs or rows or selection.where):
         cause = f"{name} holds no run of iperf, mtr or ping, and no table with a header and numbers."
         raise RefusalError(cause, WHAT_IS_READ)
-    runs = [*contents.runs, *(row.run for row in contents.rows if row.run)]
+    runs = [*log.runs, *(row.run for row in rows if row.run)]
     doubts = [*reader.doubts, *_settle_directions(name, runs, selection.direction)]
-    if not contents.runs:
-        table = _from_rows(name, contents.rows, identity)
+    table = _from_rows(name + " (table)" * bool(log.runs), rows, identity, bool(target))
+    if not log.runs:
         return replace(table, doubts=(*doubts,), unselected=reader.unselected)
-    targets = [target] * len(contents.runs) if target else _targets(name, contents, doubts)
+    targets = [target] * len(log.runs) if target else _targets(name, log, doubts)
     trials = [
-        _from_run(name, run, _named(name, f"{Path(name).name}#{number}", own))
-        for number, (run, own) in enumerate(zip(contents.runs, targets, strict=True), 1)
+        _from_run(name, run, _from_row(name, Row(run.line, own, {}, {}, {}), str(number)))
+        for number, (run, own) in enumerate(zip(log.runs, targets, strict=True), 1)
     ]
-    doubts += _differing_commands(name, targets, contents.runs)
-    by_id = {trial.trial_id: run for trial, run in zip(trials, contents.runs, strict=True)}
+    doubts += _differing_commands(name, targets, log.runs)
+    by_id = {trial.trial_id: run for trial, run in zip(trials, log.runs, strict=True)}
     return Source(
         name,
         trials,
@@ -66,7 +68,7 @@ def open_file(path: Path, target: str | None, selection: Selection) -> Source:
         fingerprints={trial_id: run.fingerprint for trial_id, run in by_id.items()},
         doubts=(*doubts,),
         unselected=reader.unselected,
-        table=_from_rows(f"{name} (table)", contents.rows, f"table {identity}") if contents.rows else None,
+        table=replace(table, identity=f"table {identity}") if rows else None,
     )
 
 
@@ -81,10 +83,10 @@ def _settle_directions(name: str, runs: Sequence[Found], direction: str | None) 
         )
 
 
-def _targets(name: str, contents: Contents, doubts: list[Doubt]) -> list[str]:
+def _targets(name: str, log: Log, doubts: list[Doubt]) -> list[str]:
     """A run with no address goes by the file's name, and its line where the file may hold several targets."""
-    nameless = [run for run in contents.runs if not (run.peer or run.error)]
-    is_mixed = contents.has_remarks or any(run.peer for run in contents.runs)
+    nameless = [run for run in log.runs if not (run.peer or run.error)]
+    is_mixed = log.has_remarks or any(run.peer for run in log.runs)
     if nameless and (is_mixed or nameless[1:]):
         outcome = "each is a target of its own" if is_mixed else f"all count as {Path(name).stem}"
         said = f"nothing says whom {_count(nameless)} reached, so {outcome}."
@@ -92,7 +94,7 @@ def _targets(name: str, contents: Contents, doubts: list[Doubt]) -> list[str]:
         doubts.append(Doubt(f"{name}, line {nameless[0].line}", f"{said} {remedy}"))
     return [
         printable(run.peer) or Path(name).stem + f":{run.line}" * (is_mixed and not run.error)
-        for run in contents.runs
+        for run in log.runs
     ]
 
 
@@ -110,21 +112,6 @@ def _differing_commands(name: str, targets: Sequence[str], runs: Sequence[Found]
 
 def _count(runs: Sequence[Found]) -> str:
     return f"{len(runs)} runs" if runs[1:] else "this run"
-
-
-def _named(name: str, trial_id: str, target: str) -> Trial:
-    """A trial with nothing but its names."""
-    return Trial(
-        run_id=name,
-        trial_id=trial_id,
-        round=None,
-        target=target,
-        vpn=target.casefold(),
-        workload=TABLE,
-        kind=TABLE,
-        link=UNSHAPED,
-        status="ok",
-    )
 
 
 def _from_run(name: str, run: Found, named: Trial) -> Trial:
@@ -149,9 +136,10 @@ def _series(run: Found | None) -> Iterable[Sample]:
     return (Sample(t=t, metric=metric, value=value, node="", host="") for t, metric, value in points)
 
 
-def _from_rows(name: str, rows: Sequence[Row], identity: str) -> Source:
+def _from_rows(name: str, rows: Sequence[Row], identity: str, is_named: bool) -> Source:
     trials, runs, in_line = [], {}, Counter[int]()
     metrics: dict[str | None, set[str]] = defaultdict(set)
+    bare = set() if is_named else without_vpn({row.group for row in rows if "trial_id" not in row.labels})
     for row in rows:
         metrics[row.labels.get("workload")].update(row.metrics)
     for row in rows:
@@ -160,6 +148,7 @@ def _from_rows(name: str, rows: Sequence[Row], identity: str) -> Source:
         trial.kind = kind_in_table(
             trial.workload, metrics[row.labels.get("workload")], "trial_id" in row.labels
         )
+        trial.vpn = DIRECT if row.group in bare else trial.vpn
         trials.append(_from_run(name, row.run, trial) if row.run else trial)
         runs[trial.trial_id] = row.run
     return Source(

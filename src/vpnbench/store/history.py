@@ -12,7 +12,6 @@ from pydantic import Field, ValidationError
 from vpnbench.errors import RefusalError
 from vpnbench.model.base import Record
 from vpnbench.store import layout
-from vpnbench.store.reader import read_lines
 from vpnbench.store.writer import RunWriter
 
 _STARTED = re.compile(rb'"started": ?"([\d-]{10}T[\d:.]+(?:Z|[+-]\d\d:\d\d))"')
@@ -38,6 +37,7 @@ class Ledger(Record):
     """Beyond the list of its runs, what the last check's verdict rested on that no run shows."""
 
     made: list[str] = Field(default_factory=list)  # The folders of the runs that `watch` made, oldest first.
+    pruned: int = 0  # So that the loss of their record shows.
     fail_beyond: float | None = None
     since: str | None = None
     unreached_since: datetime | None = None
@@ -73,7 +73,12 @@ def read_ledger(folder: Path) -> Ledger | None:
 
 
 def read_pruned(folder: Path) -> Iterator[PrunedRun]:
-    return read_lines(folder / layout.PRUNED, PrunedRun)
+    """Without damaged lines, which the ledger's count then reveals."""
+    if (path := folder / layout.PRUNED).is_file():
+        with path.open("rb") as lines:
+            for line in lines:
+                with suppress(ValidationError):
+                    yield PrunedRun.model_validate_json(line)
 
 
 class History(RunWriter):
@@ -106,6 +111,7 @@ class History(RunWriter):
         if record:
             self.mend_last_line(layout.PRUNED)
             self.append(layout.PRUNED, record)
+            self.ledger.pruned += 1
         with self._writing():
             # First what makes it a run, so that a folder that is half gone is not read as one.
             for name in (layout.INFO, layout.TRIALS):

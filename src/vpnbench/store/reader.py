@@ -22,7 +22,7 @@ _Kind = TypeVar("_Kind", bound=Record)
 def read_run(folder: Path) -> Run:
     info, path = _read_info(folder), folder / layout.TRIALS
     trials: dict[object, Trial] = {}
-    listed = list(read_lines(path, Trial))
+    listed = list(_read_lines(path, Trial))
     for trial in listed:
         if (
             trials.setdefault((trial.trial_id, trial.round, trial.link, trial.target, trial.workload), trial)
@@ -35,7 +35,7 @@ def read_run(folder: Path) -> Run:
 
 
 def read_series(folder: Path, trial: Trial) -> Iterator[Sample]:
-    return read_lines(folder / layout.SERIES / f"{trial.trial_id}.jsonl", Sample)
+    return _read_lines(folder / layout.SERIES / f"{trial.trial_id}.jsonl", Sample)
 
 
 def latest_run(results: Path) -> Path:
@@ -64,7 +64,7 @@ def _read_info(folder: Path) -> RunInfo:
     return _parse(text, RunInfo, str(path))
 
 
-def read_lines(path: Path, kind: type[_Kind]) -> Iterator[_Kind]:
+def _read_lines(path: Path, kind: type[_Kind]) -> Iterator[_Kind]:
     if not path.exists():
         return
     with path.open("rb") as lines:

@@ -24,8 +24,8 @@ OMISSIONS = Phrasebook(
         "unread": "This may not cover every result. {doubt}",
         "omitted.skipped": "This does not cover {targets:names}: every trial was skipped.",
         "omitted.unreached": "This does not cover {targets:names}: the run ended before that.",
-        "omitted.column": "The rows also differ in {columns:columns}, and are taken together all the same. "
-        "If that is a condition of the test, choose one value with --where.",
+        "omitted.column": "The rows also differ in {columns:columns}, which the result does not take into "
+        "account. If that is a condition of the test, choose one value with --where.",
         "omitted.direction": "The ranking leaves out {names:some}, since nothing says whether higher or "
         "lower is better. Say so with --metric and --better.",
     },

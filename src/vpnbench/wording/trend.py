@@ -8,6 +8,7 @@ from vpnbench.analysis.trend.check import Check, Finding
 from vpnbench.analysis.trend.figures import Figure
 from vpnbench.analysis.trend.normal import FEWEST_RUNS
 from vpnbench.analysis.trend.outages import Outage
+from vpnbench.model.link import UNSHAPED
 from vpnbench.model.units import significant
 from vpnbench.wording.names import listing, title_of
 from vpnbench.wording.omissions import OMISSIONS
@@ -31,8 +32,12 @@ def when(time: datetime) -> str:
     return f"{time:%Y-%m-%d %H:%M} UTC"
 
 
+def _on_link(link: str, target: str) -> str:
+    return target if link == UNSHAPED else f"{target} on {link}"
+
+
 def _figures(figures: Iterable[Figure]) -> str:
-    named = dict.fromkeys(f"{one.key.target} ({_subject(one)})" for one in figures)
+    named = dict.fromkeys(f"{_on_link(*one.key[::3])} ({_subject(one)})" for one in figures)
     return listing(named, _MOST_GONE, ", ")
 
 
@@ -43,13 +48,17 @@ GAPS = Phrasebook(
         "Correct its date or the clock, or move it away.",
         "gap.figures": "The latest runs lack {figures:figures}. If that is intended, add --since {run}",
         "gap.unfinished": "The newest run is not finished, and lacks {figures:figures}. Make another run.",
+        "gap.unlike": "These are worse than before their rate or parameters changed, which may be why: "
+        "{figures:figures}. To accept that, add --since {run}",
+        "gap.lost": "{count} pruned runs are missing from {file}, and may show what was normal. Restore that "
+        "file from a copy, or start anew with --since.",
         "gap.direction": "Nothing says whether higher or lower is better in {names:some}, so a change there "
         "cannot be judged. Say so with --metric and --better, or name the other columns with --metric.",
         "gap.unread": "A result may be missing. {doubt}",
         "gap.pruned": "This selection needs more than is kept of {count} pruned runs. Select by link, "
         "target, vpn or workload, or add --since {run}",
-        "gap.failed": "The last check of `watch` failed: {cause}",
-        "aside.elsewhere": "Left out: {count} of the runs, which were made earlier and on another testbed, "
+        "gap.failed": "The last check of `watch` gave no result: {cause}",
+        "aside.elsewhere": "Left out: {count} of the runs, which were made on another testbed, "
         "topology, link or pair of machines.",
         "aside.since": "Left out: {count} of the runs, by --since {since}.",
         "aside.gone": "Earlier runs measured these, and the latest did not: {figures:figures}.",
@@ -69,12 +78,14 @@ def headline(check: Check) -> str:
 
 
 def _verdict(check: Check) -> str:
-    run, earlier = f"the newest run ({when(check.runs[-1].started)})", check.earlier_runs
+    run = f"the newest run ({when(check.runs[-1].started)})" if check.runs else "the newest run"
+    earlier = check.earlier_runs
     if check.outages:
         names = dict.fromkeys(one.target for one in check.outages)
         if all((one.link, one.target) in check.runs[-1].subjects for one in check.outages):
             return f"Alarm: {run} could not measure {', '.join(names)}."
-        return f"Alarm: {', '.join(names)} {'have' if len(names) > 1 else 'has'} no figures, as of {run}."
+        gone = dict.fromkeys(_on_link(one.link, one.target) for one in check.outages)
+        return f"Alarm: there are no figures of {', '.join(gone)}, as of {run}."
     if regressions := check.regressions:
         names = dict.fromkeys(one.figure.key.target for one in regressions)
         return f"Alarm: {', '.join(names)} {'have' if len(names) > 1 else 'has'} become worse, as of {run}."
@@ -88,7 +99,7 @@ def _verdict(check: Check) -> str:
     said = f"No alarm: {run} is no worse than the {earlier} before it, beyond their usual drift."
     if own := [one for one in check.watched if one.track.normal and one.key not in check.runs[-1].points]:
         oldest = check.runs[min(one.places[-1] for one in own)]
-        names = dict.fromkeys(one.key.target + f" on {one.key.link}" * check.has_links for one in own)
+        names = dict.fromkeys(_on_link(*one.key[::3]) for one in own)
         said += f" Nor are the latest runs of {listing(names, _MOST_GONE)}, from {when(oldest.started)} on."
     if short := [one for one in check.watched if not one.track.normal]:
         said += f" These have too little history, and are not judged: {_figures(short)}."

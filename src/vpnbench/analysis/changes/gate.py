@@ -64,14 +64,14 @@ class Contrast:
             return Observation("gate.unrelated")
         if self.threshold is None or self.regressions:
             return None
-        return self._not_compared() or self._not_sure(self.threshold)
+        return self._not_compared(self.threshold) or self._not_sure(self.threshold)
 
-    def _not_compared(self) -> Observation | None:
+    def _not_compared(self, threshold: float) -> Observation | None:
         own = [one for one in self.changes if not is_reference(one.old.trials[0])]
         gone = [one for one in own if one.is_gone]
         if gone := [one for one in gone if not one.is_side_figure] or gone:
             return Observation("gate.gone", which=gone)
-        if unlike := next((one for one in own if one.why_unlike), None):
+        if unlike := next((o for o in own if o.why_unlike and not o.is_cheap_at_any_rate(threshold)), None):
             return Observation("gate.unlike", which=[unlike], why=unlike.why_unlike)
         if unread := next((one for one in self.omissions if one.kind == "unread"), None):
             return Observation("gate.unread", doubt=unread.facts["doubt"])

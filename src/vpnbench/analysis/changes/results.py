@@ -48,6 +48,14 @@ class Change:
     def is_gone(self) -> bool:
         return self.gap in ("missing", "skipped")
 
+    def is_cheap_at_any_rate(self, threshold: float) -> bool:
+        """Of a cost at another rate: it is within the threshold whatever a higher rate has saved."""
+        if not (self.new and self.why_unlike and self.why_unlike.code == "unlike.rate"):
+            return False
+        before, after = _rates(self.old, self.new)
+        most = self.new.mean.value * max(after / before, 1)
+        return self.comparison.metric.has_baseline and most <= (1 + threshold) * self.old.mean.value
+
     def looks_worse(self, threshold: float) -> bool:
         """By the estimate alone."""
         assert self.pair

@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from datetime import datetime
 from functools import cached_property
 from itertools import pairwise
+from statistics import fmean, pstdev
 
-from vpnbench.analysis.trend.normal import RECENT_RUNS
+from vpnbench.analysis.trend.normal import FEWEST_RUNS, RECENT_RUNS
 from vpnbench.analysis.trend.summary import RunSummary
 
 _USUALLY = 0.75
-_PATIENCE = 1.5  # In longest pauses.
+_DEVIATIONS = 3
+_PATIENCE = 1.5  # In usual pauses.
 
 
 class Attendance:
@@ -29,19 +31,35 @@ class Attendance:
         return [place for place, run in enumerate(self.runs) if (link, target) in run.subjects]
 
     def is_overdue(self, places: Sequence[int]) -> bool:
-        """Of something that these runs had: its time has passed, or a run like them came without it."""
-        if (last := places[-1]) == len(self.runs) - 1:
+        """Of something that these runs had: it missed a turn, in a run like them or for too long."""
+        recent, last = places[-RECENT_RUNS:], places[-1]
+        absent, gaps = (
+            len(self.runs) - 1 - last,
+            [later - earlier for earlier, later in pairwise(recent)] or [1],
+        )
+        if absent < _usual(gaps):
             return False
-        if is_late([self.runs[place].started for place in places[-RECENT_RUNS:]], self.runs[-1].started):
+        is_beyond_chance = absent >= fmean(gaps) + _DEVIATIONS * pstdev(gaps)
+        if is_beyond_chance and is_late(
+            [self.runs[place].started for place in recent], self.runs[-1].started
+        ):
             return True
         own, span = set(places), range(places[0], last + 1)
-        for later in set(self._vpns[last + 1 :]):
-            alike = [place for place in span if not later or later & self._vpns[place]][-RECENT_RUNS:]
+        for later in {
+            self._vpns[place] or self.runs[place].subjects for place in range(last + 1, len(self.runs))
+        }:
+            bare = [place for place in span if not self._vpns[place] and self.runs[place].subjects == later]
+            alike = (bare or [place for place in span if later & self.runs[place].subjects])[-RECENT_RUNS:]
             if alike and len(own.intersection(alike)) >= _USUALLY * len(alike):
                 return True
         return False
 
 
 def is_late(times: Sequence[datetime], then: datetime) -> bool:
-    pauses = [later - earlier for earlier, later in pairwise(times)]
-    return then > times[-1] and (not pauses or then - times[-1] > _PATIENCE * max(pauses))
+    pauses = [(later - earlier).total_seconds() for earlier, later in pairwise(times)]
+    return (then - times[-1]).total_seconds() > _PATIENCE * _usual(pauses or [0])
+
+
+def _usual(pauses: Sequence[float]) -> float:
+    """The longest that has been reached twice, since one holiday or outage is no schedule."""
+    return sorted(pauses)[-2 if len(pauses) >= FEWEST_RUNS else -1]

@@ -158,6 +158,10 @@ def _of_figures(
         )
     elif missed:
         yield Observation("gap.unfinished", figures=missed)
+    if unlike := [one for one in figures if one.may_alarm and one.is_worse_than_other_work]:
+        yield Observation(
+            "gap.unlike", figures=unlike, run=runs[max(min(one.means) for one in unlike)].run_id
+        )
     aimless = [one for one in figures if one.may_alarm and not one.metric.better]
     if moved := [
         one for one in aimless if one.shift or len(aimless) == sum(one.may_alarm for one in figures)

@@ -9,8 +9,8 @@ from typing import Literal
 
 from vpnbench.analysis.statistics.verdict import LARGEST_LOG
 from vpnbench.analysis.trend.attendance import Attendance
-from vpnbench.analysis.trend.normal import FEWEST_RUNS, Track
-from vpnbench.analysis.trend.shifts import Shift, find_shifts
+from vpnbench.analysis.trend.normal import FEWEST_RUNS, RECENT_RUNS, Track
+from vpnbench.analysis.trend.shifts import LATEST, Shift, find_shifts
 from vpnbench.analysis.trend.summary import Key, Point
 from vpnbench.model.metrics import FELT_LOSS_PCT, Metric
 from vpnbench.workloads.catalog import family
@@ -31,6 +31,7 @@ class Figure:
     track: Track
     places: Sequence[int]  # Of the runs that had it, also those whose work was not like the last one's.
     is_overdue: bool
+    is_worse_than_other_work: bool  # Which it did before, and with which it cannot be compared.
     shift: Shift | None = None
 
     @property
@@ -57,7 +58,8 @@ class Figure:
 
     @property
     def is_worse(self) -> bool:
-        return bool(self.metric.better and self.shift and self.shift.size > 0)
+        is_stale = self.is_overdue and self.is_under_load  # It may never be measured again, and need not be.
+        return bool(self.metric.better and self.shift and self.shift.size > 0 and not is_stale)
 
     @property
     def newest(self) -> float:
@@ -125,21 +127,34 @@ def _figure(key: Key, places: list[int], attendance: Attendance, threshold: floa
     is_ratio = metric.margin is None and metric.role != "loss" and min(means.values()) > 0
     track = _track(points, last, is_ratio, threshold)
     track.family = f"{metric.name} {_is_under_load(metric, last.kind)} {is_ratio} {is_direct}"
+    track.has_direction = bool(metric.better)
+    former = [runs[place].points[key].mean for place in places if place < min(means)][-RECENT_RUNS:]
+    was, now = median(former or [0]), median([*means.values()][-LATEST:])
+    is_worse = len(former) >= FEWEST_RUNS and _sign(metric) * (now - was) > max(
+        threshold * abs(was), _felt(last)
+    )
     may_alarm = not (is_direct and key.link in attendance.links_with_vpns)
     is_overdue = attendance.is_overdue(places)
-    return Figure(key, metric, last.kind, is_direct, may_alarm, means, is_ratio, track, places, is_overdue)
+    return Figure(
+        key, metric, last.kind, is_direct, may_alarm, means, is_ratio, track, places, is_overdue, is_worse
+    )
 
 
 def _is_under_load(metric: Metric, kind: str) -> bool:
     return metric.role == "latency" and metric.unit == "ms" and family(kind) == "tcp"
 
 
+def _felt(point: Point) -> float:
+    if _is_under_load(metric := point.metric, point.kind):
+        return _FELT_UNDER_LOAD_MS
+    return FELT_LOSS_PCT if metric.role == "loss" else metric.margin or metric.least_margin
+
+
 def _track(points: Mapping[int, Point], last: Point, is_ratio: bool, threshold: float) -> Track:
     metric = last.metric
     sign, is_loss = _sign(metric), metric.role == "loss"
     typical = abs(median(point.mean for point in list(points.values())[:FEWEST_RUNS]))
-    felt = FELT_LOSS_PCT if is_loss else metric.margin or metric.least_margin
-    felt = _FELT_UNDER_LOAD_MS if _is_under_load(metric, last.kind) else felt
+    felt = _felt(last)
     if not is_ratio:
         values = {place: sign * point.mean for place, point in points.items()}
         errors = {place: point.error for place, point in points.items()}

@@ -13,20 +13,21 @@ _MOST_RETURNS = 2  # A place that comes back more often takes turns with another
 
 def lineage(runs: Sequence[RunSummary]) -> list[RunSummary]:
     """A link or a machine that took another's place goes on with its history, or a change of address or of
-    rate would wipe that out. Any other place gets links of its own, unless it ended before this one began."""
+    rate would wipe that out. A place that takes turns with this one gets links of its own."""
     newest = runs[-1]
     alike = [run for run in runs if _is_same_kind(run, newest)]
     visitors, places, home = _visitors(alike), list(map(_place, alike)), _place(newest)
     meanwhile = {*places[places.index(home) :]} if home in visitors else set()
     own = {place for place in places if place == home or place not in visitors | meanwhile}
-    ids = {run.run_id for run, place in zip(alike, places, strict=True) if place in own}
+    ids = {run.run_id for run in alike if _place(run) in own}
     start = next(run.started for run in runs if run.run_id in ids)
+    turns = Counter(place for place, _ in groupby((run.kind, _place(run)) for run in runs))
     current = {(run.kind, _place(run)) for run in runs if run.started >= start}
     together = {link for run in runs if run.links[1:] for link in run.links}
     return [
         _on_link_of(run, newest, together) if run.run_id in ids else _beside(run, newest)
         for run in runs
-        if (run.kind, _place(run)) in current
+        if run.run_id in ids or ((other := (run.kind, _place(run))) in current and turns[other] > 1)
     ]
 
 

@@ -43,6 +43,7 @@ class Track:
     least_change: float  # A smaller one does not count.
     least_noise: float = 0
     family: str = ""  # Figures of one family tell of each other's noise.
+    has_direction: bool = True  # Without one, no change is known to be a gain.
 
     usual: list[int] = field(default_factory=list)
     blips: set[int] = field(default_factory=set)  # Those of `usual` that looked like a change at first.
@@ -71,7 +72,7 @@ class Track:
             self.is_worse = away > 0
         else:
             self.usual.append(run)
-        if not self.is_worse and len(self.spell) == FEWEST_RUNS:
+        if self.has_direction and not self.is_worse and len(self.spell) == FEWEST_RUNS:
             self._adopt_spell()
 
     def _reach(self, normal: Normal, risk: float, own_error: float) -> float:

@@ -16,7 +16,7 @@ from vpnbench.analysis.groups import Group
 from vpnbench.analysis.study import LinkStudy, Study
 from vpnbench.model.metrics import Metric
 from vpnbench.model.plan import DIRECT
-from vpnbench.model.source import ROW_FACTS, TABLE
+from vpnbench.model.source import ROW_FACTS, ROW_OTHERS, TABLE
 from vpnbench.model.trial import CPU_BASELINE, Trial
 from vpnbench.workloads.catalog import METRICS, family
 
@@ -164,7 +164,7 @@ def _further_facts(study: Study) -> Iterator[tuple[str, str]]:
             yield f"{trial.target} settings", _spelt(trial.settings)
             if implementation := trial.observed("implementation"):
                 yield f"{trial.target} implementation", implementation
-        if isinstance(row := trial.details.get(ROW_FACTS), dict):
+        for row in (own for own in map(trial.details.get, (ROW_FACTS, ROW_OTHERS)) if isinstance(own, dict)):
             yield from ((f"{trial.target} {name}", str(value)) for name, value in row.items())
     if stolen := [trial.metrics["steal_pct"] for trial in study.trials if "steal_pct" in trial.metrics]:
         is_felt = fmean(stolen) > _FELT_STEAL_PCT

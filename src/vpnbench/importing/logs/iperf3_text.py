@@ -7,6 +7,7 @@ from dataclasses import replace
 from vpnbench.importing.logs.found import CUT_OFF, UNKNOWN, Found, Lines, iperf_workload, is_loopback
 from vpnbench.importing.logs.iperf3_runs import Run, runs_in
 from vpnbench.importing.logs.iperf_rows import NO_SUM, SUM, Row, add_figures, add_series, count_streams
+from vpnbench.model.units import BITS_PER_MBIT
 
 _PEER_STOPPED = "the other end was stopped before the test was over"
 
@@ -47,7 +48,7 @@ def _conclude(run: Run) -> Found:
     if is_blank or (is_server and direction in ("down", "bidir")):
         sent, arrived = [row for row in sent or unmarked if row.role != "RX-S"], []
     elif unmarked:
-        arrived = unmarked if is_server else [_less_the_lost(row) for row in unmarked]
+        arrived = [_arrived(row, run, bool(is_server)) for row in unmarked]
     elif not arrived and intervals:
         sent = []  # The output broke off. Somebody who wants the sender's line keeps only that.
     if len(arrived or sent) < 1 + (bool(role) and not is_server):
@@ -103,8 +104,10 @@ def _lost_its_peer(run: Run) -> bool:
     return any(len(two) == 2 and two[0] == two[1] and two[0][1] > two[0][0] for two in spans)
 
 
-def _less_the_lost(row: Row) -> Row:
-    """An old client's one UDP line gives what was sent, and the share that was lost."""
+def _arrived(row: Row, run: Run, is_server: bool) -> Row:
+    """An old version's one UDP line gives what that end sent, so a receiver's intervals must stand in."""
+    if not row.bytes and (count := sum(one.bytes for one in run.intervals.get(row.stream, ()))) and row.end:
+        return replace(row, bytes=count, mbps=8 * count / row.end / BITS_PER_MBIT)
     lost, due = row.datagrams or (0, 0)
-    share = max(1 - lost / due, 0) if due else 1
+    share = max(1 - lost / due, 0) if due and not is_server else 1
     return replace(row, bytes=row.bytes * share, mbps=row.mbps * share)

@@ -47,11 +47,7 @@ class JsonScanner:
                 found += self._walk(value, line, depth)
                 is_unread = len(found) == before and not self._stream
                 mark = UNREAD * (is_unread and text.find(UNREAD, start.start(), position) >= 0)
-                rest += [
-                    text[kept_to : start.start()],
-                    mark,
-                    "\n" * text.count("\n", start.start(), position),
-                ]
+                rest += [text[kept_to : start.start()], mark + "\n" * text.count("\n", counted_to, position)]
                 kept_to = position
         return runs + self._close_stream(), "".join([*rest, text[kept_to:]])
 

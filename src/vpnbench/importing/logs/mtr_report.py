@@ -40,9 +40,8 @@ def is_document(value: dict[str, Any]) -> bool:
 
 
 def read_document(report: dict[str, Any], line: int) -> Found:
-    return _conclude(
-        line, [(str(hub["host"]), hub) for hub in report["hubs"]], str(report["mtr"].get("dst", ""))
-    )
+    hops = [(str(hub["host"]), hub) for hub in report["hubs"]]
+    return _conclude(line, hops, str(report["mtr"].get("dst", "")))
 
 
 def read_text(lines: Lines) -> Iterator[Found]:

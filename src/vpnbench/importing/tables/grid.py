@@ -29,6 +29,7 @@ class Grid:
     rows: Rows  # None of them is empty.
     delimiter: str = ""
     title: str | None = None  # Markdown has the text above a table, and its first row is surely the header.
+    path: tuple[str, ...] = ()  # The headings that it stands under, the nearest last.
     means_of: str = ""  # The link, where vpnbench marked it as a table of means.
 
 

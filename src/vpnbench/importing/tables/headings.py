@@ -18,7 +18,12 @@ def _words(choices: str) -> re.Pattern[str]:
 
 VPN = _words("|".join("[ _-]?".join(map(re.escape, name.split())) for name in KNOWN_NAMES))
 ANY_VPN = re.compile(rf"{VPN.pattern}|vpn|tunnel", re.IGNORECASE)
-EQUIPMENT = _words("hardware|environment|spec(?:ification)?s?|(?:site|line|host|machine|component)s?|isp")
+_NO_VPN = re.compile(
+    rf"(?i)(?:(?:no|without|w/o)\W?(?:{ANY_VPN.pattern})|baseline|native|direct|bare|raw|plain|unencrypted)"
+    r"(?: (?:link|line|connection|metal|ethernet|network))?(?: \((?:no|without|baseline).*)?"
+)
+SETUP = _words(r"(?:hardware|environment|specs?|settings|config\w*|pric\w+|datasheet)(?!.*result)")
+EQUIPMENT = _words(f"{SETUP.pattern}|(?:site|line|host|server|machine|component)s?|isp")
 QUANTITY = _words(
     "throughput|bandwidth|goodput|bitrate|rate|speed|upload|download|up|down"
     "|latency|rtt|ping|delay|jitter|(?:packet[ _])?loss|cpu|memory|mem|retransmits|retr"
@@ -26,7 +31,7 @@ QUANTITY = _words(
 RUN = _words("run|round|trial|test|try|attempt|rep|repeat|repetition|iteration|sample|measurement|pass|r|t")
 WHICH_RUN = {
     *("", "unnamed_0", "id", "index", "n", "no", "nr", "run", "round", "trial", "iteration", "attempt"),
-    *("sample", "repeat", "date", "day", "time", "timestamp", "started"),
+    *("sample", "repeat", "date", "day", "weekday", "hour", "time", "timestamp", "started"),
 }
 STATISTIC = _words(
     r"(?:grand |sub)?totals?|sum|average|avg|mean|median|min(?:imum)?|max(?:imum)?|best|worst"
@@ -55,6 +60,12 @@ def heading_key(name: str) -> str:
     return column_key(re.sub("(?i)mbits/sec", RATE, name).replace("Bps", "Bytes/s"))
 
 
+def without_vpn(names: set[str]) -> set[str]:
+    """Beside VPNs, the names that stand for the bare link."""
+    bare = set(filter(_NO_VPN.fullmatch, names))
+    return bare if any(map(ANY_VPN.search, names - bare)) else set()
+
+
 def is_name(text: str) -> bool:
     return 0 < len(text.split()) <= _LONGEST_NAME
 
@@ -65,9 +76,7 @@ def is_measured(name: str) -> bool:
 
 def joined_headings(upper: list[str], lower: list[str]) -> dict[int, str]:
     """The columns under merged cells, by their whole names. The same headings must repeat under each cell."""
-    starts = [
-        index for index, (above, below) in enumerate(zip(upper, lower, strict=False)) if above and below
-    ]
+    starts = [index for index, pair in enumerate(zip(upper, lower, strict=False)) if all(pair)]
     repeated = list(takewhile(bool, lower[starts[-2] : starts[-1]])) if starts[1:] else []
     kinds = (RUN, STATISTIC, KIND_OF_TEST, VPN)
     if not any(is_measured(text) or any(kind.search(text) for kind in kinds) for text in repeated):

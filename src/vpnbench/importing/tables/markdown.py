@@ -18,7 +18,7 @@ _BAR = re.compile(r"(?<!\\)\|")
 _STRESSED = re.compile(r"(?!\W*[Rr]esult)(?:\*\*.*|.*:)")
 _MARKUP = re.compile(r"[*_`\\\[&<]")
 _MARK = re.compile(rf'{MEANS_MARK}("(?:[^"\\]|\\["\\bfnrt]|\\u[0-9a-f]{{4}})*") -->')
-_LONGEST_MARKUP = 1000
+_LONGEST_MARKUP, _BELOW_HEADINGS = 1000, 7
 
 
 def read_tables(text: str, name: str) -> Iterator[Grid]:
@@ -26,14 +26,14 @@ def read_tables(text: str, name: str) -> Iterator[Grid]:
     if "|" not in text or not _RULE.search(text):
         return
     lines = ["", *text.split("\n"), "", ""]
-    title, link, grid = "", "", None
+    title, link, grid, path = "", "", None, dict[int, str]()
     for number, line in enumerate(lines[:-1]):
         is_rule = bool(_RULE.fullmatch(line))
         if grid and "|" not in line and not is_rule:
             yield grid
             title, link, grid = "", "", None
         if not grid and "|" in line and not is_rule and _RULE.fullmatch(lines[number + 1]):
-            grid = Grid(name, [], title=_plain(title), means_of=link)
+            grid = Grid(name, [], title=_plain(title), path=(*path.values(),), means_of=link)
         if grid and not is_rule:
             cells = _BAR.split(re.sub(r"^\||(?<!\\)\|$", "", line.strip()))
             keep_row(grid.rows, number, list[Cell](map(_plain, cells)), name)
@@ -41,7 +41,9 @@ def read_tables(text: str, name: str) -> Iterator[Grid]:
             link = json.loads(mark[1], strict=False)
         # The nearest heading, or else the nearest line.
         elif re.search(r"\w", line) and (_is_heading(line) or not _is_heading(title)):
-            title = line
+            title, level = line, len(line) - len(line.lstrip("#")) or _BELOW_HEADINGS
+            if _is_heading(line):
+                path = {n: text for n, text in path.items() if n < level} | {level: _plain(line).strip("#: ")}
 
 
 def _is_heading(line: str) -> bool:

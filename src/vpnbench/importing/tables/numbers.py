@@ -14,8 +14,9 @@ _UNIT = r"(%|[A-Za-z\u00b5\u03bc/]{1,12})"
 _NUMBER = re.compile(
     r"([+-]?[.,]?[0-9][0-9.,]{0,60})([eE][+-]?[0-9]{1,3})?"
     rf"(?: ?(?:±|\+/?-) ?[0-9.,]{{1,30}})? {{0,9}}{_UNIT}?(?: ?(?:±|\+/?-) ?[0-9.,]{{1,30}} ?\3?)?"
-    # A difference or a remark in brackets, or a footnote's mark. A unit there must not be lost.
-    rf"(?: ?[(\[](?!(?i:{UNIT})[)\]])[^()\[\]]{{1,40}}[)\]])?[*†‡]*"
+    # A difference or a remark in brackets, or a footnote's mark or a symbol. A unit there must not be lost.
+    rf"(?: ?[(\[](?!(?i:{UNIT})[)\]])[^()\[\]]{{1,40}}[)\]])?"
+    r"(?: ?[*\u2020-\u2bff\ufe0f\U0001f300-\U0001faff])*"
 )
 MARGIN = re.compile(r"±|\+/?-")
 # What scripts and spreadsheets write in the place of a figure.

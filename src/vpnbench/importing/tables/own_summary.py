@@ -43,9 +43,8 @@ def as_trials(grids: Sequence[Grid]) -> Grid | None:
         for key, own in figures.items()
         if set(own.values()) - {"", "-"}
     ]
-    return Grid(
-        grids[0].name, [(min(lines.values()) - 2, ["link", "workload", "target", *names]), *rows], title=""
-    )
+    rows.insert(0, (min(lines.values()) - 2, ["link", "workload", "target", *names]))
+    return Grid(grids[0].name, rows, title="")
 
 
 def _cells(grid: Grid) -> Iterator[tuple[int, str, str, str]]:

@@ -53,7 +53,9 @@ class Table:
     notes: Rows = field(default_factory=list)  # Rows of one cell that were passed over.
     statistics: Rows = field(default_factory=list)  # So were these totals and means of the other rows.
     measured: list[int] | None = None  # Set where it is known which columns hold the results.
-    target: str = ""  # Of every row, where its title is that.
+    path: tuple[str, ...] = ()  # The headings above it.
+    target: str = ""  # Of every row, where one of those names it.
+    section: str = ""  # What the others then say of it.
     _holds: dict[int, Holds] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
@@ -154,7 +156,7 @@ def find_tables(grid: Grid, wanted: set[str]) -> list[Table]:
     above = " ".join(text_at(row, 0) for _, row in grid.rows[:header] if len(row) == 1)
     header, names = _whole_header(grid.rows, header)
     line, cells = grid.rows[header]
-    tables = [Table(grid.name, line, names, [], grid.title or above, grid.delimiter)]
+    tables = [Table(grid.name, line, names, [], grid.title or above, grid.delimiter, path=grid.path)]
     first_keys = list(map(column_key, _texts(cells[:3])))
     has_vpns = any(VPN.search(text) for _, row in grid.rows[header:][:50] if row[1:] for text in _texts(row))
     lone = (above, *(text_at(row, 0) for _, row in grid.rows[header:] if not row[1:]))

@@ -23,15 +23,11 @@ def read_times(places: Mapping[str, str]) -> dict[str, datetime]:
     by_order = [{text: _read(text, is_day_first) for text in places} for is_day_first in (True, False)]
     if unread := next((text for text in places if not any(times[text] for times in by_order)), None):
         raise RefusalError(f"{places[unread]}: {unread[:60]!r} is not a date.", _REMEDY)
-    whole = [
-        {text: time for text, time in times.items() if time} for times in by_order if all(times.values())
-    ]
+    whole = [{text: time for text, time in own.items() if time} for own in by_order if all(own.values())]
     if whole and whole[0] == whole[-1]:
         return whole[0]
     text = next(text for text in places if by_order[0][text] != by_order[1][text])
-    cause = (
-        "could have the day or the month first" if whole else "has day and month in another order than others"
-    )
+    cause = "could have the day or the month first" if whole else "has day and month in another order"
     raise RefusalError(f"{places[text]}: {text!r} {cause}.", _REMEDY)
 
 

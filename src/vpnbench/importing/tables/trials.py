@@ -10,7 +10,7 @@ from vpnbench.importing.logs.found import Found
 from vpnbench.importing.logs.search import read_log
 from vpnbench.importing.tables.column import UNNAMED, Column, read_column
 from vpnbench.importing.tables.grid import Cell, Rows
-from vpnbench.importing.tables.headings import KIND_OF_TEST, RUN, VPN, WHICH_RUN, is_measured
+from vpnbench.importing.tables.headings import QUANTITY, RUN, VPN, WHICH_RUN, is_measured
 from vpnbench.importing.tables.numbers import FAILURE
 from vpnbench.importing.tables.table import (
     WORDS,
@@ -29,7 +29,7 @@ from vpnbench.model.source import Doubt
 from vpnbench.model.trial import ENCRYPTED, RISK
 from vpnbench.workloads.catalog import OPTIONS
 
-GROUP_COLUMNS = ("target", "vpn", "protocol", "group", "name")
+GROUP_COLUMNS = ("target", "vpn", "protocol", "group", "name", "tunnel")
 # What vpnbench's own CSV says about a trial, so that it reads back the same.
 END_FACTS = ("data_plane", "implementation", "version", "cipher", "mtu", "path")
 LABELS = ("run_id", "round", "workload", "link", "status", "reason", "vpn", "trial_id", "streams", *END_FACTS)
@@ -87,7 +87,7 @@ class TableReader:
         if self.selection.group:
             return table.index(self.selection.group)
         known = [table.columns[key] for key in GROUP_COLUMNS if key in table.columns]
-        if known and table.keys[known[0]] != "protocol":
+        if known and table.keys[known[0]] in GROUP_COLUMNS[:2]:
             return known[0]
         texts = [i for i in range(len(table.names)) if table.holds(i) == Holds.TEXT]
         varied = [i for i in texts if len(set(table.texts(i))) > 1]
@@ -96,7 +96,7 @@ class TableReader:
         # Labels stand before their figures, and remarks after them.
         first = next((i for i in range(len(table.names)) if table.holds(i) not in WORDS), 0)
         leading = [i for i in free if i < first and i in varied]
-        choices = (of_vpns[:1] if of_vpns[:1] == known else of_vpns, known, leading, free)
+        choices = (of_vpns[:1] if of_vpns[:1] == known[:1] else of_vpns, known[:1], leading, free)
         return next((own[0] for own in choices if len(own) == 1), None)
 
     def _results(self, table: Table, taken: set[int | None]) -> list[int]:
@@ -119,7 +119,7 @@ class TableReader:
             name, texts, holds = table.names[index], set(table.texts(index)), table.holds(index)
             if index in (group, *used) or key in _UNDERSTOOD or _says_which_run(table, index):
                 continue
-            is_test = all(KIND_OF_TEST.match(text) or is_measured(text) for text in texts)
+            is_test = holds == Holds.TEXT and all(map(QUANTITY.search, texts))
             # A condition's values repeat, and a result's hardly do.
             is_result = 2 * len(texts) > len(table.rows) and is_measured(name) and _DIGIT.search(str(texts))
             if key == "direction" or (is_test and not table.measured and table.parts_rows(index, group)):

@@ -186,9 +186,7 @@ def _metric(heading: _Heading, context: str, is_given: bool, written: str) -> tu
             return context, ""
     else:
         found = (split_unit(word)[1] for word in context.split())
-        units = {
-            unit for unit in found if scale_of(unit)[0] in (RATE, TIME, "%") and len(unit) + (unit == "%") > 1
-        }
+        units = {one for one in found if one == "%" or (one[1:] and scale_of(one)[0] in (RATE, TIME, "%"))}
         quantities = set(QUANTITY.findall(context.casefold()))
         quantity, unit = (one.pop() if len(one) == 1 else "" for one in (quantities, units))
     unit = heading.unit or unit

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from vpnbench.analysis.observation import Observation
-from vpnbench.analysis.parting import unheeded_columns
+from vpnbench.analysis.parting import unheeded_columns, with_turns_apart
 from vpnbench.analysis.questions import Questions
 from vpnbench.analysis.trend.summary import RunSummary, summarize
 from vpnbench.analysis.trend.unjudged import Unjudged
@@ -16,11 +16,12 @@ from vpnbench.config.watching import MOST_RUNS
 from vpnbench.errors import RefusalError
 from vpnbench.importing.tables.dated import runs_in_tables
 from vpnbench.model.cluster import SOURCE_PREFIX
+from vpnbench.model.selection import Selection
 from vpnbench.model.source import DamagedRun, Source
 from vpnbench.operations.reading.sources import (
     elasticsearch,
+    open_as_written,
     open_run,
-    open_sources,
     study_of,
     with_derived_metrics,
 )
@@ -28,7 +29,7 @@ from vpnbench.operations.watching.pruning import restored, selected
 from vpnbench.store import layout
 from vpnbench.store.history import Ledger, read_ledger, read_pruned, runs_in, start_of_damaged
 
-_UNSELECTED = "it has nothing that --where keeps."
+_UNSELECTED = "it has nothing that the selection keeps."
 
 
 @dataclass
@@ -39,10 +40,12 @@ class Gathered:
     unselectable: list[datetime] = field(default_factory=list)  # The starts of pruned runs.
     ledgers: list[Ledger] = field(default_factory=list)
     gaps: list[Observation] = field(default_factory=list)
+    lost: list[Observation] = field(default_factory=list)
     columns: dict[str, list[str]] = field(default_factory=dict)  # That part a table's rows, and are not used.
 
     def take(self, names: Sequence[str]) -> None:
         """One run at a time, so that a long history is never in memory whole."""
+        selection = self.reading.selection
         refusals: dict[datetime, RefusalError] = {}
         questions = Questions(better=self.reading.questions.better, asked=UNASKED)
         for count, source in enumerate(self._opened(names), 1):
@@ -58,24 +61,31 @@ class Gathered:
                 try:
                     study = study_of([source], self.reading.selection, questions)
                     self.runs[run_id] = summarize(study, run_id, started)
+                    selection = replace(selection, metrics=study.questions.metrics)
                 except RefusalError as refusal:  # Another run may have what --where or --metric asks for.
                     refusals[started] = refusal
-                    self.unjudged.append(Unjudged(started, refusal.cause, is_unselected=True))
+                    self.unjudged.append(Unjudged(started, _UNSELECTED, is_unselected=True))
         if refusals and not self.runs:
             raise refusals[max(refusals)]
         for name in names:
-            self._take_history(Path(name))
+            self._take_history(Path(name), selection)
 
-    def _take_history(self, folder: Path) -> None:
-        self.ledgers += filter(None, [read_ledger(folder)])
-        selection = self.reading.selection
-        for run in restored(one for one in read_pruned(folder) if one.run_id not in self.runs):
+    def _take_history(self, folder: Path, selection: Selection) -> None:
+        seen = set()
+        for run in restored(read_pruned(folder)):
+            seen.add(run.run_id)
+            if run.run_id in self.runs:
+                continue
             if not (own := selected(run, selection) if selection.flags else run):
                 self.unselectable.append(run.started)
             elif own.outcomes:
                 self.runs[run.run_id] = own
             else:
                 self.unjudged.append(Unjudged(run.started, _UNSELECTED, is_unselected=True))
+        if ledger := read_ledger(folder):
+            self.ledgers.append(ledger)
+            if (count := ledger.pruned - len(seen)) > 0:
+                self.lost.append(Observation("gap.lost", count=count, file=folder / layout.PRUNED))
 
     def _opened(self, names: Sequence[str]) -> Iterator[Source | DamagedRun]:
         files = []
@@ -102,16 +112,17 @@ class Gathered:
 
     def _in_files(self, names: tuple[str, ...]) -> Iterator[Source]:
         reading, selection = replace(self.reading, sources=names), self.reading.selection
-        sources = open_sources(reading)
+        sources = open_as_written(reading)
         unread = (doubt for source in sources for doubt in source.doubts if doubt.is_unread)
         self.gaps += (Observation("gap.unread", doubt=str(doubt)) for doubt in unread)
-        self.columns = unheeded_columns([trial for source in sources for trial in source.trials])
         runs = dict(runs_in_tables(sources))
         _check_count(len(runs))
-        yield from runs.values()
+        parted = with_turns_apart([*runs.values()])
+        self.columns = unheeded_columns([trial for source in parted for trial in source.trials])
+        yield from parted
         if selection.where:
             # A table drops the other rows as it is read, and with them the news of a later run.
-            whole = open_sources(replace(reading, selection=replace(selection, where={})), tells_doubts=False)
+            whole = open_as_written(replace(reading, selection=replace(selection, where={})), False)
             for run_id, source in runs_in_tables([one for one in whole if not one.info]):
                 if run_id not in runs:
                     started = min(trial.started for trial in source.trials if trial.started)

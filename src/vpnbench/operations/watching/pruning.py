@@ -31,9 +31,10 @@ def _summary_of(folder: Path) -> RunSummary | None:
         source = open_run(folder)
     except RefusalError:
         return None
-    assert source.info
+    if not (source.info and source.trials):
+        return None
     study = study_of([source], Selection(), Questions(asked=UNASKED))
-    return summarize(study, source.identity, source.info.started.astimezone(UTC)) if source.trials else None
+    return summarize(study, source.identity, source.info.started.astimezone(UTC))
 
 
 def _stored(run: RunSummary) -> PrunedRun:
@@ -60,8 +61,7 @@ def restored(runs: Iterable[PrunedRun]) -> Iterator[RunSummary]:
 
 def selected(run: RunSummary, selection: Selection) -> RunSummary | None:
     """None where the selection asks for more than is kept of a pruned run."""
-    where, metrics = {column_key(name): own for name, own in selection.where.items()}, selection.metrics
-    wanted = set(map(column_key, metrics))
+    where, wanted = {column_key(name): own for name, own in selection.where.items()}, set(selection.metrics)
     if selection.group or where.keys() - SELECTABLE or wanted - {key.metric for key in run.points}:
         return None
 

@@ -60,7 +60,7 @@ def check_sources(request: TrendRequest, names: Sequence[str]) -> Check:
         )
     threshold = USUAL_THRESHOLD if request.threshold is None else request.threshold
     check = check_newest(runs, threshold, [one for one in found.unjudged if one.started >= start])
-    check = check.with_gaps(*found.gaps)
+    check = check.with_gaps(*found.gaps, *(() if request.since else found.lost))
     if runs and (count := sum(started >= start for started in found.unselectable)):
         first = min(runs, key=lambda run: run.started)
         check = check.with_gaps(Observation("gap.pruned", count=count, run=first.run_id))

@@ -83,7 +83,7 @@ def _make_run(request: WatchRequest, history: History, watcher: Watcher) -> Refu
         tell(bound)
     # Beforehand, so that a run that is killed is still known to be ours, and known to be lacking.
     history.ledger.made.append(run.run_id)
-    history.ledger.failure = history.ledger.failure or "it has not come to its end."
+    history.ledger.failure = history.ledger.failure or "it is still running, or was killed."
     history.save()
     try:
         measure(run, watcher, LivePublishing(run.elastic, run.invocation, is_live=False))
