@@ -1,6 +1,7 @@
 """Columns of somebody's table that set its rows apart, as a site or a network does."""
 
 import math
+import random
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
@@ -18,7 +19,7 @@ from vpnbench.workloads.catalog import METRICS
 
 # A column is a condition of the test if it explains this share of a figure's variance, and moves it this far.
 _EXPLAINED, _APART = 0.5, math.log(1.25)
-_MOST_VALUES = 60
+_MOST_VALUES, _ENOUGH_ROWS = 60, 5000
 _FEWEST_TURNS = 5
 _TURNS = 0.6  # Of the runs. Two values that come by chance change in half of them.
 
@@ -112,12 +113,12 @@ def _explained(name: str, tables: Sequence[Source]) -> float:
     """Of the figure that it explains best. The rows of a dated run count once, since they drift together."""
     units: dict[tuple[str, object, str, object], list[float]] = defaultdict(list)
     for source in tables:
-        for trial in source.trials:
+        if not all(_cell(trial, name) for trial in source.trials if trial.metrics):
+            return 0  # A remark on a few rows is no condition.
+        for trial in random.Random(0).sample(source.trials, min(len(source.trials), _ENOUGH_ROWS)):
             pool, cell = (source.name, trial.target, trial.link, trial.workload), _cell(trial, name)
             unit = trial.trial_id if trial.run_id == source.name else trial.run_id
             for metric, value in trial.metrics.items():
-                if not cell:
-                    return 0  # A remark on a few rows is no condition.
                 if metric != name and value > 0:
                     units[metric, pool, cell, unit].append(math.log(value))
     shares = [0.0]

@@ -32,7 +32,7 @@ def with_results(tables: list[Table], selection: Selection, is_all: bool) -> lis
     sure = [table for table in measured or tables * is_all if selection.group or _is_of_vpns(table)]
     # One that is headed as the set-up must have the same figures as the others.
     others = [table for table in sure if not SETUP.search(table.title)] or sure
-    sure = [table for table in sure if any({*table.keys[1:]} & {*other.keys[1:]} for other in others)]
+    sure = [one for one in sure if one in others or any({*one.keys[1:]} & {*o.keys[1:]} for o in others)]
     likely = [table for table in measured if not _is_of_equipment(table)]
     if is_all and not sure and all(_labels(table) & _labels(likely[0]) for table in likely):
         return likely
