@@ -245,6 +245,14 @@ def test_an_interrupted_run_neither_passes_nor_ends_an_alarm():
     assert data()["status"] == "alarm"
 
 
+def test_an_interrupted_run_does_not_pass_where_links_take_turns():
+    for day in range(14):
+        save(day, link="lte" if day % 2 else "wan")
+    save(14, changes={"workload": "latency", "kind": "latency", "metrics": {"rtt_p50_ms": 3}}, finished=None)
+    save(15, link="lte")
+    assert "lack wireguard on wan (Throughput, tcp-up)" in data()["left_out"][0]
+
+
 @pytest.mark.parametrize(("rate", "status"), [(400, "incomplete"), (200, "alarm")])
 def test_a_run_that_is_dated_in_the_future_hides_nothing(rate, status):
     steady()

@@ -33,26 +33,29 @@ class Attendance:
     def is_overdue(self, places: Sequence[int]) -> bool:
         """Of something that these runs had: it missed a turn, in a run like them or for too long."""
         recent, last = places[-RECENT_RUNS:], places[-1]
-        absent, gaps = (
-            len(self.runs) - 1 - last,
-            [later - earlier for earlier, later in pairwise(recent)] or [1],
-        )
-        if absent < _usual(gaps):
+        gaps = [later - earlier for earlier, later in pairwise(recent)] or [1]
+        if (absent := len(self.runs) - 1 - last) < _usual(gaps):
             return False
-        is_beyond_chance = absent >= fmean(gaps) + _DEVIATIONS * pstdev(gaps)
-        if is_beyond_chance and is_late(
-            [self.runs[place].started for place in recent], self.runs[-1].started
-        ):
-            return True
-        own, span = set(places), range(places[0], last + 1)
-        for later in {
-            self._vpns[place] or self.runs[place].subjects for place in range(last + 1, len(self.runs))
-        }:
-            bare = [place for place in span if not self._vpns[place] and self.runs[place].subjects == later]
-            alike = (bare or [place for place in span if later & self.runs[place].subjects])[-RECENT_RUNS:]
+        times, is_chance = [self.runs[place].started for place in recent], absent < _by_chance(gaps)
+        return (is_late(times, self.runs[-1].started) and not is_chance) or self._was_left_out(places)
+
+    def was_cut_short(self, link: str, target: str, last: int) -> bool:
+        """Since that run, the newest or the target's own latest was interrupted."""
+        latest = (self.places_of(link, target)[-1], len(self.runs) - 1) if self.runs[last + 1 :] else ()
+        return any(place > last and not self.runs[place].is_finished for place in latest)
+
+    def _was_left_out(self, places: Sequence[int]) -> bool:
+        runs, own, span = self.runs, set(places), range(places[0], places[-1] + 1)
+        for later in {self._vpns[place] or runs[place].subjects for place in range(span.stop, len(runs))}:
+            bare = [place for place in span if not self._vpns[place] and runs[place].subjects == later]
+            alike = (bare or [place for place in span if later & runs[place].subjects])[-RECENT_RUNS:]
             if alike and len(own.intersection(alike)) >= _USUALLY * len(alike):
                 return True
         return False
+
+
+def _by_chance(gaps: Sequence[int]) -> float:
+    return fmean(gaps) + _DEVIATIONS * pstdev(gaps)
 
 
 def is_late(times: Sequence[datetime], then: datetime) -> bool:

@@ -134,7 +134,7 @@ def _figure(key: Key, places: list[int], attendance: Attendance, threshold: floa
         threshold * abs(was), _felt(last)
     )
     may_alarm = not (is_direct and key.link in attendance.links_with_vpns)
-    is_overdue = attendance.is_overdue(places)
+    is_overdue = attendance.is_overdue(places) or attendance.was_cut_short(key.link, key.target, places[-1])
     return Figure(
         key, metric, last.kind, is_direct, may_alarm, means, is_ratio, track, places, is_overdue, is_worse
     )
