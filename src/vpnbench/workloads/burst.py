@@ -79,11 +79,13 @@ class BurstUp(Load):
         if path.most_bytes and size > path.most_bytes:
             raise CapReachedError("the next burst is larger than what is left")
         extent = ("--bytes", str(size), "--length", str(_BLOCK_BYTES))
-        probing = Probing(path, self.spawn, workload)
         transfer = Transfer(path, self.spawn, _STEP_S, *DIRECTION_FLAGS[self.direction], *extent)
         setup_s = (SETUP_ROUND_TRIPS + 1) * path.rtt_s
         end = time.monotonic() + setup_s + self.expected_seconds(workload)
         time.sleep(setup_s + workload.warmup)
+        # Only now, since probes in the queue change how slow start ends, and so what TCP holds back.
+        probing = Probing(path, self.spawn, workload)
+        probing.await_start()
         probing.mark_edge()
         is_cut = not transfer.client.wait(max(end - time.monotonic(), 0))
         probing.mark_edge()
