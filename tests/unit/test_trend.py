@@ -251,6 +251,7 @@ def test_the_light_plan_ignores_a_benchmarks_settings_and_measures_only_your_tun
         (("--fail-beyond", "10"), "write it like"),
         (("--fail-unmet",), "no need to check"),
         (("--out", "units"), "--systemd"),
+        (("--systemd", "--format", "xml"), "--format"),
         (("--since", "last week"), "--since"),
         (("--history", FIXTURES / "format-1"), "is one run"),
     ],

@@ -95,6 +95,7 @@ def watch(flags: Flags) -> int:
     if flags["systemd"]:
         from vpnbench.operations.watching.systemd import FOLDER, units, write_units
 
+        wants_json(flags)  # A bad --format would fail every check of the service.
         files = units(watch_request(flags, invocation()))
         if out := path_of(flags["out"]):
             write_units(files, out)

@@ -16,9 +16,10 @@ _QUOTE_MARKS = re.compile(r"^(?: {0,3}>(?!\d))+ ?", re.MULTILINE)
 
 def read_bytes(path: Path) -> bytes:
     # A pipe or a device has no size to ask for.
+    too_large = path.stat().st_size > LARGEST_FILE_BYTES
     with path.open("rb") as file:
-        data = file.read(LARGEST_FILE_BYTES + 1)
-    if len(data) > LARGEST_FILE_BYTES:
+        data = b"" if too_large else file.read(LARGEST_FILE_BYTES + 1)
+    if too_large or len(data) > LARGEST_FILE_BYTES:
         raise RefusalError(f"{path} is over {LARGEST_FILE_BYTES // 10**6} MB.", "Split it into smaller ones.")
     return data
 
