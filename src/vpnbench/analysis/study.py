@@ -26,7 +26,7 @@ from vpnbench.model.link import Link
 from vpnbench.model.metrics import Metric
 from vpnbench.model.run import ALPHA, RunInfo, SeveralStreams
 from vpnbench.model.selection import Selection
-from vpnbench.model.source import Source
+from vpnbench.model.source import Source, unread_in
 from vpnbench.model.topology import link_label
 from vpnbench.model.trial import Trial
 from vpnbench.model.units import BITS_PER_MBIT, unit_factor
@@ -238,7 +238,7 @@ class Study:
     ) -> None:
         """`chosen` are the sources' trials that the user selected, with their derived metrics."""
         self.sources, self.questions, self.selection = sources, questions, selection or Selection()
-        self.unread = [doubt for source in sources for doubt in source.doubts if doubt.is_unread]
+        self.unread = unread_in(sources)
         self.trials = with_distinct_targets(with_distinct_links(chosen))
         self.given_names = {one.target: given.target for one, given in zip(self.trials, chosen, strict=True)}
         self.runs = [source.info for source in sources if source.info]

@@ -15,7 +15,7 @@ from vpnbench.elastic.search import all_hits
 from vpnbench.errors import RefusalError
 from vpnbench.model.cluster import SOURCE_PREFIX
 from vpnbench.model.run import FORMAT_VERSION, RunInfo
-from vpnbench.model.source import DamagedRun, Source
+from vpnbench.model.source import Source, Unjudged
 from vpnbench.model.trial import Sample, Trial
 
 _LISTED_RUNS, _LISTED_SITES = 5, 20
@@ -30,7 +30,7 @@ def open_published(client: Elasticsearch, run_id: str) -> Source:
         raise _not_whole(run_id, f"a document is damaged ({one_line(fault)})") from fault
 
 
-def open_site(client: Elasticsearch, name: str, most: int) -> Iterator[Source | DamagedRun]:
+def open_site(client: Elasticsearch, name: str, most: int) -> Iterator[Source | Unjudged]:
     """A site's runs, without their series and up to one more than `most`; or else the run of that id."""
     of_site = {"term": {"vpnbench.site": name}}
     _make_searchable(client, is_finished=True)
@@ -77,13 +77,11 @@ def open_site(client: Elasticsearch, name: str, most: int) -> Iterator[Source | 
                 SOURCE_PREFIX + run_id, trials, info=RunInfo.model_validate(info), identity=run_id
             )
         except (ValueError, KeyError, TypeError) as fault:
-            yield DamagedRun(
-                datetime.fromisoformat(own["started"]), _not_whole(run_id, one_line(fault)).cause
-            )
+            yield Unjudged(datetime.fromisoformat(own["started"]), _not_whole(run_id, one_line(fault)).cause)
         else:
             yield from filter(None, [source])
     for run_id, own in runs.items():
-        yield DamagedRun(datetime.fromisoformat(own["started"]), _not_whole(run_id, "it has no trial").cause)
+        yield Unjudged(datetime.fromisoformat(own["started"]), _not_whole(run_id, "it has no trial").cause)
 
 
 def _check_format(run_id: str, own: dict[str, Any]) -> None:

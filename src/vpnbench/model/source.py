@@ -43,16 +43,22 @@ class Source:
     published: tuple[str, datetime] | None = None  # Its id and time, if it comes from Elasticsearch.
     fingerprints: dict[str, Fingerprint] = field(default_factory=dict)  # By trial id, for a tool's output.
     doubts: tuple[Doubt, ...] = ()
-    unselected: Mapping[str, int] = field(
-        default_factory=dict
-    )  # A table's rows that --where drops, by target.
+    # A table's rows that --where drops, by target.
+    unselected: Mapping[str, int] = field(default_factory=dict)
     table: "Source | None" = None  # One that stands beside a file's runs.
 
 
 @dataclass(frozen=True)
-class DamagedRun:
+class Unjudged:
+    """A run of a history that gives no figures."""
+
     started: datetime
     cause: str
+    is_unselected: bool = False  # It is whole, and has nothing that the selection asks for.
+
+
+def unread_in(sources: Iterable[Source]) -> list[Doubt]:
+    return [doubt for source in sources for doubt in source.doubts if doubt.is_unread]
 
 
 def series_readers(sources: Iterable[Source]) -> dict[str, Callable[[Trial], Iterable[Sample]]]:

@@ -33,6 +33,11 @@ def replacing(path: Path) -> Iterator[Path]:
             draft.unlink(missing_ok=True)
 
 
+def write_whole(path: Path, content: bytes) -> None:
+    with replacing(path) as draft:
+        draft.write_bytes(content)
+
+
 def check_not_a_source(out: Path, arguments: Sequence[str]) -> None:
     named = (Path(text) for argument in arguments for text in (argument, argument.partition("=")[2]) if text)
     is_a_runs = out.name in (layout.INFO, layout.TRIALS)

@@ -109,7 +109,6 @@ class History(RunWriter):
 
     def remove(self, folder: Path, record: PrunedRun | None) -> None:
         if record:
-            self.mend_last_line(layout.PRUNED)
             self.append(layout.PRUNED, record)
             self.ledger.pruned += 1
         with self._writing():

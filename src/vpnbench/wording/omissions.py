@@ -34,7 +34,7 @@ OMISSIONS = Phrasebook(
 
 
 def covered(study: Study) -> str:
-    """After a noun such as `every trial`."""
+    """The words after `the only VPN`."""
     if study.selection.is_narrow:
         return "in this selection"
     return "that could be read" if study.unread else "that was measured"

@@ -37,7 +37,7 @@ def _on_link(link: str, target: str) -> str:
 
 
 def _figures(figures: Iterable[Figure]) -> str:
-    named = dict.fromkeys(f"{_on_link(*one.key[::3])} ({_subject(one)})" for one in figures)
+    named = dict.fromkeys(f"{_on_link(*one.key.subject)} ({_subject(one)})" for one in figures)
     return listing(named, _MOST_GONE, ", ")
 
 
@@ -99,7 +99,7 @@ def _verdict(check: Check) -> str:
     said = f"No alarm: {run} is no worse than the {earlier} before it, beyond their usual drift."
     if own := [one for one in check.watched if one.track.normal and one.key not in check.runs[-1].points]:
         oldest = check.runs[min(one.places[-1] for one in own)]
-        names = dict.fromkeys(_on_link(*one.key[::3]) for one in own)
+        names = dict.fromkeys(_on_link(*one.key.subject) for one in own)
         said += f" Nor are the latest runs of {listing(names, _MOST_GONE)}, from {when(oldest.started)} on."
     if short := [one for one in check.watched if not one.track.normal]:
         said += f" These have too little history, and are not judged: {_figures(short)}."

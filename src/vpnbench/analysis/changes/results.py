@@ -35,8 +35,6 @@ class Change:
     pair: Pair | None = None  # a is new and b old.
     gap: Gap | None = None  # Why there is no pair.
     why_unlike: Observation | None = None
-    # A GB costs more at a lower rate, though never by more than the rate is lower.
-    excused: float = 1
 
     @property
     def outcome(self) -> str:
@@ -47,6 +45,13 @@ class Change:
     @property
     def is_gone(self) -> bool:
         return self.gap in ("missing", "skipped")
+
+    @property
+    def excused(self) -> float:
+        """A GB costs more at a lower rate, though never by more than the rate is lower."""
+        assert self.new
+        before, after = _rates(self.old, self.new)
+        return max(before / after, 1) if self.comparison.metric.has_baseline else 1
 
     def is_cheap_at_any_rate(self, threshold: float) -> bool:
         """Of a cost at another rate: it is within the threshold whatever a higher rate has saved."""
@@ -150,9 +155,7 @@ def _family(comparisons: list[Comparison], new: Study, is_side_figure: bool) -> 
             unpaired = replace(
                 change.new, trials=[t.model_copy(update={"round": None}) for t in change.new.trials]
             )
-            before, after = _rates(change.old, change.new)
-            pair = judge(unpaired, change.old, one.metric, one.margin, size)
-            yield replace(change, pair=pair, excused=max(before / after, 1) if one.metric.has_baseline else 1)
+            yield replace(change, pair=judge(unpaired, change.old, one.metric, one.margin, size))
 
 
 def _rates(*groups: Group) -> list[float]:

@@ -13,8 +13,9 @@ from vpnbench.analysis.trend.lineage import lineage
 from vpnbench.analysis.trend.normal import FEWEST_RUNS
 from vpnbench.analysis.trend.outages import Outage, find_outages
 from vpnbench.analysis.trend.summary import Outcomes, RunSummary
-from vpnbench.analysis.trend.unjudged import Unjudged, misdated, that_matter
+from vpnbench.analysis.trend.unjudged import misdated, that_matter
 from vpnbench.errors import RefusalError
+from vpnbench.model.source import Unjudged
 
 Status = Literal["alarm", "incomplete", "ok", "too little history"]
 
@@ -114,15 +115,15 @@ def check_newest(
     down = {(one.link, one.target, one.workload) for one in outages}
 
     def is_down(figure: Figure) -> bool:
-        return any((figure.key.link, figure.key.target, own) in down for own in ("", figure.key.workload))
+        return any((*figure.key.subject, own) in down for own in ("", figure.key.workload))
 
     figures = [one for one in every if one.is_established or is_down(one) or not one.is_overdue]
     _check_order(runs, figures)
     gone = [one for one in every if one.is_overdue and not is_down(one)]
     # A short burst may leave no time for probes, and its throughput is still there to be judged.
     missed = [one for one in gone if one.is_established and one.may_alarm and not one.is_under_load]
-    latest = {one.key[::3]: one.places[-1] for one in sorted(figures, key=lambda one: one.places[-1])}
-    oldest = min((latest[one.key[::3]] for one in figures if not one.is_overdue), default=-1)
+    latest = {one.key.subject: one.places[-1] for one in sorted(figures, key=lambda one: one.places[-1])}
+    oldest = min((latest[one.key.subject] for one in figures if not one.is_overdue), default=-1)
     serious = list(that_matter(unjudged, runs, runs[oldest].started))
     gaps = [
         *(Observation("gap.future", run=one.run_id, started=one.started) for one in ahead[:1]),

@@ -30,6 +30,10 @@ class Key(NamedTuple):
     metric: str
     target: str
 
+    @property
+    def subject(self) -> tuple[str, str]:
+        return self.link, self.target
+
 
 @dataclass(frozen=True, slots=True)
 class Point:
@@ -72,9 +76,7 @@ class RunSummary:
     @cached_property
     def subjects(self) -> frozenset[tuple[str, str]]:
         """The links and targets that it tried."""
-        return frozenset(
-            [*((key.link, key.target) for key in self.points), *(key[:2] for key in self.outcomes)]
-        )
+        return frozenset([*(key.subject for key in self.points), *(key[:2] for key in self.outcomes)])
 
     def is_direct(self, target: str) -> bool:
         return self.vpns.get(target) == DIRECT

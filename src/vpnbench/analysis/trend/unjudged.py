@@ -1,22 +1,15 @@
 """Runs that give no figures, and whether a check can do without them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from vpnbench.analysis.trend.attendance import is_late
 from vpnbench.analysis.trend.normal import RECENT_RUNS
 from vpnbench.analysis.trend.summary import RunSummary
+from vpnbench.model.source import Unjudged
 
 # A table's time may be a local one that names no zone.
 _AHEAD_IN_A_TABLE, _AHEAD = timedelta(hours=14), timedelta(minutes=1)
-
-
-@dataclass(frozen=True)
-class Unjudged:
-    started: datetime
-    cause: str
-    is_unselected: bool = False  # It is whole, and has nothing that the selection asks for.
 
 
 def misdated(runs: Sequence[RunSummary], now: datetime) -> list[RunSummary]:

@@ -116,9 +116,9 @@ class TableReader:
         """Those that say which test a row is, and all others that may set rows apart."""
         tests, rest = [], []
         for key, index in () if table.is_ours else table.columns.items():
-            name, texts, holds = table.names[index], set(table.texts(index)), table.holds(index)
             if index in (group, *used) or key in _UNDERSTOOD or _says_which_run(table, index):
                 continue
+            name, texts, holds = table.names[index], set(table.texts(index)), table.holds(index)
             is_test = holds == Holds.TEXT and all(map(QUANTITY.search, texts))
             # A condition's values repeat, and a result's hardly do.
             is_result = 2 * len(texts) > len(table.rows) and is_measured(name) and _DIGIT.search(str(texts))

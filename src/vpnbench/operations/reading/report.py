@@ -10,7 +10,7 @@ from vpnbench.model.source import Source
 from vpnbench.operations.reading.sources import conclusions_of, open_sources
 from vpnbench.report.html import build_report
 from vpnbench.store import layout
-from vpnbench.store.files import check_not_a_source, replacing
+from vpnbench.store.files import check_not_a_source, write_whole
 from vpnbench.store.writer import RunWriter
 from vpnbench.user import tell
 
@@ -30,13 +30,13 @@ def report(request: ReportRequest, opened: Sequence[Source] = ()) -> Path:
     if not conclusions.study.trials:
         raise RefusalError("there is no trial to report on yet.", "Finish the run with --resume.")
     page = build_report(conclusions)
-    _save(out, page.html.encode())
+    write_whole(out, page.html.encode())
     if charts := request.charts:
         charts.mkdir(parents=True, exist_ok=True)
         for number, figure in enumerate(page.figures, 1):
             name = f"{number:02}-{layout.slug(figure.title).lower()}"
-            _save(charts / f"{name}.svg", figure.svg.encode())
-            _save(charts / f"{name}.png", figure.png())
+            write_whole(charts / f"{name}.svg", figure.svg.encode())
+            write_whole(charts / f"{name}.png", figure.png())
     return out
 
 
@@ -44,8 +44,3 @@ def write_report(folder: Path, conclusions: Conclusions) -> None:
     with RunWriter(folder) as writer:
         writer.save_whole(layout.REPORT, build_report(conclusions).html)
     tell(f"The report is {folder / layout.REPORT}")
-
-
-def _save(path: Path, content: bytes) -> None:
-    with replacing(path) as draft:
-        draft.write_bytes(content)

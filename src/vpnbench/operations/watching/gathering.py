@@ -9,7 +9,6 @@ from vpnbench.analysis.observation import Observation
 from vpnbench.analysis.parting import unheeded_columns, with_turns_apart
 from vpnbench.analysis.questions import Questions
 from vpnbench.analysis.trend.summary import RunSummary, summarize
-from vpnbench.analysis.trend.unjudged import Unjudged
 from vpnbench.config.questions import UNASKED
 from vpnbench.config.reading import Reading
 from vpnbench.config.watching import MOST_RUNS
@@ -17,7 +16,7 @@ from vpnbench.errors import RefusalError
 from vpnbench.importing.tables.dated import runs_in_tables
 from vpnbench.model.cluster import SOURCE_PREFIX
 from vpnbench.model.selection import Selection
-from vpnbench.model.source import DamagedRun, Source
+from vpnbench.model.source import Source, Unjudged, unread_in
 from vpnbench.operations.reading.sources import (
     elasticsearch,
     open_as_written,
@@ -50,8 +49,8 @@ class Gathered:
         questions = Questions(better=self.reading.questions.better, asked=UNASKED)
         for count, source in enumerate(self._opened(names), 1):
             _check_count(count)
-            if isinstance(source, DamagedRun):
-                self.unjudged.append(Unjudged(source.started.astimezone(UTC), source.cause))
+            if isinstance(source, Unjudged):
+                self.unjudged.append(replace(source, started=source.started.astimezone(UTC)))
                 continue
             times = [source.info.started] if source.info else (t.started for t in source.trials if t.started)
             run_id, started = source.identity or source.name, min(times).astimezone(UTC)
@@ -87,7 +86,7 @@ class Gathered:
             if (count := ledger.pruned - len(seen)) > 0:
                 self.lost.append(Observation("gap.lost", count=count, file=folder / layout.PRUNED))
 
-    def _opened(self, names: Sequence[str]) -> Iterator[Source | DamagedRun]:
+    def _opened(self, names: Sequence[str]) -> Iterator[Source | Unjudged]:
         files = []
         for name in names:
             path = Path(name)
@@ -102,7 +101,7 @@ class Gathered:
         if files:
             yield from self._in_files(tuple(files))
 
-    def _of_site(self, site: str) -> Iterator[Source | DamagedRun]:
+    def _of_site(self, site: str) -> Iterator[Source | Unjudged]:
         from vpnbench.elastic.checks import last_check
         from vpnbench.elastic.reader import open_site
 
@@ -113,8 +112,7 @@ class Gathered:
     def _in_files(self, names: tuple[str, ...]) -> Iterator[Source]:
         reading, selection = replace(self.reading, sources=names), self.reading.selection
         sources = open_as_written(reading)
-        unread = (doubt for source in sources for doubt in source.doubts if doubt.is_unread)
-        self.gaps += (Observation("gap.unread", doubt=str(doubt)) for doubt in unread)
+        self.gaps += (Observation("gap.unread", doubt=str(doubt)) for doubt in unread_in(sources))
         runs = dict(runs_in_tables(sources))
         _check_count(len(runs))
         parted = with_turns_apart([*runs.values()])
@@ -129,13 +127,13 @@ class Gathered:
                     self.unjudged.append(Unjudged(started, _UNSELECTED, is_unselected=True))
 
 
-def _in_folder(folder: Path) -> Iterator[Source | DamagedRun]:
+def _in_folder(folder: Path) -> Iterator[Source | Unjudged]:
     _check_count(len(places := runs_in(folder)))
     for place in places:
         try:
             yield open_run(place)
         except RefusalError as damage:
-            yield DamagedRun(start_of_damaged(place), damage.cause)
+            yield Unjudged(start_of_damaged(place), damage.cause)
 
 
 def _check_count(runs: int) -> None:

@@ -13,12 +13,14 @@ from vpnbench.config.questions import UNASKED
 from vpnbench.errors import RefusalError
 from vpnbench.model.selection import Selection, column_key, matches
 from vpnbench.operations.reading.sources import open_run, study_of
+from vpnbench.store import layout
 from vpnbench.store.history import History, PrunedRun
 
 SELECTABLE = ("link", "target", "vpn", "workload")
 
 
 def prune(history: History, most: int) -> None:
+    history.mend_last_line(layout.PRUNED)
     for folder in history.surplus(most):
         # One that is dated in the future stays where the user can move it away.
         if not (run := _summary_of(folder)) or run.started <= datetime.now(UTC):

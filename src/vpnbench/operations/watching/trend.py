@@ -13,7 +13,7 @@ from vpnbench.errors import RefusalError
 from vpnbench.operations.watching.gathering import Gathered
 from vpnbench.report.trend_page import build_trend_page
 from vpnbench.store import layout
-from vpnbench.store.files import check_not_a_source, replacing
+from vpnbench.store.files import check_not_a_source, write_whole
 from vpnbench.store.history import Ledger, read_ledger, runs_in
 from vpnbench.user import tell, warn
 
@@ -45,8 +45,7 @@ def trend(request: TrendRequest) -> Check:
 
 
 def write_page(check: Check, out: Path) -> None:
-    with replacing(out) as draft:
-        draft.write_text(build_trend_page(check), encoding="utf-8")
+    write_whole(out, build_trend_page(check).encode())
     tell(f"The page is {out}")
 
 

@@ -18,7 +18,7 @@ from vpnbench.operations.measuring.run import measure
 from vpnbench.operations.measuring.traffic import describe_bound
 from vpnbench.operations.reading.sources import conclusions_of_folder, open_run
 from vpnbench.store import layout
-from vpnbench.store.files import replacing
+from vpnbench.store.files import write_whole
 from vpnbench.store.history import History, Ledger
 from vpnbench.user import tell, warn
 
@@ -47,7 +47,7 @@ def watch(request: WatchRequest, watcher: Watcher) -> "Check":
             _record(history, request, failure, [])
             check = check_sources(request.trend, [str(request.history)])
         if request.prometheus:
-            _save(request.prometheus, to_prometheus(check, request.run.site_name))
+            write_whole(request.prometheus, to_prometheus(check, request.run.site_name))
         write_page(check, request.history / layout.TREND)
     _publish(check, request, history.ledger)
     if failure and not check.unreached:
@@ -68,13 +68,8 @@ def alarming_on_error(prometheus: Path | None) -> Iterator[None]:
             with suppress(RefusalError):
                 site = site_name(gather({}))
             with suppress(RefusalError):
-                _save(prometheus, of_failure(site))
+                write_whole(prometheus, of_failure(site))
         raise
-
-
-def _save(path: Path, content: bytes) -> None:
-    with replacing(path) as draft:
-        draft.write_bytes(content)
 
 
 def _make_run(request: WatchRequest, history: History, watcher: Watcher) -> RefusalError | None:
