@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -92,17 +93,19 @@ def test_kill_9_leaves_nothing():
     traces = Traces()
     process = start("--vpn", "tailscale,nebula", "--link", "rate=10mbit", env=traces.env, process_group=0)
 
-    def of_the_run():
+    def tailscale_daemons():
         # tailscaled gets none of our environment, so `traces` does not know it.
-        names = (path.read_text() for path in Path("/proc").glob("[0-9]*/comm") if path.exists())
-        return [name for name in names if name.startswith("vpnb-tailscaled")]
+        count = 0
+        for name in Path("/proc").glob("[0-9]*/comm"):
+            with suppress(OSError):
+                count += name.read_text().startswith("vpnb-tailscaled")
+        return count
 
-    eventually(lambda: traces.named("nebula") and traces.named("iperf3"), 120)
-    had = len(of_the_run())
+    # Either tunnel may come up first, and iperf3 probes it before the other is started.
+    eventually(lambda: tailscale_daemons() >= 3 and traces.named("nebula") and traces.named("iperf3"), 120)
     os.killpg(process.pid, signal.SIGKILL)
     finish(process, -9)
-    assert had >= 3
-    eventually(lambda: traces.are_gone() and not of_the_run(), 10)
+    eventually(lambda: traces.are_gone() and not tailscale_daemons(), 10)
 
 
 @with_programs
