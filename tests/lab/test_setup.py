@@ -1,6 +1,7 @@
 """The three ways in which people get vpnbench."""
 
 import csv
+import json
 import os
 import re
 import shutil
@@ -85,7 +86,10 @@ def test_the_wheel_runs_the_python_examples_and_a_copy_from_git_the_command(chec
         proven(shell("env/bin/vpnbench", "export", "first", "--format", "csv"))
         == ["openvpn"] * 2 + ["wireguard"] * 2
     )
-    assert answer.startswith(("Choose ", "Both VPNs "))
+    # Two rounds may end in a choice or in any kind of tie.
+    exported = shell("env/bin/vpnbench", "export", "first", "--need", "rate=1mbit", "--format", "json")
+    assert answer == json.loads(exported.stdout)["links"][0]["recommendation"]["because"]
+    assert re.search("WireGuard|OpenVPN", answer)
     assert (
         "Which are enough" not in Path(report).read_text() and "<h1>" in Path("first/report.html").read_text()
     )
