@@ -151,6 +151,7 @@ def test_precision_adds_rounds_until_the_budget_ends_and_states_the_confidence_t
     assert "mean ± 94% confidence interval" in done.stdout
 
 
+@pytest.mark.alone  # Among other tests, transfers this short do not fill the link.
 def test_a_plan_stops_once_its_choice_is_settled_and_can_then_be_extended():
     Path("plan.toml").write_text("""
         rounds = 12
