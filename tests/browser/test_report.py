@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 import pytest
 
 from support import made_up
-from support.browser import chromium
+from support.browser import chromium, offline_page
 from support.product import FIXTURES, SHORT, vpnbench
 from vpnbench.analysis.conclusions import conclude
 from vpnbench.analysis.questions import Questions
@@ -52,7 +52,7 @@ def browser():
 
 
 def visit(browser, path, width=1100):
-    page, seen = browser.new_page(viewport={"width": width, "height": 800}, offline=True), []
+    page, seen = offline_page(browser, viewport={"width": width, "height": 800}), []
     page.on("request", lambda request: request.url.startswith("data:") or seen.append(request.url))
     for event in ("console", "pageerror", "dialog"):
         page.on(event, seen.append)
@@ -129,7 +129,7 @@ def test_no_label_is_cut_or_covered_in_a_font_wider_than_the_charts_own(browser,
     ]
     figures = build_report(conclude(Study([Source("made", trials)], trials, Questions()))).figures
     assert {"Radar", "Throughput against CPU cost", "What was weighed"} < {one.title for one in figures}
-    page = browser.new_page(offline=True)
+    page = offline_page(browser)
     for figure in figures:
         page.set_content(f"<style>text {{ font-family: DejaVu Sans }}</style>{figure.svg}")
         frame = page.locator("svg").evaluate("one => one.getBoundingClientRect()")

@@ -11,6 +11,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from support import dashboards
+from support.browser import offline_page
 from support.cache import cached, digest, sh
 from support.screen.searches import Context, lens_table, vega_spec
 from support.screen.settings import check
@@ -91,7 +92,7 @@ def show(browser, client, name, times=None, width=1440, saved=None, clock=None, 
     start, end = map(_time, times or (attributes["timeFrom"], attributes["timeTo"]))
     context = Context(start, end, [{"match_phrase": {f"vpnbench.{k}": v}} for k, v in chosen.items()])
     given = [_prepared(client, context, saved, panel) for panel in dashboards.panels(saved)]
-    page, faults = browser.new_page(viewport={"width": width, "height": 900}, offline=True), []
+    page, faults = offline_page(browser, viewport={"width": width, "height": 900}), []
     page.on("pageerror", faults.append)
     page.on("console", lambda said: said.type != "error" or faults.append(said.text))
     if clock:
