@@ -130,6 +130,12 @@ def test_kinds_of_test_are_workloads():
     assert [row["workload"] for row in rows("t.csv")] == ["upload", "download", "upload"]
 
 
+def test_a_selection_is_not_warned_of_a_vpn_that_it_leaves_out():
+    folder = made_up.saved("wireguard", "openvpn")
+    assert "Userspace fallback: openvpn, wireguard." in vpnbench("export", folder).stdout
+    assert "Userspace fallback: openvpn." in vpnbench("export", folder, "--where", "target=openvpn").stdout
+
+
 def test_compare_sees_one_site_fall_where_all_were_alike():
     Path("old.csv").write_text(sites("Site", levels=(100, 100, 70)))
     Path("new.csv").write_text(sites("Site", levels=(100, 10, 70)))

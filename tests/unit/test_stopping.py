@@ -81,6 +81,9 @@ def test_a_stopped_run_is_whole_and_its_table_has_the_same_intervals():
         assert group["ci95"] == pytest.approx(stats.t.interval(0.975, 2, np.mean(rates), stats.sem(rates)))
     assert stored["warnings"] == []
     assert "The result was settled after 3 rounds." in vpnbench("export", folder).stdout
+    # A part of the run need not settle anything.
+    part = vpnbench("export", folder, "--where", "round=1", "--where", "workload=tcp-up").stdout
+    assert "has only 3 rounds" in part and "was settled" not in part
 
 
 def test_an_extension_takes_the_risk_that_is_left_or_says_that_it_has_less_confidence():

@@ -100,7 +100,7 @@ def rests_on(conclusions: Conclusions) -> Iterator[str]:
         )
     if needs := study.questions.needs:
         yield f"The needs are {needs_in_words(needs)}. A VPN must meet them in every workload."
-    if len(study.runs) == 1 and (run := study.runs[0]).is_settled_early:
+    if len(study.runs) == 1 and (run := study.runs[0]).is_settled_early and conclusions.is_settled:
         yield f"The result was settled after {run.plan.rounds} rounds. For narrower intervals, give --rounds."
     if proven := sorted({trial.target for trial in study.trials if trial.tunnel_verified}):
         is_forwarded = all(trial.topology == SITE_TO_SITE for trial in study.trials if trial.tunnel_verified)

@@ -1,7 +1,7 @@
 """What a reader must know before trusting a study's figures."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from statistics import median_high
 
 from vpnbench.analysis.findings import signs
@@ -29,8 +29,9 @@ _FEW_ROUNDS = 5
 def find_caveats(study: Study) -> Iterator[Observation]:
     for link in reversed(study.links):
         yield from (one.plus(link=link.name_if_several) for one in _of_link(link))
+    shown = set(study.given_names.values())
     for source in study.sources:
-        yield from _of_run(source.info, source.trials) if source.info else ()
+        yield from _of_run(source.info, source.trials, shown) if source.info else ()
     yield from _of_files(study.sources)
     if study.runs[1:]:
         yield Observation("pooled", count=len(study.runs))
@@ -66,8 +67,9 @@ def _of_files(sources: Sequence[Source]) -> Iterator[Observation]:
         yield Observation("imported.unproven", is_named=all(source.is_named for source in sources))
 
 
-def _of_run(info: RunInfo, trials: Sequence[Trial]) -> Iterator[Observation]:
-    measured = [trial for trial in trials if trial.status == "ok"]
+def _of_run(info: RunInfo, trials: Sequence[Trial], shown: Container[str]) -> Iterator[Observation]:
+    # The bare link shows drift and noise for every target, whether or not it is selected.
+    measured = [one for one in trials if one.status == "ok" and (one.target in shown or one.is_direct)]
     yield from signs.fallback(measured)
     if len(trials) < info.planned_trials:
         yield Observation("incomplete", count=len(trials), total=info.planned_trials)
