@@ -77,6 +77,7 @@ def saved(*targets, rounds=3, folder="run", version="", **fields):
             one.name,
             n,
             metrics={"throughput_mbps": 900 / place + n},
+            trial_id=f"r{n}-t{place}",
             vpn=one.vpn,
             ends=ends,
             tunnel_verified=True,

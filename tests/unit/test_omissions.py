@@ -134,6 +134,10 @@ def test_a_selection_is_not_warned_of_a_vpn_that_it_leaves_out():
     folder = made_up.saved("wireguard", "openvpn")
     assert "Userspace fallback: openvpn, wireguard." in vpnbench("export", folder).stdout
     assert "Userspace fallback: openvpn." in vpnbench("export", folder, "--where", "target=openvpn").stdout
+    # Grouping renames the targets, and leaves none out.
+    grouped = ("export", folder, "--group", "data_plane")
+    assert "Userspace fallback: openvpn, wireguard." in vpnbench(*grouped).stdout
+    assert "Userspace fallback: openvpn." in vpnbench(*grouped, "--where", "target=openvpn").stdout
 
 
 def test_compare_sees_one_site_fall_where_all_were_alike():

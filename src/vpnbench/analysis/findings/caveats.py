@@ -29,7 +29,7 @@ _FEW_ROUNDS = 5
 def find_caveats(study: Study) -> Iterator[Observation]:
     for link in reversed(study.links):
         yield from (one.plus(link=link.name_if_several) for one in _of_link(link))
-    shown = set(study.given_names.values())
+    shown = {(trial.run_id, trial.trial_id) for trial in study.trials}
     for source in study.sources:
         yield from _of_run(source.info, source.trials, shown) if source.info else ()
     yield from _of_files(study.sources)
@@ -67,9 +67,12 @@ def _of_files(sources: Sequence[Source]) -> Iterator[Observation]:
         yield Observation("imported.unproven", is_named=all(source.is_named for source in sources))
 
 
-def _of_run(info: RunInfo, trials: Sequence[Trial], shown: Container[str]) -> Iterator[Observation]:
+def _of_run(
+    info: RunInfo, trials: Sequence[Trial], shown: Container[tuple[str, str]]
+) -> Iterator[Observation]:
     # The bare link shows drift and noise for every target, whether or not it is selected.
-    measured = [one for one in trials if one.status == "ok" and (one.target in shown or one.is_direct)]
+    selected = (one for one in trials if (one.run_id, one.trial_id) in shown or one.is_direct)
+    measured = [trial for trial in selected if trial.status == "ok"]
     yield from signs.fallback(measured)
     if len(trials) < info.planned_trials:
         yield Observation("incomplete", count=len(trials), total=info.planned_trials)
