@@ -35,11 +35,15 @@ class Comparison:
     def group(self, name: str) -> Group | None:
         return next((group for group in self.groups if group.name == name), None)
 
+    @property
+    def lacks_direction(self) -> bool:
+        """It is somebody's own figure, and nothing says which way is better."""
+        return not self.metric.better and self.metric.name not in METRICS
+
     @cached_property
     def pairs(self) -> list[Pair]:
-        """Somebody's own figure is still tested for a difference where its direction is not known."""
-        is_own = not self.metric.better and self.metric.name not in METRICS
-        is_tested = not self.no_verdict or (is_own and len(self.rivals) <= _MOST_PAIRED_GROUPS)
+        """One that lacks a direction is still tested for a difference."""
+        is_tested = not self.no_verdict or (self.lacks_direction and len(self.rivals) <= _MOST_PAIRED_GROUPS)
         couples = list(combinations(self.rivals, 2)) if is_tested else []
         return [judge(a, b, self.metric, self.margin, len(couples)) for a, b in couples]
 

@@ -8,7 +8,6 @@ from vpnbench.analysis.observation import Observation
 from vpnbench.analysis.parting import unheeded_columns
 from vpnbench.analysis.study import LinkStudy, Study
 from vpnbench.model.plan import DIRECT
-from vpnbench.workloads.catalog import METRICS
 
 
 def of_study(study: Study) -> Iterator[Observation]:
@@ -37,6 +36,6 @@ def of_link(study: Study, link: LinkStudy) -> Iterator[Observation]:
         yield Observation("omitted.unreached", targets=unreached)
     if columns := unheeded_columns(link.trials):
         yield Observation("omitted.column", columns=columns)
-    aimless = (one.metric for one in link.comparisons if not one.metric.better)
-    if names := [one.name for one in dict.fromkeys(aimless) if one.name not in (*METRICS, *columns)]:
+    aimless = (one.metric for one in link.comparisons if one.lacks_direction)
+    if names := [one.name for one in dict.fromkeys(aimless) if one.name not in columns]:
         yield Observation("omitted.direction", names=names)

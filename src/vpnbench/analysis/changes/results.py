@@ -13,7 +13,7 @@ from vpnbench.analysis.observation import Observation
 from vpnbench.analysis.statistics.verdict import Pair, judge
 from vpnbench.analysis.study import LinkStudy, Study
 from vpnbench.model.metrics import FELT_LOSS_PCT
-from vpnbench.workloads.catalog import APPLICATIONS, METRICS
+from vpnbench.workloads.catalog import APPLICATIONS
 
 # They decide no ranking, but a tunnel that got worse in them has regressed.
 _SIDE_FIGURES = ("loss_pct", "jitter_ms")
@@ -117,7 +117,7 @@ def result_changes(old: Study, new: Study) -> list[Change]:
         changes += _family(
             [c for c in old.comparisons if c.metric.name == name and c not in headline], new, True
         )
-    aimless = [c for c in old.comparisons if not c.metric.better and c.metric.name not in METRICS]
+    aimless = [one for one in old.comparisons if one.lacks_direction]
     return [*changes, *_family(aimless, new, False)]
 
 

@@ -135,7 +135,7 @@ def _watched(link: LinkStudy) -> list[Comparison]:
         or (one.metric.name == "loss_pct" and family(one.scope.kind) == "latency")
     )
     every = dict.fromkeys([*link.headline, *link.of_role("loaded"), *more])
-    return [one for one in every if one.metric.better or one.metric.name not in METRICS]
+    return [one for one in every if one.metric.better or one.lacks_direction]
 
 
 def _point(comparison: Comparison, group: Group) -> Point:
