@@ -160,7 +160,8 @@ def test_a_plan_stops_once_its_choice_is_settled_and_can_then_be_extended():
         targets = ["openvpn", "wireguard"]
         links = ["rate=20mbit"]
     """)
-    done = vpnbench("plan.toml", "--out", "run")
+    # Only their rates are a true tie. Their queues can differ by 2 ms, which is the edge of the margin.
+    done = vpnbench("plan.toml", "--weights", "throughput=1", "--out", "run")
     made = read_run(Path("run")).info.plan.rounds
     with noisy():
         assert f"The result is settled after {made} rounds." in done.stderr
