@@ -81,17 +81,13 @@ class _Flow:
         return _Edge(time.monotonic(), stamp, arrived, min(sockets.seconds_since(sign_of_life), default=0))
 
     def drain(self) -> None:
-        """What the sender had queued must not run into the next slice."""
-        began, queued = time.monotonic(), None
+        """What the sender had queued, or has to send again, must not run into another trial's turn."""
+        began = time.monotonic()
         # Looks would only slow it down.
         time.sleep(_SURE_SHARE * min(self._drains_s, default=0))
-        while waiting := (sockets := self.sender.look()[1]).unacknowledged_bytes:
-            # A lost last packet takes 200 ms to be sent again, and disturbs nobody.
-            if waiting == queued and not sockets.total("notsent"):
-                break
+        while self.sender.look()[1].unacknowledged_bytes:
             if time.monotonic() > began + _DRAIN_TIMEOUT_S:
                 raise TrialError(f"TCP had not delivered a slice {_DRAIN_TIMEOUT_S} s on: the path went dead")
-            queued = waiting
             time.sleep(_DRAIN_POLL_S)
         self._drains_s.append(time.monotonic() - began)
 
