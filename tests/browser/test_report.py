@@ -84,8 +84,30 @@ def test_it_fits_a_phone_and_a_sheet_of_paper(browser, run, width, media):
     assert page.evaluate("document.documentElement.scrollWidth") <= width
 
 
-def test_page_one_prints_on_one_page(browser, run):
-    page = visit(browser, run / "report.html")
+def with_many_warnings():
+    """The report of an incomplete run on a busy host, in which trials of every target failed."""
+    reason = "delivered 25.26 of 26.65 Mbit/s, under 95%, while a busy host stalled it for 0.13 s"
+    figures = {
+        "tcp-up": {"throughput_mbps": 55, "rtt_p50_ms": 5, "other_cpu_pct": 200},
+        "latency": {"rtt_p50_ms": 0.4},
+        "cpu": {"cpu_s_per_gb": 30},
+    }
+    trials = [
+        made_up.trial(name, number, workload, status="failed", reason=reason)
+        if workload == "cpu" and number < 3
+        else made_up.trial(name, number, workload, {key: one + number / 10 for key, one in metrics.items()})
+        for name in ("wireguard", "openvpn", "ipsec", "direct")
+        for number in (1, 2, 3)
+        for workload, metrics in figures.items()
+    ]
+    vpnbench("report", made_up.save(made_up.run(trials[1:]), Path("crowded")), "--out", "crowded.html")
+    assert "More warnings follow" in Path("crowded.html").read_text()
+    return Path("crowded.html")
+
+
+@pytest.mark.parametrize("is_crowded", [False, True])
+def test_page_one_prints_on_one_page(browser, run, is_crowded):
+    page = visit(browser, with_many_warnings() if is_crowded else run / "report.html")
     page.evaluate("document.querySelectorAll('body > :not(.first)').forEach(part => part.remove())")
     for paper in ("A4", "Letter"):
         printed = page.pdf(format=paper, margin=dict.fromkeys(("top", "bottom", "left", "right"), "15mm"))
