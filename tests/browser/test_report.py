@@ -84,6 +84,20 @@ def test_it_fits_a_phone_and_a_sheet_of_paper(browser, run, width, media):
     assert page.evaluate("document.documentElement.scrollWidth") <= width
 
 
+def test_long_names_on_several_links_fit_a_sheet_of_paper(browser):
+    names = [f"openvpn_chacha20_poly1305_tcp_mtu{mtu}" for mtu in (1280, 1300, 1380, 1400, 1420)]
+    trials = [
+        made_up.trial(name, number, metrics={"throughput_mbps": mbps + number / 10}, link=link)
+        for link in ("rate=60mbit,delay=20ms,loss=0.5%,outer=ipv6", "unshaped")
+        for name, mbps in zip(names, (55, 55, 55, 20, 20), strict=True)
+        for number in (1, 2, 3)
+    ]
+    vpnbench("report", made_up.save(made_up.run(trials), Path("long")), "--out", "long.html")
+    page = visit(browser, Path("long.html"), 720)
+    page.emulate_media(media="print")
+    assert page.locator(".first table").bounding_box()["width"] <= 720
+
+
 def with_many_warnings():
     """The report of an incomplete run on a busy host, in which trials of every target failed."""
     reason = "delivered 25.26 of 26.65 Mbit/s, under 95%, while a busy host stalled it for 0.13 s"
